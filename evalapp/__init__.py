@@ -1,0 +1,1 @@
+"""Listening tests in the browser, and reports that relate them to objective metrics."""

@@ -1,0 +1,1 @@
+"""Evolutionary FM sound matching: sound in, stimulus set out."""
