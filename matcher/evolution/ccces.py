@@ -1,0 +1,61 @@
+"""The clustering cooperative coevolution strategy (figure 5.4).
+
+Each group of parameters has its own CES. Every species is linked to one species of each other
+group, and its offspring are evaluated with the representatives of those.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from matcher.evolution.clustering import cluster
+from matcher.evolution.cooperation import (
+    assemble,
+    collaborate,
+    every_choice,
+    initialise_subpopulations,
+    mix,
+)
+from matcher.evolution.operators import mutate, recombine, select
+from matcher.evolution.run import Floats, Generations, Indices, Run, Solutions
+from matcher.evolution.settings import CCCESSettings
+
+
+def ccces(run: Run, settings: CCCESSettings) -> Generations:
+    groups = settings.decomposition(run.dimensions)
+    parents = initialise_subpopulations(run, groups, settings)
+    species = [cluster(subpopulation, settings.k, run.rng) for subpopulation in parents]
+    representatives = [subpopulation.representatives().x for subpopulation in parents]
+    links, linked = calculate_linkage(run, representatives, groups)
+    yield linked
+    while True:
+        for p, group in enumerate(groups):
+            offspring = recombine(parents[p], species[p], settings, run.rng)
+            offspring = mutate(offspring, settings, run.rng)
+            partners = linked.x[links[:, p].argsort()][offspring.species]
+            offspring.errors = run.evaluate(collaborate(offspring.x, group, partners))
+            parents[p] = select(parents[p], offspring, settings, settings.scope)
+            species[p] = cluster(parents[p], settings.k, run.rng)
+            representatives[p] = parents[p].representatives().x
+            links, linked = calculate_linkage(run, representatives, groups)
+            yield linked
+
+
+def calculate_linkage(
+    run: Run, representatives: Sequence[Floats], groups: Sequence[Indices]
+) -> tuple[Indices, Solutions]:
+    """Try every combination of species. Return the (k, groups) links, and the points they make."""
+    combinations = every_choice(len(representatives[0]), len(groups))
+    points = mix(assemble(representatives, groups), groups, combinations)
+    errors = run.evaluate(points)
+    chosen = exclusive_links(combinations, errors)
+    return combinations[chosen], Solutions(points[chosen], errors[chosen])
+
+
+def exclusive_links(combinations: Indices, errors: Floats) -> Indices:
+    """The fittest combination, then the fittest that shares no species with it, and so on."""
+    left, chosen = errors.argsort(kind="stable"), []
+    while left.size:
+        chosen.append(left[0])
+        left = left[(combinations[left] != combinations[left[0]]).all(axis=1)]
+    return np.array(chosen)

@@ -1,0 +1,120 @@
+"""The table of algorithms, and the one way to run any of them."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from matcher.errors import SettingError
+from matcher.evolution import settings as kinds
+from matcher.evolution.baselines import ga, random_search
+from matcher.evolution.ccces import ccces
+from matcher.evolution.cces import best_and_random, cces, complete, single_best
+from matcher.evolution.ces import ces
+from matcher.evolution.es import es
+from matcher.evolution.fces import fces
+from matcher.evolution.mses import mses
+from matcher.evolution.run import Floats, Generations, Objective, Progress, Result, Run
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    search: Callable[[Run, Any], Generations]
+    settings: type[kinds.Settings]
+    summary: str
+
+
+OPTIMISERS = {
+    "es": Optimiser(es, kinds.ESSettings, "Evolution strategy with one population"),
+    "mses": Optimiser(mses, kinds.MSESSettings, "Many (1+1) strategies under the one-fifth rule"),
+    "cces1": Optimiser(
+        partial(cces, collaboration=single_best),
+        kinds.CCES1Settings,
+        "Cooperative coevolution with the best collaborators",
+    ),
+    "cces2": Optimiser(
+        partial(cces, collaboration=best_and_random),
+        kinds.CCES2Settings,
+        "Cooperative coevolution with the best and with random collaborators",
+    ),
+    "cces-mu": Optimiser(
+        partial(cces, collaboration=complete),
+        kinds.CCESMuSettings,
+        "Cooperative coevolution with all collaborators",
+    ),
+    "fces": Optimiser(fces, kinds.FCESSettings, "Evolution strategy that mates in fuzzy clusters"),
+    "ces": Optimiser(ces, kinds.CESSettings, "Clustering evolution strategy: a solution a niche"),
+    "ccces": Optimiser(ccces, kinds.CCCESSettings, "Cooperative coevolution of linked niches"),
+    "ga": Optimiser(ga, kinds.GASettings, "Canonical binary genetic algorithm"),
+    "random": Optimiser(random_search, kinds.RandomSettings, "Uniform random search"),
+}
+
+
+def optimise(
+    name: str,
+    objective: Objective,
+    bounds: ArrayLike,
+    *,
+    seed: int = 0,
+    budget: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Minimise `objective`, which maps (n, d) points to (n,) errors, within (d, 2) `bounds`.
+
+    The search stops after exactly `budget` evaluations or its `generations` setting, whichever is
+    given and comes first; with neither, after the thesis's number of generations. It calls
+    `progress(done, total, best_error)` after each batch. The same seed gives the same result.
+    """
+    box = _check_bounds(bounds)
+    checked = check_settings(name, settings, len(box))
+    if not isinstance(seed, Integral) or seed < 0:
+        raise SettingError(f"seed must be a whole number from 0 up, not {seed!r}")
+    if budget is not None and (not isinstance(budget, Integral) or budget < 1):
+        raise SettingError(f"budget must be a whole number from 1 up, not {budget!r}")
+    run = Run(objective, box, seed, checked.evaluations(len(box), budget), progress)
+    return run.finish(OPTIMISERS[name].search(run, checked))
+
+
+def check_settings(name: str, settings: Mapping[str, Any], dimensions: int) -> kinds.Settings:
+    """An algorithm's settings for a problem of this size, or a `SettingError` that says why not."""
+    if name not in OPTIMISERS:
+        raise SettingError(f"there is no algorithm {name!r}; {_suggest(name, OPTIMISERS)}")
+    kind = OPTIMISERS[name].settings
+    for key in settings:
+        if key not in kind.model_fields:
+            raise SettingError(f"{name} has no setting {key!r}; {_suggest(key, kind.model_fields)}")
+    try:
+        checked = kind.model_validate(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        place = f"{first['loc'][0]} = {settings[str(first['loc'][0])]!r} " if first["loc"] else ""
+        raise SettingError(f"{name}: {place}{cause}") from None
+    checked.check_size(dimensions)
+    return checked
+
+
+def _suggest(word: str, known: Collection[str]) -> str:
+    close = get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+
+
+def _check_bounds(bounds: ArrayLike) -> Floats:
+    wanted = "bounds must be one (low, high) pair of numbers for each parameter"
+    try:
+        box = np.array(bounds, dtype=float)
+    except (TypeError, ValueError):
+        raise SettingError(wanted) from None
+    if box.ndim != 2 or box.shape[1] != 2 or not len(box):
+        raise SettingError(f"{wanted}, not an array of shape {box.shape}")
+    for i, (low, high) in enumerate(box.tolist()):
+        if not 0 < high - low < np.inf:
+            raise SettingError(f"bounds[{i}] must be finite with low < high, not ({low}, {high})")
+    return box
