@@ -1,0 +1,121 @@
+"""A stimulus set's `manifest.json`. Paths in it are relative to its folder, and stay inside."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from matcher.errors import SettingError
+from matcher.files import read_text, whole_file
+from matcher.settings import Settings, check_settings
+from matcher.sound.patch import Patch
+
+MANIFEST = "manifest.json"
+MAX_BYTES = 200_000_000
+
+
+def _inside(path: str) -> str:
+    parts = PureWindowsPath(path)  # the stricter reading: it knows drives and both slashes
+    if parts.anchor or ".." in parts.parts or not parts.parts or "\0" in path:
+        raise ValueError(f"{path!r} is not a path inside the set's folder")
+    return parts.as_posix()
+
+
+def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{count} {kind} are named {name!r}")
+
+
+MAX_NAME = 200
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+RelativePath = Annotated[str, Field(max_length=1000), AfterValidator(_inside)]
+
+
+class Stimulus(Settings):
+    """A sound to be judged. `search` and `patch` say how it was made, if it was made here."""
+
+    name: Name
+    file: RelativePath
+    condition: Name | None = None
+    metrics: dict[Name, float] = {}
+    search: dict[str, Any] | None = None
+    patch: Patch | None = None
+
+
+class Trial(Settings):
+    """Stimuli to be judged together. `preparation` says what was done to the source sounds."""
+
+    name: Name
+    target: RelativePath | None = None
+    stimuli: list[Stimulus] = Field(min_length=1)
+    source: str | None = None
+    preparation: list[str] = []
+    target_patch: Patch | None = None
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        _refuse_repeats("stimuli", (stimulus.name for stimulus in self.stimuli))
+        return self
+
+    @property
+    def files(self) -> list[str]:
+        """The target's file, if there is one, and then the stimuli's."""
+        return [*filter(None, [self.target]), *(stimulus.file for stimulus in self.stimuli)]
+
+
+class Selection(Settings):
+    """How a set's sounds were chosen, which decides what a study of them can show."""
+
+    method: Literal["best", "ladder", "disagreement", "imported"]
+    metrics: list[str] = []
+    levels: str
+    description: str
+
+
+class Failure(Settings):
+    """A trial or file that was left out of a set. `cause` is a whole message."""
+
+    name: str
+    cause: str
+
+
+class Manifest(Settings):
+    format: Literal[1] = 1
+    selection: Selection | None = None
+    recipe: dict[str, Any] | None = None
+    trials: list[Trial]
+    failures: list[Failure] = []
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        _refuse_repeats("trials", (trial.name for trial in self.trials))
+        return self
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path, MAX_BYTES)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SettingError(f"{path}: not valid JSON: {error}") from None
+
+
+def read_manifest(folder: str | PathLike[str]) -> Manifest:
+    """Read and check the manifest of a stimulus set. Its sounds are not opened."""
+    path = Path(folder) / MANIFEST
+    return check_settings(read_json(path), Manifest, source=str(path))
+
+
+def write_manifest(manifest: Manifest, folder: str | PathLike[str]) -> None:
+    write_json(manifest, Path(folder) / MANIFEST)
+
+
+def write_json(record: Settings | Patch, path: Path) -> None:
+    with whole_file(path) as partial:
+        text = record.model_dump_json(indent=1, exclude_none=True)
+        partial.write_text(text + "\n", encoding="utf-8")

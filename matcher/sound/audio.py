@@ -1,0 +1,120 @@
+"""Audio files in and out. Samples are floats, full scale is 1, and channels are columns."""
+
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
+import soxr
+
+from matcher.errors import SoundError
+from matcher.files import whole_file
+from matcher.sound.models import RATE
+
+MAX_SECONDS = 600
+MAX_SAMPLES = MAX_SECONDS * 48_000 * 2  # over all channels
+RATES = range(4_000, 384_001)
+SILENCE = 10 ** (-80 / 20)
+CANCELLED = 0.1  # of the channels' peak
+EMPTY = 1e-4  # of the loudest channel's power
+
+Source = str | PathLike[str] | IO[bytes]
+
+
+def read_sound(source: Source, *, name: str | None = None) -> tuple[np.ndarray, int]:
+    """The samples, shaped (frames, channels), and sample rate of a path or binary file.
+
+    `name` stands for the file in messages.
+    """
+    name = name or name_of(source)
+    try:
+        if not isinstance(source, str | PathLike):
+            return _decode(source, name)
+        with Path(source).open("rb") as file:
+            return _decode(file, name)
+    except OSError as error:
+        raise SoundError(f"{name}: cannot be read: {error.strerror}") from None
+    except soundfile.SoundFileError:
+        raise SoundError(
+            f"{name}: damaged, or not in a format that can be read (WAV, AIFF, FLAC, Ogg or MP3); "
+            f"convert it with an audio editor, or with: ffmpeg -i INPUT OUTPUT.wav"
+        ) from None
+
+
+def name_of(source: Source) -> str:
+    return str(source if isinstance(source, str | PathLike) else getattr(source, "name", "sound"))
+
+
+def _decode(stream: IO[bytes], name: str) -> tuple[np.ndarray, int]:
+    with soundfile.SoundFile(_Nameless(stream), "r") as file:
+        rate = file.samplerate
+        if rate not in RATES:
+            raise SoundError(f"{name}: its sample rate, {rate} Hz, is outside 4 to 384 kHz")
+        limit = min(MAX_SECONDS * rate, MAX_SAMPLES // file.channels)
+        if file.frames > limit:
+            raise SoundError(
+                f"{name}: too long at {file.frames / rate:.0f} s; the limit at this sample rate "
+                f"and channel count is {limit / rate:.0f} s"
+            )
+        samples = file.read(file.frames, always_2d=True)
+    if not (np.abs(samples) < 2**32).all():
+        raise SoundError(f"{name}: damaged: some samples are infinite or not numbers")
+    return samples, rate
+
+
+class _Nameless:
+    """A file that soundfile must judge by its content, and that cannot raise inside C."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.read, self.tell = stream, stream.read, stream.tell
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._stream.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):  # a damaged header points outside the file
+            return self.tell()
+
+
+def write_sound(target: Source, samples: np.ndarray, rate: int = RATE, bits: int = 16) -> None:
+    """Write 16- or 24-bit PCM WAV with no metadata, rounding to the nearest step."""
+    if isinstance(target, str | PathLike):
+        with whole_file(target) as partial, partial.open("wb") as file:
+            write_sound(file, samples, rate, bits)
+    else:
+        steps = (quantise(samples, bits) * 2**31).astype(np.int32)
+        soundfile.write(target, steps, rate, subtype=f"PCM_{bits}", format="WAV")
+
+
+def quantise(samples: np.ndarray, bits: int = 16) -> np.ndarray:
+    """The samples exactly as they will be read back from a written file."""
+    scale = 2 ** (bits - 1)
+    return np.clip(np.rint(np.asarray(samples, float) * scale), -scale, scale - 1) / scale
+
+
+def resample(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
+    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate, quality="VHQ")
+
+
+def as_mono(samples: np.ndarray, rate: int) -> np.ndarray:
+    """One channel at 44.1 kHz, as metrics expect: the channels' mean, unless that cancels."""
+    if samples.ndim > 1:
+        mean = samples.mean(axis=1)
+        cancels = peak(mean) < CANCELLED * peak(samples)
+        samples = samples @ mixing_weights(samples) if cancels else mean
+    return resample(np.asarray(samples, float), rate, RATE)
+
+
+def mixing_weights(samples: np.ndarray) -> np.ndarray:
+    """Average the channels, leaving out empty ones and inverting those in opposite phase."""
+    centred = samples - samples.mean(axis=0)
+    power = np.einsum("ij,ij->j", centred, centred)
+    loudest = power.argmax()
+    weights = np.where(centred[:, loudest] @ centred < 0, -1.0, 1.0)
+    weights[power < EMPTY * power[loudest]] = 0
+    weights *= weights[weights.nonzero()[0][0]]  # the first channel keeps its polarity
+    return weights / np.count_nonzero(weights)
+
+
+def peak(samples: np.ndarray) -> float:
+    return float(np.abs(samples).max(initial=0))

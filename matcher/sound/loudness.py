@@ -1,0 +1,45 @@
+"""Loudness by ITU-R BS.1770, and the gains that set it."""
+
+import math
+
+import numpy as np
+
+from matcher.sound.audio import peak
+from matcher.sound.models import RATE
+
+LOUDNESS = -23.0  # LUFS, of every target in a stimulus set
+CEILING = 0.99
+BLOCK = 0.4  # seconds; the standard leaves anything shorter undefined
+
+
+def loudness(samples: np.ndarray, rate: int = RATE) -> float:
+    """Integrated loudness in LUFS of up to five channels; short sounds as if looped.
+
+    A sound wholly below the standard's gate of -70 LUFS gives minus infinity.
+    """
+    import pyloudnorm
+
+    if not samples.any():
+        return -math.inf
+    if len(samples) <= BLOCK * rate:
+        samples = np.concatenate([samples] * math.ceil(3 * rate / len(samples)))
+    return float(pyloudnorm.Meter(rate).integrated_loudness(np.asarray(samples, float)))
+
+
+def gain_to(level: float, samples: np.ndarray, rate: int = RATE) -> float:
+    """The gain that brings a sound to `level` LUFS; 1 if there is nothing to hear."""
+    if not samples.any():
+        return 1.0
+    gain = 1 / peak(samples)
+    # The gate is absolute, so what it lets through changes with the gain.
+    for _ in range(2):
+        measured = loudness(gain * samples, rate)
+        if not math.isfinite(measured):
+            return 1.0
+        gain *= 10 ** ((level - measured) / 20)
+    return gain
+
+
+def headroom(peaks: list[float]) -> float:
+    """The gain, at most 1, at which sounds with these peaks do not clip."""
+    return CEILING / max(CEILING, *peaks)
