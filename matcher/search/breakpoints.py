@@ -1,0 +1,49 @@
+"""Where a shaped model's breakpoints go: where the target changes."""
+
+import numpy as np
+
+from matcher.sound.models import BREAKPOINTS
+from matcher.sound.spectra import HOP, frame_scales, frame_starts, smoothed_spectra
+
+MOST_FRAMES = 512
+
+
+def place_breakpoints(target: np.ndarray) -> np.ndarray:
+    """The times, as fractions of the length, between which the spectrum is most nearly linear."""
+    frames = int(np.clip(len(target) // HOP, BREAKPOINTS, MOST_FRAMES))
+    starts = np.unique(frame_starts(len(target), frames))
+    if len(starts) < frames:
+        return np.linspace(0, 1, BREAKPOINTS)
+    spectra = smoothed_spectra(target, frames=frames)
+    times = (starts + HOP) / len(target)
+    chosen = _cheapest_path(_segment_costs(spectra), BREAKPOINTS - 2)
+    return np.r_[0, times[chosen], 1]
+
+
+def _segment_costs(spectra: np.ndarray) -> np.ndarray:
+    """For frames i < j, the summed error of the frames between, were they a crossfade of i and j."""
+    count, scales = len(spectra), frame_scales(spectra)
+    products = np.einsum("ik,jk->ij", spectra, spectra)
+    squares = products.diagonal()
+    costs = np.full((count, count), np.inf)
+    for span in range(1, min(count, 2 + 6 * count // BREAKPOINTS)):
+        i = np.arange(count - span)[:, None]
+        j, between, b = i + span, i + np.arange(1, span), np.arange(1, span) / span
+        a = 1 - b
+        fade = a * a * squares[i] + 2 * a * b * products[i, j] + b * b * squares[j]
+        misses = squares[between] - 2 * (a * products[between, i] + b * products[between, j]) + fade
+        costs[i, j] = (np.sqrt(np.abs(misses)) / scales[between]).sum(axis=1, keepdims=True)
+    return costs
+
+
+def _cheapest_path(costs: np.ndarray, stops: int) -> list[int]:
+    """The `stops` frames, the first and last among them, whose segments cost least in all."""
+    cheapest, origins = costs[0], []
+    for _ in range(stops - 2):
+        totals = cheapest[:, None] + costs
+        origins.append(totals.argmin(axis=0))
+        cheapest = totals.min(axis=0)
+    path = [len(costs) - 1]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return [0, *reversed(path)]

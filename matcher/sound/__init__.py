@@ -1,0 +1,1 @@
+"""Audio files, FM models, spectra, metrics and the compiled kernels."""

@@ -1,0 +1,182 @@
+"""The one synthesis kernel, which serves both searches and rendered files.
+
+Eq. 1.1 of Mitchell (2010) gives any sample directly, so a search renders only the frames that it
+measures. Samples are float32. Phases are counted in turns, and reduced in float64 so that late
+frames are as exact as early ones.
+
+Every model reaches the kernel as `Voices`, whose envelopes are all breakpoints.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from matcher.sound.fourier import ROW, complex_row, magnitude, smooth, transform
+from matcher.sound.simd import (
+    LANES,
+    Floats,
+    Vector,
+    at,
+    kernel,
+    load,
+    nearest,
+    routine,
+    scratch,
+    splat,
+    store,
+    table,
+    total,
+)
+from matcher.sound.spectra import FRAME
+
+CARRIER, MODULATOR = 0, 1
+STEPS = FRAME // LANES
+TURN = 2 * math.pi
+
+frame_row = scratch(FRAME + LANES)
+_phase_row = scratch(STEPS + LANES)
+ramp = table(np.arange(FRAME))
+
+
+class Voices(NamedTuple):
+    """A batch of patches. The first three axes are patch, element and oscillator."""
+
+    frequencies: np.ndarray
+    """In turns a sample."""
+    times: np.ndarray
+    """Of each breakpoint, in samples, rising from 0 to the sound's length."""
+    levels: np.ndarray
+    """At each breakpoint: the carrier's amplitude, or the modulator's index."""
+
+
+def _sine_coefficients() -> tuple[float, ...]:
+    """An odd polynomial of degree 11 that is within 2e-7 of a sine over one turn."""
+    turns = np.cos(np.linspace(0, np.pi, 200)) / 2
+    powers = turns[:, None] ** np.arange(1, 12, 2)
+    return tuple(np.linalg.lstsq(powers, np.sin(TURN * turns))[0].astype(np.float32).tolist())
+
+
+_C1, _C3, _C5, _C7, _C9, _C11 = _sine_coefficients()
+
+
+@routine
+def sine(turns: Vector) -> Vector:
+    x = turns - nearest(turns)
+    y = x * x
+    return x * (_C1 + y * (_C3 + y * (_C5 + y * (_C7 + y * (_C9 + y * _C11)))))
+
+
+@routine
+def _fill_phases(frequency: float, start: int, out: Floats) -> None:
+    """The phase at the start of each vector of a frame, then each lane's lead over the first."""
+    for step in range(STEPS):
+        turns = frequency * (start + step * LANES)
+        out[step] = turns - np.rint(turns)
+    for lane in range(LANES):
+        turns = frequency * lane
+        out[STEPS + lane] = turns - np.rint(turns)
+
+
+@routine
+def oscillate(frequency: float, start: int, lead: float, out: Floats) -> None:
+    """A frame of a sinusoid that is `lead` turns ahead of a sine, by the angle-sum rule."""
+    phases, sines, cosines = _phase_row(), _phase_row(), _phase_row()
+    _fill_phases(frequency, start, phases)
+    for i in range(0, STEPS + LANES, LANES):
+        turns = load(phases, i) + (lead if i < STEPS else 0.0)
+        store(sines, i, sine(turns))
+        store(cosines, i, sine(turns + 0.25))
+    lane_sines, lane_cosines = load(sines, STEPS), load(cosines, STEPS)
+    for step in range(STEPS):
+        store(out, step * LANES, lane_cosines * sines[step] + lane_sines * cosines[step])
+
+
+@routine
+def _fill_envelope(voices: Voices, p: int, e: int, o: int, start: int, out: Floats) -> None:
+    """A frame of an envelope. Each segment writes over what the one before it overran."""
+    times, levels, counts = voices.times, voices.levels, ramp()
+    for k in range(times.shape[3] - 1):
+        begin, end = times[p, e, o, k] - start, times[p, e, o, k + 1] - start
+        if end <= 0 or begin >= FRAME or end <= begin:
+            continue
+        first, stop = max(math.ceil(begin), 0), min(math.ceil(end), FRAME)
+        slope = (levels[p, e, o, k + 1] - levels[p, e, o, k]) / (end - begin)
+        level = levels[p, e, o, k] + slope * (first - begin)
+        for n in range(0, stop - first, LANES):
+            store(out, first + n, load(counts, n) * slope + level)
+
+
+@routine
+def trace(
+    voices: Voices, p: int, e: int, start: int, amplitude: Floats, index: Floats, phase: Floats
+) -> None:
+    """A frame of an element's two envelopes, and of its modulated phase."""
+    _fill_envelope(voices, p, e, CARRIER, start, amplitude)
+    _fill_envelope(voices, p, e, MODULATOR, start, index)
+    oscillate(voices.frequencies[p, e, MODULATOR], start, 0.0, phase)
+    carrier = _phase_row()
+    _fill_phases(voices.frequencies[p, e, CARRIER], start, carrier)
+    lanes = load(carrier, STEPS)
+    for step in range(STEPS):
+        n = step * LANES
+        store(phase, n, load(index, n) * load(phase, n) * (1 / TURN) + (lanes + carrier[step]))
+
+
+@routine
+def synthesise(voices: Voices, p: int, start: int, out: Floats) -> None:
+    """The frame of patch `p` that begins at sample `start`."""
+    amplitude, index, phase = frame_row(), frame_row(), frame_row()
+    for n in range(0, FRAME, LANES):
+        store(out, n, splat(0))
+        store(amplitude, n, splat(0))  # past the sound's end, no envelope is written
+        store(index, n, splat(0))
+    for e in range(voices.frequencies.shape[1]):
+        trace(voices, p, e, start, amplitude, index, phase)
+        for n in range(0, FRAME, LANES):
+            store(out, n, load(out, n) + load(amplitude, n) * sine(load(phase, n)))
+
+
+@routine
+def analyse(
+    voices: Voices, p: int, start: int, weights: np.ndarray, spectrum: Floats, out: Floats
+) -> None:
+    """One frame's complex spectrum, and its smoothed magnitudes."""
+    samples = frame_row()
+    synthesise(voices, p, start, samples)
+    transform(samples, spectrum)
+    for k in range(0, ROW, LANES):
+        store(out, k, magnitude(spectrum, k))
+    smooth(out, weights)
+
+
+@kernel
+def fill_samples(voices: Voices, out: np.ndarray) -> None:
+    """The first patch's sound, in a whole number of frames."""
+    for start in range(0, len(out), FRAME):
+        synthesise(voices, 0, start, at(out, start))
+
+
+@kernel
+def fill_spectra(voices: Voices, starts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Smoothed spectra, by patch and frame."""
+    spectrum = complex_row()
+    for p in range(len(out)):
+        for f in range(len(starts)):
+            analyse(voices, p, starts[f], weights, spectrum, at(out, (p * len(starts) + f) * ROW))
+
+
+@kernel
+def fill_distances(
+    voices: Voices, starts: np.ndarray, weights: np.ndarray, target: np.ndarray, out: np.ndarray
+) -> None:
+    """The distance of each smoothed spectrum from the target's, by patch and frame."""
+    spectrum, smoothed = complex_row(), frame_row()
+    for p in range(len(out)):
+        for f in range(len(starts)):
+            analyse(voices, p, starts[f], weights, spectrum, smoothed)
+            squares = splat(0)
+            for k in range(0, ROW, LANES):
+                residual = load(target, f * ROW + k) - load(smoothed, k)
+                squares += residual * residual
+            out[p, f] = math.sqrt(total(squares))
