@@ -14,3 +14,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture
+def app(tmp_path):
+    """The site on a fresh data folder."""
+    from evalapp.app import create_app
+    from evalapp.studies.tables import db
+
+    app = create_app(tmp_path / "data")
+    app.testing = True
+    yield app
+    with app.app_context():
+        db.engine.dispose()

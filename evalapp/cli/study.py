@@ -1,0 +1,135 @@
+"""`evalapp study`: a study's life from the command line."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalapp.cli.options import data_option, site
+from evalapp.errors import EvalappError
+
+if TYPE_CHECKING:
+    from evalapp.studies.tables import Study, StudyState
+
+file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+address_option = click.option(
+    "--address",
+    default="http://127.0.0.1:8000",
+    envvar="EVALAPP_ADDRESS",
+    show_default=True,
+    show_envvar=True,
+    help="Where participants reach the site, for the links printed.",
+)
+
+
+@click.group()
+def study() -> None:
+    """Create, open and close studies."""
+
+
+@study.command()
+@file_argument
+@click.option("--draft", is_flag=True, help="Admit nobody until `evalapp study open`.")
+@click.option("--replace", is_flag=True, help="Update the study of the same name.")
+@address_option
+@data_option
+def create(file: Path, draft: bool, replace: bool, address: str, data: Path) -> None:
+    """Store the study of a TOML file with its sounds, open it and print its link."""
+    from evalapp.studies.catalogue import load_study
+
+    with site(data):
+        stored = load_study(file, state="draft" if draft else "open", replace=replace)
+        click.echo(f"Study {stored.name!r} is {'a ' * (stored.state == 'draft')}{stored.state}.")
+        _echo_link(stored, address)
+
+
+@study.command("list")
+@data_option
+def list_studies(data: Path) -> None:
+    """List the studies and their states."""
+    from evalapp.studies.catalogue import all_studies
+
+    with site(data):
+        for each in all_studies():
+            click.echo(f"{each.name}\t{each.state}")
+
+
+@study.command()
+@click.argument("name")
+@address_option
+@data_option
+def links(name: str, address: str, data: Path) -> None:
+    """Print a study's link, and links for previewing and piloting it that last a day."""
+    from evalapp.studies.catalogue import find_study
+    from evalapp.studies.links import study_path
+
+    with site(data):
+        found = find_study(name)
+        _echo_link(found, address)
+        click.echo(f"Preview link: {address.rstrip('/')}{study_path(found, 'preview')}")
+        click.echo(f"Pilot link: {address.rstrip('/')}{study_path(found, 'pilot')}")
+
+
+@study.command()
+@click.argument("name")
+@click.argument("labels", nargs=-1, required=True)
+@address_option
+@data_option
+def invite(name: str, labels: tuple[str, ...], address: str, data: Path) -> None:
+    """Print a personal link for each label, as CSV."""
+    from evalapp.studies import catalogue
+    from evalapp.studies.links import invitation_path
+    from matcher import write_csv
+
+    with site(data):
+        found = catalogue.find_study(name)
+        rows = [
+            (each.label, address.rstrip("/") + invitation_path(found, each))
+            for each in catalogue.invite(found, list(labels))
+        ]
+    write_csv(sys.stdout, ["label", "link"], rows)
+
+
+@study.command()
+@click.argument("code")
+@data_option
+def withdraw(code: str, data: Path) -> None:
+    """Delete the sitting of a withdrawal code, with its answers and recordings."""
+    from evalapp.studies import withdrawal
+
+    with site(data):
+        sitting = withdrawal.find_by_code(code)
+        if sitting is None:
+            raise EvalappError(f"no sitting has the withdrawal code {code!r}")
+        withdrawal.withdraw(sitting)
+        click.echo(f"Deleted {sitting.participant}.")
+
+
+def _state_command(verb: str, state: "StudyState", summary: str) -> None:
+    @study.command(verb, help=summary)
+    @click.argument("name")
+    @data_option
+    def command(name: str, data: Path) -> None:
+        from evalapp.studies.catalogue import find_study, set_state
+
+        with site(data):
+            set_state(find_study(name), state)
+        click.echo(f"Study {name!r} is {state}.")
+
+
+_state_command("open", "open", "Admit participants.")
+_state_command("pause", "paused", "Admit nobody new, and let those under way finish.")
+_state_command("close", "closed", "Take no more answers.")
+
+
+def _echo_link(stored: "Study", address: str) -> None:
+    from evalapp.studies.catalogue import contents
+    from evalapp.studies.links import prolific_path, study_path
+
+    entry = contents(stored).definition.entry
+    path = prolific_path(stored) if entry == "prolific" else study_path(stored)
+    if entry == "invitation":
+        click.echo(f"Make personal links with: evalapp study invite {stored.name} LABEL...")
+    else:
+        click.echo(f"Participant link: {address.rstrip('/')}{path}")

@@ -1,0 +1,1 @@
+"""Similarity ranking: put sounds in order of their likeness to a target."""

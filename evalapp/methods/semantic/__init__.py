@@ -1,0 +1,1 @@
+"""Semantic differential: place a sound between pairs of opposite words."""

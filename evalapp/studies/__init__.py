@@ -1,0 +1,1 @@
+"""Studies: their definitions, stored sounds, sittings and answers."""

@@ -1,0 +1,192 @@
+"""Creating, finding, changing and deleting studies. Everything here needs an app context."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.exc import IntegrityError
+
+from evalapp.errors import EvalappError
+from evalapp.studies.contents import Contents, Materials
+from evalapp.studies.definition import Definition, read_definition
+from evalapp.studies.folder import data_folder
+from evalapp.studies.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
+from matcher import InvalidSettings, Manifest, Problem, suggest
+
+if TYPE_CHECKING:
+    from evalapp.studies.materials import Locate
+
+MOST_INVITATIONS = 10_000
+
+
+class FrozenError(EvalappError):
+    """A change would alter the meaning of answers that are already stored."""
+
+
+def all_studies() -> list[Study]:
+    return list(db.session.scalars(select(Study).order_by(Study.created_at)))
+
+
+def find_study(name: str) -> Study:
+    if study := db.session.scalar(select(Study).filter_by(name=name)):
+        return study
+    names = [each.name for each in all_studies()]
+    hint = suggest(name, names) if names else f"{data_folder().root} holds none"
+    raise EvalappError(f"there is no study {name!r}; {hint}")
+
+
+def contents(study: Study) -> Contents:
+    """The study's definition and sounds, parsed once for each revision."""
+    return _contents(study.id, study.revision)
+
+
+@lru_cache(maxsize=64)
+def _contents(study_id: str, revision: str) -> Contents:
+    query = select(Study.definition, Study.materials).filter_by(id=study_id)
+    definition, materials = db.session.execute(query).one()
+    return Contents(Definition.model_validate(definition), Materials.model_validate(materials))
+
+
+def create_study(definition: Definition, locate: "Locate", state: StudyState = "draft") -> Study:
+    """Store a new study with its own copy of its sounds."""
+    _refuse_taken_name(definition.name)
+    return add_study(_gather(definition, locate), state)
+
+
+def add_study(new: Contents, state: StudyState = "draft") -> Study:
+    """Store a new study whose sounds are already in the data folder."""
+    study = Study(state=state)
+    db.session.add(study)
+    _commit(study, new)
+    return study
+
+
+def update_study(study: Study, definition: Definition, locate: "Locate") -> None:
+    """Change a study. Once real answers exist, only what leaves their meaning alone may change."""
+    if definition.name != study.name:
+        _refuse_taken_name(definition.name)
+    new = _gather(definition, locate)
+    lock(study)
+    if new.fingerprint != contents(study).fingerprint:
+        sittings = select(Sitting.id).filter_by(study_id=study.id)
+        db.session.execute(sittings.with_for_update())  # no first answer may slip in
+        if is_frozen(study):
+            changes = _changes(contents(study), new)
+            db.session.rollback()
+            raise FrozenError(
+                f"study {study.name!r} has real answers, so its {changes} cannot change; "
+                "duplicate it under another name"
+            )
+        db.session.execute(delete(Sitting).filter_by(study_id=study.id))  # their plans are stale
+        study.added_metrics = {}
+    _commit(study, new)
+
+
+def load_study(path: str | Path, *, state: StudyState = "open", replace: bool = False) -> Study:
+    """Create the study of a `study.toml`, or with `replace` update the one of that name."""
+    from evalapp.studies.materials import in_folder
+
+    definition, locate = read_definition(path), in_folder(Path(path).parent)
+    try:
+        study = db.session.scalar(select(Study).filter_by(name=definition.name))
+        if study is None or not replace:
+            return create_study(definition, locate, state)
+        update_study(study, definition, locate)
+    except InvalidSettings as error:
+        raise error.located(Path(path)) from None
+    return study
+
+
+def own_sets(study: Study, otherwise: "Locate | None" = None) -> "Locate":
+    """Find the sets that a study already holds, whatever has become of their sources."""
+    sets = contents(study).materials.sets
+
+    def locate(name: str) -> tuple[Manifest, Path]:
+        if name in sets:
+            return sets[name], data_folder().sounds
+        if otherwise is None:
+            raise EvalappError(f"there is no stimulus set {name!r}; {suggest(name, sets)}")
+        return otherwise(name)
+
+    return locate
+
+
+def is_frozen(study: Study) -> bool:
+    real = select(Answer.position).join(Sitting).filter_by(study_id=study.id, simulated=False)
+    return bool(db.session.scalar(select(real.exists())))
+
+
+def set_state(study: Study, state: StudyState) -> None:
+    """`paused` admits nobody new; `closed` also stops the sittings that are under way."""
+    study.state = state
+    db.session.commit()
+
+
+def invite(study: Study, labels: list[str]) -> list[Invitation]:
+    """A personal invitation for each label. A label that has one already keeps it."""
+    labels = list(dict.fromkeys(filter(None, map(str.strip, labels))))
+    for label in labels:
+        if len(label) > 100 or not label.isprintable():
+            raise EvalappError(f"{label[:100]!r} is not a label: use up to 100 visible characters")
+    lock(study)
+    known = {
+        i.label: i for i in db.session.scalars(select(Invitation).filter_by(study_id=study.id))
+    }
+    if len(known.keys() | labels) > MOST_INVITATIONS:
+        db.session.rollback()
+        raise EvalappError(f"a study can have at most {MOST_INVITATIONS:,} invitations")
+    invitations = [
+        known.get(label) or Invitation(study_id=study.id, label=label) for label in labels
+    ]
+    db.session.add_all(invitations)
+    db.session.commit()
+    return invitations
+
+
+def delete_study(study: Study) -> None:
+    """Delete a study with its sittings, answers, recordings and invitations, and its sounds."""
+    files = contents(study).materials.files()
+    db.session.delete(study)
+    db.session.commit()
+    for other in all_studies():
+        files -= contents(other).materials.files()
+    for file in files:
+        (data_folder().sounds / file).unlink(missing_ok=True)
+
+
+def lock(study: Study) -> None:
+    """Keep others from admitting to or changing the study until this transaction ends.
+
+    A write is the one lock that both databases have. The study is then read afresh.
+    """
+    db.session.execute(update(Study).filter_by(id=study.id).values(id=Study.id))
+    db.session.refresh(study)
+
+
+def _gather(definition: Definition, locate: "Locate") -> Contents:
+    from evalapp.studies.materials import gather_materials  # NumPy stays off participants' path
+
+    return Contents(definition, gather_materials(definition, locate, data_folder().sounds))
+
+
+def _commit(study: Study, new: Contents) -> None:
+    study.name, study.revision = new.definition.name, new_id()
+    study.definition = new.definition.model_dump(mode="json")
+    study.materials = new.materials.model_dump(mode="json")
+    try:
+        db.session.commit()
+    except IntegrityError:  # someone else took the name meanwhile
+        db.session.rollback()
+        _refuse_taken_name(new.definition.name)
+        raise
+
+
+def _refuse_taken_name(name: str) -> None:
+    if db.session.scalar(select(Study.id).filter_by(name=name)):
+        raise InvalidSettings("", [Problem(("name",), None, f"a study {name!r} already exists")])
+
+
+def _changes(old: Contents, new: Contents) -> str:
+    before, after = old.definition.meaning(), new.definition.meaning()
+    return ", ".join(f"`{key}`" for key in before if before[key] != after[key]) or "sounds"

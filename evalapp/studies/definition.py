@@ -1,0 +1,206 @@
+"""A study's definition: the one validated form behind `study.toml` and the console's builder."""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from operator import or_
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import tomlkit
+from pydantic import Field, model_validator
+
+from evalapp import methods
+from evalapp.methods.base import Task
+from evalapp.methods.page import Line, Markdown, Playback, Step
+from evalapp.studies.steps import Consent, Headphones, Questionnaire, Text, Volume
+from matcher import InvalidSettings, Problem, Settings, parse_settings, read_settings
+
+DEEPEST_BLOCK = 10
+MOST_STEPS = 1_000
+
+TASKS: dict[str, type[Task]] = {name: methods.load(name, "task").TASK for name in methods.NAMES}
+STEPS: dict[str, type[Step]] = {
+    "text": Text,
+    "consent": Consent,
+    "volume": Volume,
+    "headphones": Headphones,
+    "questionnaire": Questionnaire,
+    **TASKS,
+}
+
+Place = tuple[str | int, ...]
+Code = Annotated[str, Field(max_length=100, pattern=r"^[\w -]*$")]
+
+
+class Block(Settings):
+    """Pages and parts that stay together."""
+
+    kind: Literal["block"] = "block"
+    shuffle: bool = Field(False, description="Counterbalance the order of what it holds.")
+    pages: list["Entry"] = Field(min_length=1, description="Its pages, parts and blocks.")
+
+
+if TYPE_CHECKING:
+    Entry = Step | Block
+else:
+    Entry = Annotated[reduce(or_, STEPS.values(), Block), Field(discriminator="kind")]
+
+
+class Exclusion(Settings):
+    """Rules that leave a sitting out of the results, fixed before anyone takes part."""
+
+    failed_catches: int = Field(
+        1, ge=0, description="Exclude whoever fails this many catch trials. 0 excludes nobody."
+    )
+    faster_than_minutes: float | None = Field(
+        None, gt=0, description="Exclude whoever finishes in less time than this."
+    )
+    retest_below: float | None = Field(
+        None,
+        ge=-1,
+        le=1,
+        description="Exclude whoever's repeats correlate less than this with their first answers.",
+    )
+
+
+class Closing(Settings):
+    """The last page. With entry from Prolific, each code sends its participants back there."""
+
+    text: Markdown = Field("", description="Shown to whoever finishes, in Markdown.")
+    finished_code: Code = Field("", description="The completion code.")
+    screened_out_code: Code = Field("", description="The code of whoever is screened out.")
+    no_consent_code: Code = Field("", description="The code of whoever declines consent.")
+
+
+class Definition(Settings):
+    """All the settings of a study."""
+
+    format: Literal[1] = Field(1, description="The version of this file format.")
+    name: str = Field(
+        max_length=100,
+        pattern=r"^\w[\w.-]*$",
+        description="Names the study in commands: letters, digits, dots, dashes and underscores.",
+    )
+    title: Line = Field("", description="The heading that participants see.")
+    welcome: Markdown = Field("", description="The first page, in Markdown.")
+    language: Literal["en", "de", "fr", "es"] = Field(
+        "en", description="The language of buttons and standard instructions."
+    )
+    entry: Literal["open", "invitation", "prolific", "lab"] = Field(
+        "open", description="Anyone with the link, personal links, Prolific, or a typed code."
+    )
+    quota: int | None = Field(
+        None, ge=1, description="Stop at this many finished, included sittings."
+    )
+    abandoned_after_minutes: float = Field(
+        30, gt=0, le=100_000, description="A sitting idle this long gives up its order and place."
+    )
+    seed: int = Field(0, description="Settles the counterbalanced orders.")
+    loudness_ceiling: float = Field(
+        -18, ge=-50, le=-10, description="LUFS over both ears. A louder trial is lowered whole."
+    )
+    set_volume: bool = Field(
+        True, description="Have participants set the volume. Turn off only for a calibrated lab."
+    )
+    playback: Playback = Field(Playback(), description="How sounds are played.")
+    exclude: Exclusion = Field(Exclusion(), description="Rules for excluding a sitting.")
+    closing: Closing = Field(Closing(), description="The last page.")
+    pages: list[Entry] = Field(min_length=1, description="Pages, parts and blocks, in order.")
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if problems := list(self._problems()):
+            raise InvalidSettings("", [Problem(place, None, cause) for place, cause in problems])
+        return self
+
+    def _problems(self) -> Iterator[tuple[Place, str]]:
+        if len(self.places) > MOST_STEPS:
+            yield ("pages",), f"more than {MOST_STEPS:,} pages and parts"
+        if not self.parts:
+            yield ("pages",), f"needs a listening test: one of {', '.join(TASKS)}"
+        if self.entry == "prolific" and not self.closing.finished_code:
+            yield ("closing", "finished_code"), "is needed to send participants back to Prolific"
+        pooled: dict[str, Task] = {}
+        for name, step in self.steps.items():
+            place = self.places[name]
+            if isinstance(step, Volume) and not self.set_volume:
+                yield place, "a volume page needs `set_volume`"
+            if isinstance(step, Task):
+                first = pooled.setdefault(step.report_as or name, step)
+                if first.kind != step.kind:
+                    yield place, f"cannot be reported with a {first.kind} part"
+
+    @cached_property
+    def _named(self) -> dict[str, tuple[Place, Step]]:
+        found = list(_walk(self.pages))
+        given = {step.name for _, step in found}
+        named: dict[str, tuple[Place, Step]] = {}
+        for place, step in found:
+            if step.name in named:
+                problem = Problem((*place, "name"), None, f"{step.name!r} is used twice")
+                raise InvalidSettings("", [problem])
+            named[step.name or _unused(step.kind, given | named.keys())] = place, step
+        return named
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """Every page and part by its name, in the order written."""
+        return {name: step for name, (_, step) in self._named.items()}
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """Where each step stands in the definition, such as ("pages", 2, "pages", 0)."""
+        return {name: place for name, (place, _) in self._named.items()}
+
+    @cached_property
+    def parts(self) -> dict[str, Task]:
+        return {name: step for name, step in self.steps.items() if isinstance(step, Task)}
+
+    def meaning(self) -> dict[str, Any]:
+        """The settings that real answers freeze."""
+        free = {"name", "title", "quota", "abandoned_after_minutes", "closing"}
+        return self.model_dump(mode="json", exclude=free)
+
+    def to_toml(self) -> str:
+        """The text of a `study.toml`, without the settings that have their defaults."""
+        return tomlkit.dumps({"format": self.format} | _written(self))
+
+
+def _walk(entries: list[Entry], place: Place = ()) -> Iterator[tuple[Place, Step]]:
+    if len(place) > 2 * DEEPEST_BLOCK:
+        raise InvalidSettings("", [Problem(place, None, f"nested over {DEEPEST_BLOCK} deep")])
+    for index, entry in enumerate(entries):
+        if isinstance(entry, Block):
+            yield from _walk(entry.pages, (*place, "pages", index))
+        else:
+            yield (*place, "pages", index), entry
+
+
+def _unused(kind: str, taken: set[str | None]) -> str:
+    names = (kind, *(f"{kind}-{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
+
+
+def _written(value: Any) -> Any:
+    match value:
+        case Settings():
+            fields = type(value).model_fields
+            return {
+                key: _written(getattr(value, key))
+                for key, field in fields.items()
+                if key == "kind" or getattr(value, key) != field.default
+            }
+        case list():
+            return [_written(each) for each in value]
+        case str() if "\n" in value and "\r" not in value and not value.startswith("\n"):
+            return tomlkit.string(value, multiline=True)
+    return value
+
+
+def read_definition(path: str | Path) -> Definition:
+    """Read and check a `study.toml`. Mistakes are named by line and field."""
+    return read_settings(path, Definition)
+
+
+def parse_definition(text: str, *, source: str = "study.toml") -> Definition:
+    return parse_settings(text, Definition, source=source)

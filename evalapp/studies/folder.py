@@ -1,0 +1,38 @@
+"""The data folder, which holds all that an installation stores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flask import current_app
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "evalapp.sqlite3"
+
+    @property
+    def secret(self) -> Path:
+        return self.root / "secret"
+
+    @property
+    def sounds(self) -> Path:
+        """The sounds of studies, each named after its content and never changed."""
+        return self.root / "sounds"
+
+    @property
+    def sets(self) -> Path:
+        """Stimulus sets made here, a folder each."""
+        return self.root / "sets"
+
+    @property
+    def withdrawn(self) -> Path:
+        """An empty file for each withdrawn sitting, so that no backup or archive brings it back."""
+        return self.root / "withdrawn"
+
+
+def data_folder() -> DataFolder:
+    return current_app.config["DATA_FOLDER"]

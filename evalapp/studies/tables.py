@@ -1,0 +1,136 @@
+"""The database tables of studies, sittings and answers."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any, Literal
+from uuid import uuid4
+
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import JSON, ForeignKey, Index, LargeBinary, MetaData, String, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+StudyState = Literal["draft", "open", "paused", "closed"]
+SittingState = Literal["started", "finished", "screened_out", "no_consent"]
+
+
+class Table(DeclarativeBase):
+    # Named constraints can be altered by later migrations, on SQLite too.
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+
+
+db = SQLAlchemy(model_class=Table, session_options={"expire_on_commit": False})
+
+
+def now() -> datetime:
+    """The time in UTC, without a zone, as both databases store it."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def new_id() -> str:
+    return uuid4().hex
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(16)
+
+
+def new_withdrawal_code() -> str:
+    """Twelve characters that are hard to confuse when copied by hand."""
+    return "".join(secrets.choice("ABCDEFGHJKMNPQRSTVWXYZ23456789") for _ in range(12))
+
+
+class Study(Table):
+    __tablename__ = "study"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
+    name: Mapped[str] = mapped_column(String(100), unique=True)
+    link: Mapped[str] = mapped_column(String(32), unique=True, default=new_token)
+    state: Mapped[StudyState] = mapped_column(String(16), default="draft")
+    # Read both through `catalogue.contents`, which parses each revision once.
+    definition: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True)
+    materials: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True)
+    revision: Mapped[str] = mapped_column(String(32), default=new_id)
+    # {metric: {"higher_is_closer": bool, "values": {part: {trial: {stimulus: number}}}}}
+    added_metrics: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True, default=dict)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Invitation(Table):
+    __tablename__ = "invitation"
+    __table_args__ = (UniqueConstraint("study_id", "label"),)
+
+    token: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_token)
+    study_id: Mapped[str] = mapped_column(ForeignKey("study.id", ondelete="CASCADE"))
+    label: Mapped[str] = mapped_column(String(100))
+
+
+class Sitting(Table):
+    __tablename__ = "sitting"
+    __table_args__ = (
+        UniqueConstraint("study_id", "identifier"),
+        Index(None, "study_id", "started_at"),
+    )
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    study_id: Mapped[str] = mapped_column(ForeignKey("study.id", ondelete="CASCADE"))
+    key: Mapped[str] = mapped_column(String(32), unique=True)  # the secret in its cookie
+    withdrawal_code: Mapped[str] = mapped_column(String(12), unique=True)
+    # An invitation's label, a Prolific identifier or a lab code; then what else Prolific sent.
+    identifier: Mapped[str | None] = mapped_column(String(100))
+    recruitment: Mapped[dict[str, str]] = mapped_column(JSON, default=dict)
+    simulated: Mapped[bool] = mapped_column(default=False)
+    slot: Mapped[int]  # which of the counterbalanced orders it follows
+    position: Mapped[int] = mapped_column(default=0)  # the page that awaits an answer
+    state: Mapped[SittingState] = mapped_column(String(16), default="started")
+    failed_catches: Mapped[int] = mapped_column(default=0)
+    excluded_by_rule: Mapped[str | None] = mapped_column(String(500))
+    excluded_by_hand: Mapped[str | None] = mapped_column(String(500))
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    active_at: Mapped[datetime] = mapped_column(default=now)  # at the end, when it ended
+    # Last, so that a query for the other columns need not read past it.
+    plan: Mapped[list[dict[str, Any]]] = mapped_column(JSON, deferred=True)
+
+    study: Mapped[Study] = relationship(lazy="raise_on_sql")
+
+    @property
+    def participant(self) -> str:
+        """The pseudonym in reports: the same on every installation, and tied to no person."""
+        return f"{'simulated-' if self.simulated else 'P'}{self.id[:10].upper()}"
+
+    @property
+    def excluded(self) -> str | None:
+        return self.excluded_by_rule or self.excluded_by_hand
+
+
+class Answer(Table):
+    __tablename__ = "answer"
+
+    sitting_id: Mapped[str] = mapped_column(
+        ForeignKey("sitting.id", ondelete="CASCADE"), primary_key=True
+    )
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    content: Mapped[dict[str, Any]] = mapped_column(JSON)  # as its step checked it
+    listening: Mapped[dict[str, Any]] = mapped_column(JSON)  # {slot: {"plays": n, "seconds": s}}
+    response_seconds: Mapped[float]
+    sample_rate: Mapped[int | None]  # of the browser's audio context
+    stored_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Recording(Table):
+    """A spoken comment. Kept in the database so that it is backed up and deleted with the rest."""
+
+    __tablename__ = "recording"
+
+    sitting_id: Mapped[str] = mapped_column(
+        ForeignKey("sitting.id", ondelete="CASCADE"), primary_key=True
+    )
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    media_type: Mapped[str] = mapped_column(String(100))
+    audio: Mapped[bytes] = mapped_column(LargeBinary, deferred=True)

@@ -1,0 +1,3 @@
+export default function mount() {
+  return { answer: (submitter) => ({ agreed: submitter?.value === "yes" }) };
+}

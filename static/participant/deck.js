@@ -1,0 +1,161 @@
+// A page's sounds: its play buttons and keys, and the tally of what has been heard.
+
+const GAP = 250; // milliseconds between the sounds of a sequence
+
+/**
+ * Brings `[data-play=SLOT]` and `[data-stop]` buttons to life.
+ * Fires "change" when a sound starts or stops, and "silent" if the browser will not play.
+ */
+export class Deck extends EventTarget {
+  buffers = {}; // decoded sounds by slot, once `ready`
+  playing = null; // the slot that is sounding
+  voice = null; // its Voice, which knows its position
+  region = null; // [from, to] in seconds, for a method that plays only that much
+  #voices = {};
+  #request = 0; // counts up to call off a sequence, or a play that is waiting for the browser
+  #buttons;
+  #page;
+  #player;
+
+  constructor(form, page, player, sounds, signal) {
+    super();
+    this.#page = page;
+    this.#player = player;
+    this.playback = { ...page.playback };
+    this.#buttons = [...form.querySelectorAll("[data-play]")];
+    this.#buttons.forEach((button) => (button.disabled = true));
+    this.loaded = this.#buttons.length === 0;
+    this.ready = sounds.then((buffers) => {
+      Object.assign(this, { buffers, loaded: true });
+      this.#buttons.forEach((button) => (button.disabled = false));
+      this.#changed();
+    });
+    this.#listen(form, signal);
+  }
+
+  play(slot) {
+    return this.#sound(slot, ++this.#request, this.playback);
+  }
+
+  /** Play each sound once, from its start, until anything else is played or stopped. */
+  async playInTurn(slots) {
+    const request = ++this.#request;
+    for (const slot of slots) {
+      await (await this.#sound(slot, request, {}))?.ended;
+      await new Promise((resolve) => setTimeout(resolve, GAP));
+      if (request !== this.#request) return;
+    }
+  }
+
+  stop() {
+    this.#request++;
+    this.#player.stop();
+    this.#now(null, null);
+  }
+
+  /** Plays and seconds for each sound that has been played. */
+  get listening() {
+    const tally = (voices) => ({
+      plays: voices.length,
+      seconds: Math.round(1000 * voices.reduce((sum, voice) => sum + voice.seconds, 0)) / 1000,
+    });
+    return Object.fromEntries(Object.entries(this.#voices).map(([s, v]) => [s, tally(v)]));
+  }
+
+  /** The name of the message that says what listening is still owed, if any is. */
+  get owed() {
+    if (!this.loaded) return "loading";
+    const slots = Object.keys(this.#page.must_hear);
+    if (slots.some((slot) => !this.#voices[slot])) return "unheard";
+    return slots.every((slot) => this.#heard(slot)) ? null : "brief";
+  }
+
+  #heard(slot) {
+    return this.listening[slot]?.seconds >= (this.#page.must_hear[slot] ?? 0);
+  }
+
+  async #sound(slot, request, { loop, keep_position: keepPosition }) {
+    if (!this.buffers[slot]) return null;
+    const awake = await this.#player.wake();
+    if (!awake) this.dispatchEvent(new Event("silent"));
+    if (!awake || request !== this.#request) return null;
+    const voice = this.#player.play(this.buffers[slot], { loop, keepPosition, region: this.region });
+    (this.#voices[slot] ??= []).push(voice);
+    voice.ended.then(() => (this.voice === voice ? this.#now(null, null) : this.#changed()));
+    this.#now(slot, voice);
+    return voice;
+  }
+
+  #now(slot, voice) {
+    this.playing = slot;
+    this.voice = voice;
+    this.#changed();
+  }
+
+  #changed() {
+    for (const button of this.#buttons) {
+      button.classList.toggle("heard", this.#heard(button.dataset.play));
+      if (button.dataset.play === this.playing) button.setAttribute("aria-current", "true");
+      else button.removeAttribute("aria-current");
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  #listen(form, signal) {
+    const on = (target, type, handler) => target.addEventListener(type, handler, { signal });
+    const slotOf = (event) => event.target.closest?.("[data-play]")?.dataset.play;
+    let held = null; // the pointer or key that keeps a sound going
+    const press = (slot, by) => {
+      held = this.playback.hold ? by : null;
+      this.play(slot);
+    };
+    const release = (by) => {
+      if (held !== by) return;
+      held = null;
+      this.#player.wake(); // a touch counts as a gesture only as it ends
+      this.stop();
+    };
+
+    on(form, "click", (event) => {
+      if (event.target.closest("[data-stop]")) this.stop();
+      // A click without a press comes from assistive technology, which cannot hold.
+      else if (slotOf(event) && (!this.playback.hold || event.detail === 0)) this.play(slotOf(event));
+    });
+    on(form, "pointerdown", (event) => {
+      if (this.playback.hold && slotOf(event)) press(slotOf(event), event.pointerId);
+    });
+    on(form, "contextmenu", (event) => held !== null && event.preventDefault());
+    on(window, "pointerup", (event) => release(event.pointerId));
+    on(window, "pointercancel", (event) => release(event.pointerId));
+    on(window, "blur", () => held !== null && release(held));
+    on(document, "keyup", (event) => release(event.code));
+    on(document, "keydown", (event) => {
+      if (event.key === "Escape") this.stop();
+      const pressesButton = this.playback.hold && [" ", "Enter"].includes(event.key);
+      const slot = pressesButton ? slotOf(event) : this.#slotOfKey(event);
+      if (!slot) return;
+      event.preventDefault();
+      if (!event.repeat) press(slot, event.code);
+    });
+    on(document, "visibilitychange", () => document.hidden && this.stop());
+    on(this.#player.context, "statechange", () => this.#player.awake || this.stop());
+
+    const ticking = setInterval(() => this.playing && this.#changed(), 200);
+    signal.addEventListener("abort", () => {
+      clearInterval(ticking);
+      this.stop();
+    });
+  }
+
+  /** 0 is the target and 1 is sound A. A button's `data-key`, or else its letter, works too. */
+  #slotOfKey(event) {
+    const typing = event.target.matches?.("textarea, select, input:not([type=radio], [type=range])");
+    if (typing || event.ctrlKey || event.metaKey || event.altKey) return null;
+    if (document.querySelector("dialog[open]")) return null;
+    // By place, since some keyboards need Shift for their digits.
+    const digit = /^Digit(\d)$/.exec(event.code)?.[1] ?? /^\d$/.exec(event.key)?.[0];
+    if (digit) return ["target", ..."ABCDEFGHI"][digit];
+    const named = ({ dataset }) => (dataset.key ?? dataset.play) === event.key.toUpperCase();
+    return this.#buttons.find(named)?.dataset.play;
+  }
+}

@@ -1,0 +1,101 @@
+import os
+import shutil
+import threading
+
+import pytest
+from playwright.sync_api import Error, sync_playwright
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from tests.browser.driving import DESKTOP, LAB_HOST, PHONE
+
+NO_CHROMIUM = "no Chromium: put `chromium` on PATH, or run `playwright install chromium`"
+
+
+def unavailable(reason):
+    """CI sets REQUIRE_BROWSERS, so that a missing browser cannot pass unnoticed."""
+    (pytest.fail if os.environ.get("REQUIRE_BROWSERS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--autoplay-policy=document-user-activation-required",
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+        f"--host-resolver-rules=MAP {LAB_HOST} 127.0.0.1",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        try:
+            path = next(filter(None, map(shutil.which, names)), None)
+            browser = playwright.chromium.launch(executable_path=path, args=flags)
+        except Error:
+            unavailable(NO_CHROMIUM)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def new_tab(chromium):
+    """Opens a tab in a browser of its own. A script error or a blocked resource fails the test."""
+    contexts, faults = [], []
+
+    def note(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    def open_tab(device=DESKTOP, **options):
+        contexts.append(chromium.new_context(**device | options))
+        contexts[-1].set_default_timeout(20_000)
+        contexts[-1].on("weberror", lambda error: faults.append(error.error))
+        contexts[-1].on("console", note)
+        return contexts[-1].new_page()
+
+    yield open_tab
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def tab(new_tab):
+    return new_tab()
+
+
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
+def device(request):
+    return request.param
+
+
+class Quiet(WSGIRequestHandler):
+    def log(self, *args):
+        pass
+
+
+class Site:
+    """The `app` fixture on a loopback port, which a test may stop and start again."""
+
+    def __init__(self, app):
+        self.app, self.port = app, 0
+        self.start()
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        self.server = make_server("127.0.0.1", self.port, self.app, True, request_handler=Quiet)
+        self.port = self.server.port
+        threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
+
+    def stop(self):
+        self.server.shutdown()
+        self.server.server_close()
+
+
+@pytest.fixture
+def site(app):
+    app.testing = False  # a browser should see what a participant would
+    running = Site(app)
+    yield running
+    running.stop()
