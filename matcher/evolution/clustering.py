@@ -7,7 +7,7 @@ from matcher.evolution.population import Families, Population
 from matcher.evolution.run import Floats, Indices
 
 MOST_ITERATIONS = 100
-FUZZY_TOLERANCE = 0.01
+FUZZY_TOLERANCE = 0.001
 
 
 def cluster(parents: Population, k: int, rng: Generator) -> Families:

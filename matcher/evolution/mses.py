@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matcher.evolution.operators import LARGEST_STEP, confine
+from matcher.evolution.operators import confine
 from matcher.evolution.run import Generations, Run, Solutions
 from matcher.evolution.settings import MSESSettings
 
@@ -23,4 +23,4 @@ def mses(run: Run, settings: MSESSettings) -> Generations:
             better = (trial_errors < errors)[:, None]
             x, errors = np.where(better, trial, x), np.minimum(trial_errors, errors)
             successes += better
-        sigma = np.minimum(sigma * FACTOR ** np.sign(n - 5 * successes), LARGEST_STEP)
+        sigma = np.minimum(sigma * FACTOR ** np.sign(n - 5 * successes), settings.sigma_max)

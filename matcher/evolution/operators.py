@@ -10,7 +10,6 @@ from matcher.evolution.run import Floats
 from matcher.evolution.settings import Boundary, ESSettings, Scope, StrategySettings
 
 ALPHA = 1.4
-LARGEST_STEP = 1.0  # the whole range: a longer step lands no further away
 
 
 def initialise(dimensions: int, settings: StrategySettings, rng: Generator) -> Population:
@@ -51,7 +50,7 @@ def mutate(offspring: Population, settings: StrategySettings, rng: Generator) ->
     adapt = _derandomised if settings.mutation == "derandomised" else _log_normal
     move, sigma = adapt(offspring.sigma, rng)
     x = confine(offspring.x + move, settings.boundary)
-    return Population.unevaluated(x, np.minimum(sigma, LARGEST_STEP), offspring.species)
+    return Population.unevaluated(x, np.minimum(sigma, settings.sigma_max), offspring.species)
 
 
 def _derandomised(sigma: Floats, rng: Generator) -> tuple[Floats, Floats]:

@@ -62,12 +62,12 @@ class Families:
     """Rows of the parent population, family after family."""
     sizes: Indices
     shares: Floats | None = None
-    """Each member's share of its family, where they are not equal."""
+    """A row for each family of its members' shares, where they are not equal."""
 
     @classmethod
     def of_rows(cls, table: Indices, shares: Floats | None = None) -> "Families":
         sizes = np.full(len(table), table.shape[1])
-        return cls(table.ravel(), sizes, None if shares is None else shares.ravel())
+        return cls(table.ravel(), sizes, shares)
 
     @classmethod
     def of_species(cls, species: Indices) -> "Families":
@@ -83,14 +83,18 @@ class Families:
     def means(self, values: Floats) -> Floats:
         """Each family's centre of mass."""
         shares = np.repeat(1 / self.sizes, self.sizes) if self.shares is None else self.shares
-        return np.add.reduceat(values[self.members] * shares[:, None], self.starts)
+        return np.add.reduceat(values[self.members] * shares.reshape(-1, 1), self.starts)
 
     def draw(self, families: Indices, count: int, rng: Generator) -> Indices:
         """`count` members of each of the given families, drawn by their shares."""
-        chance = rng.random((len(families), count))
         if self.shares is None:
-            places = (chance * self.sizes[families, None]).astype(np.intp)
-            return self.members[places + self.starts[families, None]]
-        # Shares sum to 1 in each family, so their running total passes f where family f starts.
-        places = self.shares.cumsum()[:-1].searchsorted(chance + families[:, None])
-        return self.members[places]
+            places = rng.random((len(families), count)) * self.sizes[families, None]
+            return self.members[places.astype(np.intp) + self.starts[families, None]]
+        # Stochastic universal sampling, then a shuffle: the same chances as draw by draw, sooner.
+        draws = count * np.bincount(families, minlength=len(self))
+        edges = self.shares.cumsum(axis=1)
+        passed = (edges / edges[:, -1:] * draws[:, None] + rng.random((len(self), 1))).astype(int)
+        pool = self.members.repeat(np.diff(passed, prepend=0).ravel())
+        for family in np.split(pool, draws.cumsum()):
+            rng.shuffle(family)
+        return pool.reshape(-1, count)[families.argsort(kind="stable").argsort()]

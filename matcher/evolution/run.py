@@ -31,11 +31,13 @@ class Solutions(NamedTuple):
 
     def distinct(self) -> "Solutions":
         """Best first, without those that lie beside a better one."""
-        left, kept = np.argsort(self.errors, kind="stable"), []
-        while left.size:
-            kept.append(left[0])
-            left = left[np.abs(self.x[left] - self.x[left[0]]).max(axis=1) >= SEPARATION]
-        return Solutions(self.x[kept], self.errors[kept])
+        x, errors = self.best(len(self.x))
+        kept = np.ones(len(x), dtype=bool)
+        for i, point in enumerate(x):
+            if kept[i]:
+                near = i + 1 + np.flatnonzero(np.abs(x[i + 1 :, 0] - point[0]) < SEPARATION)
+                kept[near] &= np.abs(x[near] - point).max(axis=1) >= SEPARATION
+        return Solutions(x[kept], errors[kept])
 
 
 Generations = Iterator[Solutions]

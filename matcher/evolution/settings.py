@@ -71,16 +71,33 @@ class GASettings(RandomSettings):
     """Chance that each bit flips."""
 
 
-class MSESSettings(RandomSettings):
-    population: Annotated[int, Field(ge=1, le=10_000)] = 1400
-    """Number of (1+1) strategies."""
+class StepSettings(Settings):
+    """What every evolution strategy has."""
+
     step: Step = 0.1
     """First step size, as a share of each parameter's range."""
+    largest_step: Step | None = None
+    """No step size grows past this: by default the first."""
     boundary: Boundary = "reflect"
     """What happens to a step that leaves the bounds."""
 
+    @property
+    def sigma_max(self) -> float:
+        return self.largest_step or self.step
 
-class StrategySettings(Settings):
+    @model_validator(mode="after")
+    def _starts_within_limit(self) -> Self:
+        if self.step > self.sigma_max:
+            raise ValueError(f"step ({self.step}) cannot exceed largest_step ({self.sigma_max})")
+        return self
+
+
+class MSESSettings(StepSettings, RandomSettings):
+    population: Annotated[int, Field(ge=1, le=10_000)] = 1400
+    """Number of (1+1) strategies."""
+
+
+class StrategySettings(StepSettings):
     """What all the multi-membered strategies have."""
 
     parents: Annotated[int, Field(ge=1, le=10_000)] = 200
@@ -95,10 +112,6 @@ class StrategySettings(Settings):
     """Whether discrete recombination copies a step size with its parameter, or averages them."""
     mutation: Literal["derandomised", "log-normal"] = "derandomised"
     """How step sizes adapt."""
-    step: Step = 0.1
-    """First step size, as a share of each parameter's range."""
-    boundary: Boundary = "reflect"
-    """What happens to a step that leaves the bounds."""
 
     @property
     def mu(self) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 
 from matcher.sound.models import Model
 
-# The thesis gives none. FM landscapes are rough, and longer first steps skip over their basins.
-FIRST_STEP = 0.03
+# The thesis gives none. Longer steps skip over FM's narrow basins, and shorter ones miss them.
+FIRST_STEP = 0.07
 
 # For one, two and three elements: the parents in each subpopulation, and the subpopulations.
 _STATIC_CCES = ((50, 4), (25, 8), (17, 12))
