@@ -26,7 +26,7 @@ export class Player {
   async wake() {
     if (navigator.audioSession) navigator.audioSession.type = "playback"; // or iOS's switch mutes us
     if (!this.awake) {
-      const patience = new Promise((resolve) => setTimeout(resolve, 1500));
+      const patience = new Promise((resolve) => setTimeout(resolve, 4000)); // Bluetooth is slow
       await Promise.race([this.context.resume().catch(() => {}), patience]);
     }
     return this.awake;
@@ -47,10 +47,9 @@ export class Player {
    * `keepPosition` goes on from where the sound that it replaces had got to.
    */
   play(buffer, { loop = false, keepPosition = false, region = null, when = this.#soon } = {}) {
-    const previous = this.#voice;
+    const position = keepPosition ? this.#voice?.position(when + FADE) : null;
     this.stop(when);
     const start = Math.max(when, this.#quietFrom);
-    const position = keepPosition ? previous?.position(start) : null;
     this.#voice = new Voice(this, buffer, { loop, region, start, position });
     return this.#voice;
   }

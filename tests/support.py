@@ -6,11 +6,14 @@ import re
 
 import numpy as np
 import soundfile
+from sqlalchemy import select
+from sqlalchemy.orm import undefer
 
 from evalapp.studies import catalogue
 from evalapp.studies.definition import Definition
 from evalapp.studies.links import study_path
 from evalapp.studies.materials import in_folder
+from evalapp.studies.tables import db
 from matcher import check_settings
 
 RATE = 44_100
@@ -71,14 +74,23 @@ def new_study(app, folder, *pages, state="open", sounds=None, **settings):
     return study
 
 
+def stored(app, table):
+    """Every row of a table, whole and oldest first."""
+    columns = table.__table__.columns
+    order = [columns[name] for name in ("started_at", "stored_at") if name in columns]
+    with app.app_context():
+        return db.session.scalars(select(table).options(undefer("*")).order_by(*order)).all()
+
+
 class Participant:
     """Takes a study through the endpoints that its page's script uses."""
 
     def __init__(self, app, path, **form):
         self.client = app.test_client()
         self.path = path
-        self.client.get(path)
-        self.entered = self.client.post(path, data=form, follow_redirects=True)
+        self.entered = self.client.get(path)
+        if self.entered.status_code == 200:
+            self.entered = self.client.post(path, data=form, follow_redirects=True)
         found = re.search(r'id="start">(.*?)</script>', self.entered.text, re.DOTALL)
         self.start = json.loads(found[1]) if found else None
 

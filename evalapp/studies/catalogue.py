@@ -12,7 +12,7 @@ from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
 from evalapp.studies.folder import data_folder
 from evalapp.studies.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
-from matcher import InvalidSettings, Manifest, Problem, suggest
+from matcher import InvalidSettings, Manifest, Problem, check_settings, suggest
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
@@ -81,6 +81,11 @@ def update_study(study: Study, definition: Definition, locate: "Locate") -> None
         db.session.execute(delete(Sitting).filter_by(study_id=study.id))  # their plans are stale
         study.added_metrics = {}
     _commit(study, new)
+
+
+def rename_study(study: Study, name: str) -> None:
+    renamed = contents(study).definition.model_dump() | {"name": name}
+    update_study(study, check_settings(renamed, Definition), own_sets(study))
 
 
 def load_study(path: str | Path, *, state: StudyState = "open", replace: bool = False) -> Study:

@@ -21,6 +21,7 @@ from evalapp.studies.steps import Headphones
 from matcher import InvalidSettings, Manifest, MatcherError, Problem, Stimulus, Trial
 
 Locate = Callable[[str], tuple[Manifest, Path]]  # a part's `stimuli` to its set and its folder
+Sounds = dict[str, tuple[np.ndarray, int]]  # samples and their rate, by file
 
 
 def in_folder(folder: Path) -> Locate:
@@ -95,8 +96,7 @@ class _Shelf:
         for trial in manifest.trials:
             sounds = {file: matcher.read_sound(folder / file) for file in trial.files}
             bits = _bits([folder / file for file in sounds])
-            stored = {file: self._store(*sound, bits) for file, sound in sounds.items()}
-            trials.append(_with_files(trial, stored))
+            trials.append(_with_files(trial, self._store_together(sounds, _headroom(sounds), bits)))
         return manifest.model_copy(update={"trials": trials})
 
     def as_heard(self, trial: Trial, task: Task) -> Trial:
@@ -106,14 +106,9 @@ class _Shelf:
         if trial.target:
             trial = _with_processed(trial, task, sounds[trial.target], sounds)
         levels = {file: _loudness(*sound) for file, sound in sounds.items()}
-        peak = max(np.abs(samples).max(initial=1.0) for samples, _ in sounds.values())
-        # Rounded down, so that every machine stores the same samples.
-        decibels = np.floor(10 * min(self.ceiling - max(levels.values()), -20 * np.log10(peak)))
-        decibels = min(decibels / 10, 0)
-        stored = {}
-        for file, (samples, rate) in sounds.items():
-            stored[file] = self._store(samples * 10 ** (decibels / 20), rate, bits)
-            self.heard[stored[file]] = levels[file] + decibels
+        decibels = min(_floored(self.ceiling - max(levels.values())), _headroom(sounds))
+        stored = self._store_together(sounds, decibels, bits)
+        self.heard |= {stored[file]: level + decibels for file, level in levels.items()}
         return _with_files(trial, stored)
 
     def noises(self) -> list[Sound]:
@@ -129,6 +124,10 @@ class _Shelf:
     def loudest(self) -> str:
         return max(self.heard, key=self.heard.__getitem__)
 
+    def _store_together(self, sounds: Sounds, decibels: float, bits: int) -> dict[str, str]:
+        gain = 10 ** (decibels / 20)
+        return {file: self._store(gain * x, rate, bits) for file, (x, rate) in sounds.items()}
+
     def _store(self, samples: np.ndarray, rate: int, bits: int) -> str:
         wav = io.BytesIO()
         matcher.write_sound(wav, samples, rate, bits)
@@ -143,6 +142,16 @@ def sound_name(wav: bytes) -> str:
     return f"{hashlib.sha256(wav).hexdigest()[:32]}.wav"
 
 
+def _headroom(sounds: Sounds) -> float:
+    """The gain in decibels, at most 0, at which none of the sounds clips."""
+    return _floored(-20 * np.log10(max(np.abs(x).max(initial=1.0) for x, _ in sounds.values())))
+
+
+def _floored(decibels: float) -> float:
+    """Down to a tenth of a decibel, so that every machine stores the same samples."""
+    return float(np.floor(10 * decibels) / 10)
+
+
 def _loudness(samples: np.ndarray, rate: int) -> float:
     """As heard: a mono sound goes to both ears, where it is 3 LU louder than in one."""
     return matcher.loudness(samples[:, :2] if samples.shape[1] > 1 else samples[:, [0, 0]], rate)
@@ -155,10 +164,7 @@ def _bits(paths: list[Path]) -> int:
 
 
 def _with_processed(
-    trial: Trial,
-    task: Task,
-    target: tuple[np.ndarray, int],
-    sounds: dict[str, tuple[np.ndarray, int]],
+    trial: Trial, task: Task, target: tuple[np.ndarray, int], sounds: Sounds
 ) -> Trial:
     """Add the stimuli that the method makes to the trial, and their samples to `sounds`."""
     samples, rate = target

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalapp.studies.definition import Definition, parse_definition
+from matcher import InvalidSettings
+
+MINIMAL = 'name = "s"\n\n[[pages]]\nkind = "ranking"\nstimuli = "set"\n'
+texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=30)
+
+
+@given(st.text("\n\r\"'\\ a#\t", max_size=12) | texts, texts, st.booleans(), st.integers(2, 9))
+def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, points):
+    scale = {"name": "s", "low": "dull", "high": "bright", "points": points}
+    labelled = {"name": "t", "labels": list("abcdefg")}
+    rating = {"kind": "semantic", "stimuli": "set", "scales": [scale, labelled], "text": text}
+    ranking = {"kind": "ranking", "stimuli": "set", "playback": {}}
+    inner = {"kind": "block", "pages": [rating]}
+    block = {"kind": "block", "shuffle": shuffle, "pages": [inner, ranking]}
+    given = {"name": "s", "title": title, "welcome": text, "playback": {"loop": shuffle}}
+    definition = Definition.model_validate(given | {"pages": [block, {"kind": "consent"}]})
+
+    assert parse_definition(definition.to_toml()).model_dump() == definition.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MINIMAL + "repeat = 1", r"line 6: pages\[1\].repeat: unknown.*'repeats'"),
+        (MINIMAL + "repeats = -1", r"line 6: pages\[1\].repeats: should be greater"),
+        (MINIMAL.replace("ranking", "rankng"), r"line 3: pages\[1\].*rankng.*ranking"),
+        (MINIMAL.replace('stimuli = "set"', ""), r"pages\[1\].stimuli: is required"),
+        ('name = "s"\n[[pages]]\nkind = "text"', "needs a listening test"),
+        ('entry = "prolific"\n' + MINIMAL, "closing.finished_code: is needed"),
+        ("format = 2\n" + MINIMAL, "line 1: format"),
+        (MINIMAL + 'name = "a"\n[[pages]]\nkind = "text"\nname = "a"', "line 9.*'a' is used twice"),
+        (MINIMAL.replace("ranking", "semantic") + "[[pages.scales]]\nname = 'x'", "needs both"),
+        (MINIMAL + "[[pages]]\nkind = 'questionnaire'\nquestions = []", r"line 8: pages\[2\]"),
+    ],
+)
+def test_mistakes_are_named_by_line_and_field(text, message):
+    with pytest.raises(InvalidSettings, match=message):
+        parse_definition(text)
+
+
+def test_nesting_has_a_limit():
+    page = {"kind": "ranking", "stimuli": "set"}
+    for _ in range(11):
+        page = {"kind": "block", "pages": [page]}
+    Definition.model_validate({"name": "s", "pages": page["pages"]})
+    with pytest.raises(ValueError, match="nested over 10 deep"):
+        Definition.model_validate({"name": "s", "pages": [page]})
+
+
+def test_unnamed_steps_take_their_kind_and_a_number():
+    pages = [{"kind": "ranking", "stimuli": "set"}] * 2 + [{"kind": "text", "name": "ranking-2"}]
+    definition = Definition.model_validate({"name": "s", "pages": pages})
+    assert list(definition.steps) == ["ranking", "ranking-3", "ranking-2"]
