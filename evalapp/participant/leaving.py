@@ -4,12 +4,14 @@ from flask import Response, make_response, redirect, render_template, request
 from flask_babel import gettext as _
 
 from evalapp.participant.visit import blueprint, current, notice
-from evalapp.studies.withdrawal import find_by_code, withdraw
+from evalapp.studies.withdrawal import find_by_code, spaced, withdraw
 
 
 @blueprint.get("/withdraw")
 def ask_for_code() -> str:
-    return render_template("participant/withdraw.html")
+    held = current().sitting()
+    code = spaced(held.withdrawal_code) if held else ""
+    return render_template("participant/withdraw.html", code=code)
 
 
 @blueprint.post("/withdraw")

@@ -135,7 +135,7 @@ class Question(Settings):
                 return self.optional
             case "text" | "long_text", str():
                 return True
-            case "number", int(number) | float(number):
+            case "number", int() | float() as number:
                 return self._bounds[0] <= number <= self._bounds[1]
             case "choice", str():
                 return reply in self.options

@@ -29,7 +29,7 @@ export default function mount(form, { signal }) {
       release();
       show("recorded");
       const recording = new Blob(chunks, { type: chunks[0]?.type });
-      return recording.size ? recording : null;
+      return recording.size ? asText(recording) : null;
     });
     recorder.start();
     show("recording");
@@ -53,4 +53,13 @@ export default function mount(form, { signal }) {
       return take;
     },
   };
+}
+
+/** As text, a recording can wait in the browser's storage until the server has it. */
+function asText(recording) {
+  return new Promise((resolve) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ type: recording.type, base64: reader.result.split(",").pop() });
+    reader.readAsDataURL(recording);
+  });
 }

@@ -70,7 +70,7 @@ function loadAhead(position, after) {
 /** Resolves to the server's receipt. Until then the answer survives a reload. */
 async function save(page, { body, recording }) {
   unsaved = true;
-  memory.set("unsaved", { position: page.position, body });
+  memory.set("unsaved", { position: page.position, body, recording });
   try {
     if (recording) await saveRecording(page, recording);
     const headers = { "Content-Type": "application/json" };
@@ -82,8 +82,10 @@ async function save(page, { body, recording }) {
   }
 }
 
-async function saveRecording(page, body) {
-  const options = { method: "PUT", body, read: () => null, seconds: 60 };
+async function saveRecording(page, { type, base64 }) {
+  const body = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const headers = { "Content-Type": type };
+  const options = { method: "PUT", headers, body, read: () => null, seconds: 60 };
   await request(`${page.address}/recording`, "unsaved", options).catch((error) => {
     if (error.status !== 409) throw error; // answered elsewhere, as the receipt will say
   });

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from evalapp.studies.tables import Answer, Sitting
+from evalapp.studies.tables import Answer, Recording, Sitting
 from tests.browser.driving import begin, button, complete_page, go_on, hear_all, kind, rank
 from tests.support import new_study, part, stored
 
@@ -59,9 +59,13 @@ def test_with_the_server_down_the_page_says_so_and_keeps_trying(app, site, tab, 
     assert orders(app) == [(0, "BA")]
 
 
-def test_an_unsaved_answer_survives_closing_the_tab(app, link, tab):
+def test_an_unsaved_answer_and_its_recording_survive_closing_the_tab(app, site, tab, tmp_path):
+    link = site.url + new_study(app, tmp_path, part(comments="spoken"), sounds=SMALL).path
     begin(tab, link)
-    tab.route("**/pages/0", lambda route: route.abort())
+    tab.route("**/pages/0/recording", lambda route: route.abort())
+    button(tab, "Record a spoken comment").click()
+    expect(button(tab, "Stop recording")).to_be_visible()
+    tab.wait_for_timeout(600)
     answer_without_waiting(tab)
     expect(tab.get_by_role("alert")).to_contain_text("not saved yet")
     reopened = tab.context.new_page()
@@ -69,6 +73,7 @@ def test_an_unsaved_answer_survives_closing_the_tab(app, link, tab):
 
     reopened.goto(link)
     expect(reopened.locator(".kicker")).to_have_text("Trial 2 of 3")
+    assert [recording.position for recording in stored(app, Recording)] == [0]
     assert orders(app) == [(0, "BA")]
 
 
