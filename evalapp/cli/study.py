@@ -36,10 +36,12 @@ def study() -> None:
 @data_option
 def create(file: Path, draft: bool, replace: bool, address: str, data: Path) -> None:
     """Store the study of a TOML file with its sounds, open it and print its link."""
-    from evalapp.studies.catalogue import load_study
+    from evalapp.studies.catalogue import contents, load_study
 
     with site(data):
         stored = load_study(file, state="draft" if draft else "open", replace=replace)
+        for warning in contents(stored).warnings:
+            click.echo(f"Warning: {warning}", err=True)
         click.echo(f"Study {stored.name!r} is {'a ' * (stored.state == 'draft')}{stored.state}.")
         _echo_link(stored, address)
 

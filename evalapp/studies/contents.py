@@ -42,6 +42,15 @@ class Contents:
         return Text() if is_introduction else self.step(page.step)
 
     @cached_property
+    def warnings(self) -> list[str]:
+        """What the experimenter should know before opening the study."""
+        return [
+            f"{name}: {warning}"
+            for name, task in self.definition.parts.items()
+            for warning in task.warnings(self.materials.parts[name].trials)
+        ]
+
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for two studies whose answers mean the same: same settings, same sounds."""
         heard = {
