@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evalapp.errors import EvalappError
 from evalapp.methods.page import (
@@ -22,12 +22,13 @@ from evalapp.methods.page import (
     Submitted,
     Typed,
 )
-from matcher import Stimulus, Trial
+from matcher import InvalidSettings, Problem, Stimulus, Trial
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MOST_SOUNDS = 12
+MOST_SLOTS = 26  # a letter each
 
 Row = dict[str, Any]
 Processor = Callable[["NDArray[Any]", int], "NDArray[Any]"]  # samples and their rate in
@@ -40,6 +41,7 @@ class Item:
     trial: str
     target: Sound | None
     sounds: tuple[Sound, ...]
+    variant: int = 0  # tells apart items that hold the same sounds
 
     @classmethod
     def of(cls, trial: Trial, *stimuli: Stimulus) -> Item:
@@ -60,6 +62,7 @@ class Task(Step):
     folder: ClassVar[str] = "methods"
     label: ClassVar[str]  # the method's name in the console
     score: ClassVar[str]  # the column of `rows` that holds the judgement
+    unused: ClassVar[frozenset[str]] = frozenset()  # common settings that must keep their defaults
 
     stimuli: Line = Field(description="The stimulus set: a folder, or its name in the console.")
     trials: list[Name] = Field([], description="The set's trials to use. By default, all.")
@@ -86,6 +89,15 @@ class Task(Step):
         None, description="Pool the answers with those of other parts under this name."
     )
 
+    @model_validator(mode="after")
+    def _leaves_unused_alone(self) -> Self:
+        fields = type(self).model_fields
+        changed = sorted(key for key in self.unused if getattr(self, key) != fields[key].default)
+        if changed:
+            cause = f"cannot be changed in a {self.kind} part"
+            raise InvalidSettings("", [Problem((key,), None, cause) for key in changed])
+        return self
+
     def processors(self) -> dict[str, Processor]:
         """Stimuli that the method makes from each target, such as anchors, by name."""
         return {}
@@ -93,6 +105,10 @@ class Task(Step):
     @abstractmethod
     def items(self, trial: Trial) -> list[Item]:
         """The pages that a trial makes. Raises EvalappError if it does not suit the method."""
+
+    def warnings(self, trials: list[Trial]) -> list[str]:
+        """What the experimenter should know of the part's trials, as they will be heard."""
+        return []
 
     def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
         """The `target`, `sounds` and `extra` of an item's page.
@@ -108,13 +124,13 @@ class Task(Step):
             raise EvalappError(f"trial {trial.name!r} has no target to hide in a catch trial")
         if REFERENCE in (stimulus.name for stimulus in trial.stimuli):
             raise EvalappError(f"trial {trial.name!r}: catch trials need the name {REFERENCE!r}")
-        errors = {s.name: s.metrics.get("relative_spectral_error", 0) for s in trial.stimuli}
+        errors = spectral_errors(trial)
         closest = min(item.sounds, key=lambda sound: errors.get(sound.name, 0))
         return replace(item, sounds=tuple(item.target if s is closest else s for s in item.sounds))
 
-    @abstractmethod
     def passes_catch(self, page: Page, answer: Answer) -> bool:
-        """Whether the answer to a catch trial found the hidden target."""
+        """Whether the answer to a catch trial was right. Needed unless they are `unused`."""
+        raise NotImplementedError
 
     @abstractmethod
     def rows(self, page: Page, answer: Answer) -> list[Row]:
@@ -128,9 +144,16 @@ class Task(Step):
         return self.comments == "spoken"
 
 
-def require_target(trial: Trial) -> None:
+def spectral_errors(trial: Trial) -> dict[str, float]:
+    """The relative spectral error of each stimulus that has one, by name."""
+    metric = "relative_spectral_error"
+    return {s.name: s.metrics[metric] for s in trial.stimuli if metric in s.metrics}
+
+
+def require_target(trial: Trial) -> str:
     if trial.target is None:
         raise EvalappError(f"trial {trial.name!r} has no target, which this method needs")
+    return trial.target
 
 
 def require_sounds(trial: Trial, count: int, *, least: int, most: int = MOST_SOUNDS) -> None:

@@ -1,0 +1,1 @@
+"""ABX: say which of two sounds is the same as a third."""

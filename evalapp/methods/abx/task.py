@@ -1,0 +1,54 @@
+from dataclasses import replace
+from random import Random
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from evalapp.methods.base import Item, Row
+from evalapp.methods.choosing import Chosen
+from evalapp.methods.page import Answer, AnswerError, Line, Page
+from evalapp.methods.reference import HiddenPair, stimulus_of
+from matcher import Trial
+
+
+class Abx(HiddenPair):
+    """Say which of A and B is X. One of the two is the reference, and the other a stimulus."""
+
+    label: ClassVar[str] = "ABX"
+    score: ClassVar[str] = "correct"
+
+    kind: Literal["abx"] = "abx"
+    presentations: int = Field(1, ge=1, le=100, description="Scored pages for each stimulus.")
+    x: Literal["either", "reference"] = Field(
+        "either", description="What X is: either sound equally often, or always the reference."
+    )
+    undecided: Line = Field("", description="The label of a third choice. By default, none.")
+
+    def items(self, trial: Trial) -> list[Item]:
+        pairs = super().items(trial)
+        return [replace(pair, variant=n) for pair in pairs for n in range(self.presentations)]
+
+    def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
+        # The order flips with every sitting, so X flips with every second one.
+        first = Random(f"{item.trial}/{item.sounds[1].name}/{item.variant}").randrange(2)
+        x = (first + turn // 2) % 2 if self.x == "either" else 0
+        arranged = super().arrange(replace(item, target=item.sounds[x]), order, turn)
+        arranged["extra"]["x"] = "AB"[order.index(x)]
+        return arranged
+
+    def check_answer(self, page: Page, submitted: Any) -> Answer:
+        chosen = Chosen.model_validate(submitted)
+        if chosen.choice is None and not self.undecided:
+            raise AnswerError("A or B must be chosen")
+        return chosen.model_dump()
+
+    def passes_catch(self, page: Page, answer: Answer) -> bool:
+        return answer["choice"] == page.extra["x"]
+
+    def rows(self, page: Page, answer: Answer) -> list[Row]:
+        _, sound = stimulus_of(page)
+        correct = int(answer["choice"] == page.extra["x"]) if answer["choice"] else None
+        return [{"stimulus": sound.name, "correct": correct}]
+
+
+TASK = Abx

@@ -1,0 +1,3 @@
+from evalapp.methods.scales import simulated_ratings as answer
+
+__all__ = ["answer"]

@@ -1,0 +1,31 @@
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from evalapp.methods.base import MOST_SLOTS, Item, require_sounds
+from evalapp.methods.scales import Scale, ScaleTask
+from matcher import Trial
+
+QUALITY = Scale(name="quality", labels=["Bad", "Poor", "Fair", "Good", "Excellent"], good="high")
+
+
+class Category(ScaleTask):
+    """Rate sounds on labelled steps, one to a page or a trial's all together."""
+
+    label: ClassVar[str] = "Category rating (MOS, Likert)"
+
+    kind: Literal["category"] = "category"
+    scales: list[Scale] = Field(
+        [QUALITY], min_length=1, max_length=50, description="By default, Bad to Excellent in five."
+    )
+    show_target: bool = Field(False, description="Offer the target too, where a trial has one.")
+    together: bool = Field(False, description="Show all of a trial's sounds on one page.")
+
+    def items(self, trial: Trial) -> list[Item]:
+        if not self.together:
+            return super().items(trial)
+        require_sounds(trial, len(trial.stimuli), least=1, most=MOST_SLOTS)
+        return [Item.of(trial, *trial.stimuli)]
+
+
+TASK = Category

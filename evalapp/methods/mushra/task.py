@@ -1,0 +1,89 @@
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from evalapp.errors import EvalappError
+from evalapp.methods.base import (
+    MOST_SLOTS,
+    MOST_SOUNDS,
+    Commented,
+    Item,
+    Processor,
+    Row,
+    require_sounds,
+    spectral_errors,
+)
+from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
+from evalapp.methods.processing import low_pass
+from evalapp.methods.reference import ReferenceTask, with_hidden_reference
+from matcher import Trial
+
+ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
+SAME_SOUND = 0.01  # relative spectral error: all that the filter took was 40 dB down
+NAMED_TRIALS = 8  # in one warning
+
+
+class Scored(Commented):
+    ratings: dict[str, Annotated[int, Field(ge=0, le=100)]]
+
+
+class Mushra(ReferenceTask):
+    """Rate sounds from 0 to 100 against a reference, which is also hidden among them."""
+
+    label: ClassVar[str] = "MUSHRA"
+    score: ClassVar[str] = "rating"
+    unused: ClassVar[frozenset[str]] = frozenset({"catch_trials"})  # every page is one already
+
+    kind: Literal["mushra"] = "mushra"
+    practice: int = Field(1, ge=0, le=20, description="Unscored pages for training.")
+    anchor35: bool = Field(True, description="Add the low anchor: the reference up to 3.5 kHz.")
+    anchor70: bool = Field(True, description="Add the mid anchor: the reference up to 7 kHz.")
+    strict: bool = Field(True, description="Keep to the standard's 12 sounds a page, not 26.")
+
+    def processors(self) -> dict[str, Processor]:
+        wanted = (name for name in ANCHORS if getattr(self, name))
+        return {name: partial(low_pass, cutoff=ANCHORS[name]) for name in wanted}
+
+    def items(self, trial: Trial) -> list[Item]:
+        stimuli = [s for s in trial.stimuli if s.name.casefold() != REFERENCE]
+        item = with_hidden_reference(trial, *stimuli)
+        if any(s.file != trial.target for s in trial.stimuli if s not in stimuli):
+            raise EvalappError(
+                f"trial {trial.name!r}: the stimulus named {REFERENCE!r} is not the target; "
+                "rename it, since that is the hidden reference's name"
+            )
+        if self.strict and len(item.sounds) > MOST_SOUNDS:
+            raise EvalappError(
+                f"trial {trial.name!r} has {len(item.sounds)} sounds with the hidden reference and "
+                f"anchors, and MUSHRA allows {MOST_SOUNDS}; use fewer, or turn `strict` off"
+            )
+        require_sounds(trial, len(item.sounds), least=2, most=MOST_SLOTS)
+        return [item]
+
+    def warnings(self, trials: list[Trial]) -> list[str]:
+        found = []
+        for anchor, cutoff in ANCHORS.items():
+            dull = [t.name for t in trials if spectral_errors(t).get(anchor, 1) < SAME_SOUND]
+            if dull:
+                names = ", ".join(dull[:NAMED_TRIALS]) + ", …" * (len(dull) > NAMED_TRIALS)
+                found.append(
+                    f"{anchor} may sound like the reference, which has next to nothing above "
+                    f"{cutoff / 1000:g} kHz, in {len(dull)} of {len(trials)} trials: {names}"
+                )
+        return found
+
+    def check_answer(self, page: Page, submitted: Any) -> Answer:
+        scored = Scored.model_validate(submitted)
+        if scored.ratings.keys() != page.slots.keys():
+            raise AnswerError("every sound must be rated")
+        return scored.model_dump()
+
+    def rows(self, page: Page, answer: Answer) -> list[Row]:
+        return [
+            {"stimulus": sound.name, "rating": answer["ratings"][slot]}
+            for slot, sound in page.slots.items()
+        ]
+
+
+TASK = Mushra

@@ -1,0 +1,1 @@
+"""Paired preference: choose the better of two sounds."""

@@ -1,0 +1,3 @@
+export default function mount(form) {
+  return { answer: () => ({ choice: form.elements.choice.value }) };
+}

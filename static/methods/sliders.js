@@ -1,0 +1,79 @@
+// A slider for each sound. An untouched one has no score, and only the slider of the sound played
+// last will move, so that nobody rates one sound while hearing another.
+
+import { clamp, followPointer, stepsOf } from "./sliding.js";
+
+export function sliders(form, { deck }) {
+  const rows = [...form.querySelectorAll(".rating")];
+  const ratings = {};
+  let active = null;
+
+  function activate(slot) {
+    active = slot;
+    for (const row of rows) {
+      const input = row.querySelector("input");
+      const mine = row.dataset.slot === slot;
+      row.classList.toggle("active", mine);
+      input.setAttribute("aria-disabled", !mine);
+      // After a number key, the arrow keys rate the sound that it played.
+      if (mine && !row.contains(document.activeElement)) input.focus();
+    }
+  }
+
+  for (const row of rows) {
+    const { slot } = row.dataset;
+    const input = row.querySelector("input");
+    const [low, high, step] = [input.min, input.max, input.step].map(Number);
+    const middle = input.valueAsNumber;
+
+    /** Whether the slider may move. Reaching for one that may not plays its sound instead. */
+    const ready = () => {
+      if (active !== slot && !deck.playback.hold) deck.play(slot);
+      return active === slot;
+    };
+    const set = (value) => {
+      input.value = clamp(value, low, high); // which rounds it to a step
+      ratings[slot] = input.valueAsNumber;
+      show(row, ratings[slot], (ratings[slot] - low) / (high - low), step < 1 ? 1 : 0);
+      form.dispatchEvent(new Event("input"));
+    };
+    const point = (share) => active === slot && set(low + share * (high - low));
+
+    followPointer(row.querySelector(".slider"), row.querySelector(".track"), () => {
+      if (active !== slot) return { end: ready };
+      return { move: point, tap: point, end: () => input.focus({ preventScroll: true }) };
+    });
+    row.addEventListener("keydown", (event) => {
+      const steps = stepsOf(event);
+      if (steps && ready()) set(input.valueAsNumber + steps * step);
+    });
+    // Assistive technology moves the input itself.
+    input.addEventListener("input", () => {
+      if (ready()) set(input.valueAsNumber);
+      else input.value = ratings[slot] ?? middle;
+    });
+  }
+  activate(null);
+  deck.addEventListener("change", () => {
+    if (deck.playing && deck.playing !== active) activate(deck.playing);
+  });
+
+  return {
+    answer: () => ({ ratings }),
+    complete: () => rows.every((row) => row.dataset.slot in ratings),
+  };
+}
+
+function show(row, rating, share, decimals) {
+  const { lang } = document.documentElement;
+  const score = rating.toLocaleString(lang, { minimumFractionDigits: decimals });
+  const labels = row.closest(".ratings").querySelector(".legend").children;
+  // A label either names a band of the scale or stands at a point of it.
+  const place = row.closest(".bands")
+    ? Math.min(Math.floor(share * labels.length), labels.length - 1)
+    : Math.round(share * (labels.length - 1));
+  row.classList.add("rated");
+  row.style.setProperty("--share", share);
+  row.querySelector(".score").textContent = score;
+  row.querySelector("input").setAttribute("aria-valuetext", `${score}, ${labels[place].textContent}`);
+}
