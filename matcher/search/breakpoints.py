@@ -21,7 +21,7 @@ def place_breakpoints(target: np.ndarray) -> np.ndarray:
 
 
 def _segment_costs(spectra: np.ndarray) -> np.ndarray:
-    """For frames i < j, the summed error of the frames between, were they a crossfade of i and j."""
+    """For frames i < j, the error of the frames between, were they a crossfade of i and j."""
     count, scales = len(spectra), frame_scales(spectra)
     products = np.einsum("ik,jk->ij", spectra, spectra)
     squares = products.diagonal()

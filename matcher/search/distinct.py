@@ -13,7 +13,7 @@ def distinct(
 ) -> list[int]:
     """The places of up to `count` patches, passing over any that sounds like an earlier one."""
     places: list[int] = []
-    heard = objective.at_most(32)
+    heard = objective.sketch(32)
     spectra = np.empty((min(count, len(unfolded)), *heard.wanted.shape), dtype=np.float32)
     for place in range(len(unfolded)):
         (spectrum,) = heard.spectra(unfolded[place : place + 1])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from matcher.evolution.run import Progress
 from matcher.search.algorithms import check_settings
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
+from matcher.search.pursuit import pursuit
 from matcher.sound.models import FUNDAMENTAL, Model
 from matcher.sound.patch import Patch
 from matcher.sound.spectra import Frames
@@ -69,17 +71,16 @@ def find_matches(
     objective = Objective(target, model, frames=frames, window=window, fundamental=fundamental)
     threads = threads or cpu_count()
     with ThreadPoolExecutor(threads) as pool:
+        common: dict[str, Any] = {
+            "seed": seed,
+            "budget": evaluations,
+            "progress": progress,
+        } | chosen
         if algorithm == "pursuit":
-            algorithm, chosen = "ces", check_settings("ces", model)
-        result = optimise(
-            algorithm,
-            lambda points: _share_out(objective, points, pool, threads),
-            [(0, 1)] * model.dimensions,
-            seed=seed,
-            budget=evaluations,
-            progress=progress,
-            **chosen,
-        )
+            result = pursuit(objective, pool, matches=matches, **common)
+        else:
+            errors = partial(_share_out, objective, pool=pool, threads=threads)
+            result = optimise(algorithm, errors, [(0, 1)] * model.dimensions, **common)
     places = distinct(objective, objective.space.unfold(result.solutions), matches)
     found = [Match(objective.patch(result.solutions[i]), float(result.errors[i])) for i in places]
     return Found(found, result.evaluations, result.history, frames)

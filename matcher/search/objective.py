@@ -1,6 +1,7 @@
 """Relative spectral error as a function on the unit cube."""
 
 import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from matcher.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
 from matcher.sound.fourier import ROW
-from matcher.sound.kernel import fill_distances, fill_spectra
+from matcher.sound.kernel import fill_errors, fill_spectra
 from matcher.sound.models import FUNDAMENTAL, RATE, Model
 from matcher.sound.patch import Patch
 from matcher.sound.space import Space
 from matcher.sound.spectra import (
     BINS,
+    HOP,
     Frames,
     frame_scales,
     frame_starts,
@@ -26,7 +28,7 @@ class Objective:
     """The error of a model's patches against a target, on some of its frames.
 
     Call it with an (n, dimensions) array of points in the unit cube for their n errors. Its stages
-    (`spectra`, `frame_errors`) take unfolded points, which may have any number of elements.
+    (`spectra`, `errors`) take unfolded points, which may have any number of elements.
     """
 
     def __init__(
@@ -50,12 +52,16 @@ class Objective:
         spectra = smoothed_spectra(self.target, frames=frames, window=window)
         self.scales = frame_scales(spectra)
         self.wanted = np.pad(spectra, ((0, 0), (0, ROW - BINS))).astype(np.float32)
-        shape = {"times": place_breakpoints(self.target)} if self.model.kind == "shaped" else {}
+        shape = {"times": self.changes} if self.model.kind == "shaped" else {}
         self.space = Space(self.model, len(self.target), fundamental, **shape)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        unfolded = self.space.unfold(np.atleast_2d(np.asarray(points, dtype=float)))
-        return self.frame_errors(unfolded).mean(axis=1)
+        return self.errors(self.space.unfold(np.atleast_2d(points)))
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """Times, as fractions of the length, that crowd where the target changes."""
+        return place_breakpoints(self.target)
 
     def patch(self, point: np.ndarray) -> Patch:
         """The patch at a point."""
@@ -67,19 +73,30 @@ class Objective:
         fill_spectra(self.space.voices(unfolded), self.starts, self.weights, spectra)
         return spectra
 
-    def frame_errors(self, unfolded: np.ndarray) -> np.ndarray:
-        """Relative errors by patch and frame."""
-        distances = np.empty((len(unfolded), len(self.starts)))
+    def errors(self, unfolded: np.ndarray) -> np.ndarray:
+        """The error of each patch, from the same spectra but without keeping them."""
+        errors = np.empty(len(unfolded))
         voices = self.space.voices(unfolded)
-        fill_distances(voices, self.starts, self.weights, self.wanted, distances)
-        return distances / self.scales
+        fill_errors(voices, self.starts, self.weights, self.wanted, self.scales, errors)
+        return errors
 
-    def at_most(self, count: int) -> Self:
-        """This objective on no more than `count` of its frames, evenly spread."""
-        if count >= len(self.starts):
+    def sketch(self, count: int) -> Self:
+        """This objective on about `count` of its frames, each weighted by those that it stands for.
+
+        Half are spread evenly, and half go where the target changes.
+        """
+        total = len(self.starts)
+        if count >= total:
             return self
-        chosen = (2 * np.arange(count) + 1) * len(self.starts) // (2 * count)
+        progress = (self.changes + np.linspace(0, 1, len(self.changes))) / 2
+        times = np.interp((np.arange(count) + 0.5) / count, progress, self.changes)
+        chosen = np.unique(_nearest(self.starts + HOP, times * self.space.samples))
+        shares = np.bincount(_nearest(chosen, np.arange(total))) * len(chosen) / total
         part = copy.copy(self)
-        part.starts, part.scales = self.starts[chosen], self.scales[chosen]
-        part.wanted = self.wanted[chosen]
+        part.starts, part.wanted = self.starts[chosen], self.wanted[chosen]
+        part.scales = self.scales[chosen] / shares
         return part
+
+
+def _nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.searchsorted((rising[1:] + rising[:-1]) / 2, values)

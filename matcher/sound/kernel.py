@@ -138,11 +138,9 @@ def synthesise(voices: Voices, p: int, start: int, out: Floats) -> None:
 
 
 @routine
-def analyse(
-    voices: Voices, p: int, start: int, weights: np.ndarray, spectrum: Floats, out: Floats
-) -> None:
-    """One frame's complex spectrum, and its smoothed magnitudes."""
-    samples = frame_row()
+def analyse(voices: Voices, p: int, start: int, weights: np.ndarray, out: Floats) -> None:
+    """One frame's smoothed magnitudes."""
+    samples, spectrum = frame_row(), complex_row()
     synthesise(voices, p, start, samples)
     transform(samples, spectrum)
     for k in range(0, ROW, LANES):
@@ -154,29 +152,46 @@ def analyse(
 def fill_samples(voices: Voices, out: np.ndarray) -> None:
     """The first patch's sound, in a whole number of frames."""
     for start in range(0, len(out), FRAME):
-        synthesise(voices, 0, start, at(out, start))
+        synthesise(voices, np.intp(0), start, at(out, start))
 
 
 @kernel
 def fill_spectra(voices: Voices, starts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Smoothed spectra, by patch and frame."""
-    spectrum = complex_row()
     for p in range(len(out)):
         for f in range(len(starts)):
-            analyse(voices, p, starts[f], weights, spectrum, at(out, (p * len(starts) + f) * ROW))
+            analyse(voices, p, starts[f], weights, at(out, (p * len(starts) + f) * ROW))
+
+
+@routine
+def mean_error(
+    voices: Voices,
+    p: int,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    target: np.ndarray,
+    scales: np.ndarray,
+) -> float:
+    """The relative spectral error of patch `p`, given the target's spectra and their scales."""
+    smoothed, error = frame_row(), 0.0
+    for f in range(len(starts)):
+        analyse(voices, p, starts[f], weights, smoothed)
+        squares = splat(0)
+        for k in range(0, ROW, LANES):
+            residual = load(target, f * ROW + k) - load(smoothed, k)
+            squares += residual * residual
+        error += math.sqrt(total(squares)) / scales[f]
+    return error / len(starts)
 
 
 @kernel
-def fill_distances(
-    voices: Voices, starts: np.ndarray, weights: np.ndarray, target: np.ndarray, out: np.ndarray
+def fill_errors(
+    voices: Voices,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    target: np.ndarray,
+    scales: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """The distance of each smoothed spectrum from the target's, by patch and frame."""
-    spectrum, smoothed = complex_row(), frame_row()
     for p in range(len(out)):
-        for f in range(len(starts)):
-            analyse(voices, p, starts[f], weights, spectrum, smoothed)
-            squares = splat(0)
-            for k in range(0, ROW, LANES):
-                residual = load(target, f * ROW + k) - load(smoothed, k)
-                squares += residual * residual
-            out[p, f] = math.sqrt(total(squares))
+        out[p] = mean_error(voices, p, starts, weights, target, scales)

@@ -28,9 +28,7 @@ Floats = Any
 
 kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 """Compiles a function that Python calls."""
-routine = njit(
-    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-)
+routine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 """Compiles a function that only kernels call."""
 
 
@@ -131,9 +129,9 @@ def scratch(size: int) -> Any:
     """A function that gives a pointer to `size` aligned floats on its caller's stack."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        space = cgutils.alloca_once(builder, ir.ArrayType(_FLOAT, size))
+        space = cgutils.alloca_once(builder, _FLOAT, size=size)
         space.align = 4 * LANES
-        return builder.bitcast(space, _FLOAT.as_pointer())
+        return space
 
     return intrinsic(lambda typing: (type_of_floats(), generate))
 

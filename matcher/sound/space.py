@@ -1,10 +1,11 @@
 """A model's patches as points of the unit cube, which is where searches work."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from matcher.sound.kernel import Voices
+from matcher.sound.kernel import CARRIER, MODULATOR, Voices
 from matcher.sound.models import (
     ADSR_LIMITS,
     BREAKPOINTS,
@@ -15,31 +16,52 @@ from matcher.sound.models import (
     Model,
 )
 from matcher.sound.patch import Adsr, Breakpoints, Element, Patch
+from matcher.sound.simd import kernel, routine
 
 FREQUENCY, DEPTH, ENVELOPE = 0, 1, slice(2, None)
 """Where an oscillator's parameters lie."""
 
-_DEPTHS = np.array([[1.0], [MAX_INDEX]])
 _ADSR = np.array(list(ADSR_LIMITS.values()))
+_ATTACK, _DECAY, _, _RELEASE = ADSR_LIMITS.values()
+_ADSR_WIDTH = Model("dynamic", 1).width
 
 
-def adsr_breakpoints(adsr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The times and levels of envelopes whose last axis is attack, decay, sustain and release."""
-    times, levels = np.zeros((2, *adsr.shape[:-1], 5))
-    times[..., 1] = adsr[..., 0]
-    times[..., 2] = adsr[..., 0] + adsr[..., 1]
-    times[..., 3] = 1 - adsr[..., 3]
-    times[..., 4] = levels[..., 1] = 1
-    levels[..., 2:4] = adsr[..., 2:3]
-    return times, levels
+@routine
+def decode(
+    oscillator: np.ndarray, o: int, knots: np.ndarray, times: np.ndarray, levels: np.ndarray
+) -> None:
+    """The breakpoints of a carrier's or modulator's envelope, scaled by its depth."""
+    depth = oscillator[DEPTH] * (MAX_INDEX if o == MODULATOR else 1.0)
+    if len(oscillator) == _ADSR_WIDTH:
+        length = knots[-1]
+        times[0], levels[0] = 0.0, 0.0
+        times[1], levels[1] = oscillator[2] * _ATTACK * length, depth
+        times[2], levels[2] = times[1] + oscillator[3] * _DECAY * length, depth * oscillator[4]
+        times[3], levels[3] = (1 - oscillator[5] * _RELEASE) * length, depth * oscillator[4]
+        times[4], levels[4] = length, 0.0
+    else:
+        for k in range(len(knots)):
+            times[k] = knots[k]
+            levels[k] = depth * (oscillator[2 + k] if len(oscillator) > 2 else 1.0)
+
+
+@kernel
+def decode_voices(unfolded: np.ndarray, knots: np.ndarray, top: float) -> Voices:
+    """A batch of unfolded points as voices. `top` is the highest frequency, in turns a sample."""
+    count, elements = unfolded.shape[:2]
+    shape = (count, elements, 2, len(knots))
+    voices = Voices(np.empty((count, elements, 2)), np.empty(shape), np.empty(shape))
+    for p in range(count):
+        for e in range(elements):
+            for o in range(2):
+                voices.frequencies[p, e, o] = unfolded[p, e, o, FREQUENCY] * top
+                decode(unfolded[p, e, o], o, knots, voices.times[p, e, o], voices.levels[p, e, o])
+    return voices
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The patches of one model that last `samples` samples.
-
-    Reshaped to (element, oscillator, parameter), a point is called a setting of its elements.
-    """
+    """The patches of one model that last `samples` samples."""
 
     model: Model
     samples: int
@@ -56,24 +78,24 @@ class Space:
         """Points with their parameters on three axes: element, oscillator and parameter."""
         return points.reshape(*points.shape[:-1], self.model.elements, 2, self.model.width)
 
-    def envelopes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The breakpoints of envelopes whose parameters are on the last axis."""
-        if self.model.kind == "dynamic":
-            return adsr_breakpoints(parameters * _ADSR)
+    @cached_property
+    def knots(self) -> np.ndarray:
+        """The breakpoints' places in samples. An ADSR has five, and moves the middle three."""
         if self.model.kind == "shaped":
-            return np.broadcast_to(self.times, parameters.shape), parameters
-        levels = np.ones((*parameters.shape[:-1], 2))
-        return levels * [0, 1], levels
+            return self.times * self.samples
+        return np.linspace(0, self.samples, 5 if self.model.kind == "dynamic" else 2)
 
     def voices(self, unfolded: np.ndarray) -> Voices:
         """A batch of unfolded points, of any number of elements, as the kernel takes them."""
-        times, levels = self.envelopes(unfolded[..., ENVELOPE])
-        arrays = (
-            unfolded[..., FREQUENCY] * (self.highest / RATE),
-            times * self.samples,
-            levels * (unfolded[..., DEPTH, None] * _DEPTHS),
-        )
-        return Voices(*map(np.ascontiguousarray, arrays))
+        return decode_voices(np.require(unfolded, float, "CW"), self.knots, self.highest / RATE)
+
+    def breakpoints(self, envelope: Adsr | Breakpoints | None) -> np.ndarray:
+        """Any envelope as a row of times in samples and a row of levels."""
+        if isinstance(envelope, Breakpoints):
+            return np.array([np.multiply(envelope.times, self.samples), envelope.levels])
+        parameters = list(envelope.model_dump().values()) / _ADSR if envelope else []
+        voices = self.voices(np.tile(np.r_[0, 1, parameters], (1, 1, 2, 1)))
+        return np.array([voices.times[0, 0, CARRIER], voices.levels[0, 0, CARRIER]])
 
     def patch(self, point: np.ndarray) -> Patch:
         """The patch at a point."""

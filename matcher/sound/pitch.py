@@ -1,0 +1,55 @@
+"""The pitch of a note, by the YIN method of de Cheveigné and Kawahara (2002)."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from matcher.sound.models import RATE
+
+LONGEST_PERIOD = 1700  # just under 26 Hz, below a piano's lowest note
+FRAMES = 24
+OVERSAMPLING = 4  # periods of a few dozen samples need finer steps than a sample
+PERIODIC = 0.15  # the most of a frame's power that may fail to repeat
+STEADY = 50  # cents from the median, within which most frames must lie
+
+
+def estimate_pitch(sound: np.ndarray) -> float | None:
+    """The sound's fundamental frequency in hertz, or None if it does not hold one pitch."""
+    length = min(3 * LONGEST_PERIOD, len(sound))
+    starts = np.unique(np.linspace(0, len(sound) - length, FRAMES).astype(int))
+    frames = sliding_window_view(sound, length)[starts]
+    powers = frames.var(axis=1)
+    frames = frames[powers > 1e-3 * powers.max()]
+    periods = np.array([_period(differences) for differences in _differences(frames)])
+    if np.isnan(periods).all():
+        return None
+    agreeing = (
+        np.abs(1200 * np.log2(periods / np.nanquantile(periods, 0.5, method="lower"))) < STEADY
+    )
+    return float(RATE / np.median(periods[agreeing])) if agreeing.mean() > 0.5 else None
+
+
+def _differences(frames: np.ndarray) -> np.ndarray:
+    """For each frame and lag, the share of the power that does not repeat after that lag."""
+    length = frames.shape[1]
+    size, lags = 1 << (length + length // 3).bit_length(), length // 3 * OVERSAMPLING
+    window = np.hanning(length)
+
+    def autocorrelation(signal: np.ndarray) -> np.ndarray:
+        products = np.fft.irfft(np.abs(np.fft.rfft(signal, size)) ** 2, size * OVERSAMPLING)
+        return products[..., :lags] / products[..., :1]
+
+    centred = frames - frames.mean(axis=1, keepdims=True)
+    return 1 - autocorrelation(centred * window) / autocorrelation(window)
+
+
+def _period(differences: np.ndarray) -> float:
+    """The first dip that is nearly as deep as any, in samples; NaN if none is deep enough."""
+    running = np.cumsum(differences)[1:] / np.arange(1, len(differences))
+    curve = differences[1:] / np.maximum(running, 1e-12)
+    before, here, after = curve[:-2], curve[1:-1], curve[2:]
+    dips = np.flatnonzero((here < before) & (here <= after) & (here < PERIODIC))
+    if not dips.size:
+        return np.nan
+    lag = dips[np.argmax(here[dips] < 2 * max(here[dips].min(), 0) + 0.01)] + 2
+    a, b, c = differences[lag - 1 : lag + 2]
+    return (lag + np.clip((a - c) / (2 * (a - 2 * b + c)), -1, 1)) / OVERSAMPLING
