@@ -1,55 +1,58 @@
 """The app factory."""
 
-import secrets
+import os
 from pathlib import Path
 from typing import Any
 
-import flask_migrate
-from flask import Flask
+from flask import Flask, request
+from flask.sessions import SecureCookieSessionInterface
 from flask_babel import Babel
 from flask_compress import Compress
-from sqlalchemy import event
+from werkzeug.middleware.proxy_fix import ProxyFix
 
-from evalapp import participant
+from evalapp import console, participant, responses, statics
 from evalapp.assets import ASSETS
+from evalapp.logs import log, route, without_values
+from evalapp.studies import limits, storage
 from evalapp.studies.folder import DataFolder
-from evalapp.studies.limits import limiter
-from evalapp.studies.tables import db
 
-PACKAGE = Path(__file__).parent
+TRANSLATIONS = Path(__file__).parent / "participant" / "translations"
 
 
-def create_app(data: str | Path, *, database_url: str | None = None) -> Flask:
-    """The site, on the data folder `data`, which is created and migrated as needed."""
+class Sessions(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        """Secure wherever it can be: a lab network may have only plain HTTP."""
+        return request.is_secure
+
+
+class Site(Flask):
+    jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    session_interface = Sessions()
+
+    def log_exception(self, exc_info: Any) -> None:
+        log.error("%s failed:\n%s", route(), without_values(exc_info[1]).rstrip())
+
+
+def create_app(data: str | Path, *, database_url: str | None = None, proxies: int = 0) -> Flask:
+    """The site, on the data folder `data`, which is created, checked and migrated as needed.
+
+    The database is SQLite in that folder, unless `database_url` or else EVALAPP_DATABASE_URL names
+    a PostgreSQL one. X-Forwarded headers are believed only of as many `proxies` as stand in front.
+    """
+    app = Site(__name__, template_folder=ASSETS / "templates", static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=limits.REQUEST_BYTES, SESSION_COOKIE_SAMESITE="Lax")
     folder = DataFolder(Path(data).resolve())
-    folder.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not folder.secret.exists():
-        folder.secret.touch(mode=0o600)
-        folder.secret.write_text(secrets.token_hex(32))
-    app = Flask(__name__, template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
-    app.config.update(
-        DATA_FOLDER=folder,
-        SECRET_KEY=folder.secret.read_text(),
-        SQLALCHEMY_DATABASE_URI=database_url or f"sqlite:///{folder.database}",
-    )
-    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-    db.init_app(app)
-    limiter.init_app(app)
+    storage.init_app(app, folder, database_url or os.environ.get("EVALAPP_DATABASE_URL"))
+    limits.limiter.init_app(app)
     Compress(app)
     Babel(
-        app,
-        locale_selector=participant.locale,
-        default_translation_directories=str(PACKAGE / "participant" / "translations"),
+        app, locale_selector=participant.locale, default_translation_directories=str(TRANSLATIONS)
     )
-    flask_migrate.Migrate(app, db, directory=str(PACKAGE / "studies" / "migrations"))
+    statics.init_app(app)
+    responses.init_app(app)
     app.register_blueprint(participant.blueprint)
-    with app.app_context():
-        if db.engine.name == "sqlite":
-            event.listen(db.engine, "connect", _configure_sqlite)
-        flask_migrate.upgrade()
+    console.init_app(app)
+    if proxies:
+        trusting = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=1, x_host=1)
+        app.wsgi_app = trusting  # type: ignore[method-assign]
     return app
-
-
-def _configure_sqlite(connection: Any, record: Any) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")

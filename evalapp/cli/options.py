@@ -15,12 +15,30 @@ data_option = click.option(
     show_envvar=True,
     help="The data folder.",
 )
+host_option = click.option(
+    "--host",
+    default="127.0.0.1",
+    envvar="EVALAPP_HOST",
+    show_default=True,
+    show_envvar=True,
+    help="The address to listen on. 0.0.0.0 lets other machines in.",
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    envvar="EVALAPP_PORT",
+    show_default=True,
+    show_envvar=True,
+    help="0 picks a free one.",
+)
 
 
 @contextmanager
 def site(data: Path) -> Iterator[None]:
     """An app context on the data folder."""
     from evalapp.app import create_app
+    from evalapp.studies.storage import explaining_faults
 
-    with create_app(data).app_context():
+    with create_app(data).app_context(), explaining_faults():
         yield

@@ -19,6 +19,16 @@ class DataFolder:
         return self.root / "secret"
 
     @property
+    def database_kind(self) -> Path:
+        """Says where the answers are, so that a lost database is never taken for a new one."""
+        return self.root / "database-kind"
+
+    @property
+    def copies(self) -> Path:
+        """The database as it was before each migration or restore."""
+        return self.root / "copies"
+
+    @property
     def sounds(self) -> Path:
         """The sounds of studies, each named after its content and never changed."""
         return self.root / "sounds"
