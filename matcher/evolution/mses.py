@@ -10,17 +10,17 @@ FACTOR = 0.85
 
 
 def mses(run: Run, settings: MSESSettings) -> Generations:
-    n = run.dimensions
-    x = run.rng.random((settings.population, n))
+    period = settings.period or run.dimensions
+    x = run.rng.random((settings.population, run.dimensions))
     errors = run.evaluate(x)
     sigma = np.full((len(x), 1), settings.step)
     while True:
         successes = np.zeros_like(sigma)
-        for _ in range(n):
+        for _ in range(period):
             yield Solutions(x, errors)
             trial = confine(x + sigma * run.rng.standard_normal(x.shape), settings.boundary)
             trial_errors = run.evaluate(trial)
             better = (trial_errors < errors)[:, None]
             x, errors = np.where(better, trial, x), np.minimum(trial_errors, errors)
             successes += better
-        sigma = np.minimum(sigma * FACTOR ** np.sign(n - 5 * successes), settings.sigma_max)
+        sigma = np.minimum(sigma * FACTOR ** np.sign(period - 5 * successes), settings.sigma_max)

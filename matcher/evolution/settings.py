@@ -95,6 +95,8 @@ class StepSettings(Settings):
 class MSESSettings(StepSettings, RandomSettings):
     population: Annotated[int, Field(ge=1, le=10_000)] = 1400
     """Number of (1+1) strategies."""
+    period: Size | None = None
+    """Generations between changes of step size: by default as many as there are parameters."""
 
 
 class StrategySettings(StepSettings):

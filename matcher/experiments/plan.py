@@ -1,0 +1,73 @@
+"""From an experiment's name and options to its comparisons, checked before anything runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from matcher.errors import SettingError
+from matcher.experiments import peaks, sounds
+from matcher.experiments.comparison import Comparison, Contender
+from matcher.experiments.options import Options
+from matcher.search.algorithms import ALGORITHMS
+from matcher.settings import suggest
+
+ON_FUNCTIONS: dict[str, Callable[[], list[Comparison]]] = {
+    "multimodal": peaks.multimodal,
+    "multimodal-n": peaks.multimodal_n,
+    "langermann": peaks.langermann,
+    "mtq": peaks.mtq,
+    "mtq2": peaks.mtq2,
+    "himmelblau": peaks.himmelblau,
+    "waves": peaks.waves,
+    "sine": peaks.sine,
+}
+ON_SOUNDS = {"contrived": sounds.contrived, "tones": sounds.tones, "recordings": sounds.recordings}
+
+
+def plan(name: str, options: Options) -> list[Comparison]:
+    comparisons = ON_FUNCTIONS[name]() if name in ON_FUNCTIONS else ON_SOUNDS[name](options)
+    if options.algorithms:
+        comparisons = _with_own_rows(comparisons, [_contender(each) for each in options.algorithms])
+    elif options.all_rows:
+        comparisons = [replace(each, contenders=each.all_rows) for each in comparisons]
+    known = {key for each in comparisons for row in each.contenders for key in _settings_of(row)}
+    for key in options.settings.keys() - known:
+        hint = suggest(key, sorted(known))
+        raise SettingError(f"no algorithm in this experiment has a setting {key!r}; {hint}")
+    comparisons = [_with_settings(each, options) for each in comparisons]
+    for comparison in comparisons:
+        for contender in comparison.contenders:
+            comparison.problems[0].check(contender)
+            if options.stimuli and contender.settings.get("generations"):
+                raise SettingError(
+                    f"stimuli need one budget for all, but {contender.label} sets its generations"
+                )
+    return comparisons
+
+
+def _contender(choice: str | tuple[str, dict]) -> Contender:
+    name, settings = (choice, {}) if isinstance(choice, str) else choice
+    if name.lower() not in ALGORITHMS:
+        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
+    return Contender(name.lower(), settings)
+
+
+def _with_own_rows(comparisons: Sequence[Comparison], rows: list[Contender]) -> list[Comparison]:
+    """One table for each function or model, no longer any of the thesis's."""
+    firsts: dict[str, Comparison] = {}
+    for each in comparisons:
+        firsts.setdefault(each.problems[0].name, replace(each, contenders=rows, source=""))
+    return list(firsts.values())
+
+
+def _settings_of(contender: Contender) -> set[str]:
+    return set(ALGORITHMS[contender.algorithm].settings.model_fields)
+
+
+def _with_settings(comparison: Comparison, options: Options) -> Comparison:
+    """Give the shared settings to each contender that has them, unless it sets them itself."""
+    rows = {}
+    for row in comparison.contenders:
+        open_keys = _settings_of(row) - row.settings.keys()
+        row = row.changed(**{k: v for k, v in options.settings.items() if k in open_keys})
+        rows[row.label] = row
+    return replace(comparison, contenders=list(rows.values()))
