@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from matcher.errors import MatcherError, SettingError
 
@@ -84,9 +84,7 @@ def read_text(path: Path, limit: int) -> str:
 
 def safe_name(name: str) -> str:
     """A file name, as like `name` as Linux, macOS and Windows all allow."""
-    safe = re.sub(
-        r'[\x00-\x1f\x7f\ud800-\udfff<>:"/\\|?*]', "_", unicodedata.normalize("NFC", name)
-    )
+    safe = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', "_", printable(name))
     safe = safe.encode()[:120].decode(errors="ignore").strip(". ") or "_"
     return f"_{safe}" if _WINDOWS_DEVICE.fullmatch(safe) else safe
 
@@ -104,3 +102,23 @@ def distinct(names: Iterable[str], *, taken: Iterable[str] = ()) -> list[str]:
         used.add(candidate.casefold())
         result.append(candidate)
     return result
+
+
+def inside(path: str) -> str | None:
+    """A relative path with forward slashes, or None if it could lead out of its folder."""
+    parts = PureWindowsPath(path)  # the stricter reading: it knows drives and both slashes
+    relative = parts.as_posix()
+    leaves = parts.anchor or PureWindowsPath(relative).anchor or ".." in parts.parts
+    return None if leaves or not parts.parts or "\0" in path else relative
+
+
+def printable(name: str) -> str:
+    """A file's name as text that can be stored, though its bytes were not UTF-8."""
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+
+
+def natural_order(path: Path) -> list[str]:
+    """A key that sorts take2 before take10."""
+    return [
+        re.sub(r"\d+", lambda run: run[0].zfill(20), part.casefold()) for part in path.parts
+    ] + [str(path)]

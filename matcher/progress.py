@@ -1,8 +1,12 @@
 """The progress bar of every command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
+
+PULSE = 0.2  # seconds between a long job's reports of progress
+
+Progress = Callable[[float, int, str], None]  # trials done, trials in all, a note
 
 
 class Report(Protocol):

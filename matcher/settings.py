@@ -48,6 +48,12 @@ class InvalidSettings(SettingError):
     def __str__(self) -> str:
         return "\n".join(problem.describe(self.source) for problem in self.problems)
 
+    def located(self, path: str | PathLike[str]) -> "InvalidSettings":
+        """The same mistakes, with their lines in the TOML file that the settings came from."""
+        return InvalidSettings(
+            str(path), _with_lines(self.problems, read_text(Path(path), MAX_CHARACTERS))
+        )
+
 
 class Settings(BaseModel):
     """The base of all settings: an unknown key is an error, never silently dropped."""
@@ -85,7 +91,7 @@ def parse_settings(text: str, cls: type[Checked], *, source: str = "") -> Checke
     try:
         return check_settings(tomllib.loads(text), cls, source=source)
     except InvalidSettings as error:
-        problems = [each._replace(line=_line_of(each.path, text)) for each in error.problems]
+        problems = _with_lines(error.problems, text)
     except RecursionError:
         problems = [Problem((), None, "nested too deeply")]
     except ValueError as error:
@@ -139,10 +145,15 @@ def _cause(detail: ErrorDetails, hints: Mapping[Any, str]) -> str:
             return "should be a table of settings"
         case "value_error":
             return detail["msg"].removeprefix("Value error, ")
-    cause = detail["msg"].removeprefix("Input ")
+    cause = detail["msg"].removeprefix("Input ").partition(", unable to")[0]
+    cause = cause.replace(" after validation", "")
     cause = cause[0].lower() + cause[1:]
     given = detail["input"]
     return f"{cause}, not {given!r:.60}" if isinstance(given, str | int | float) else cause
+
+
+def _with_lines(problems: Sequence[Problem], text: str) -> list[Problem]:
+    return [each._replace(line=_line_of(each.path, text)) for each in problems[:MAX_PROBLEMS]]
 
 
 def _line_of(path: Place, text: str) -> int | None:
@@ -158,7 +169,8 @@ def _line_of(path: Place, text: str) -> int | None:
     item: Any = document
     parent, key = None, None
     for step in path:
-        if isinstance(step, int) or step in item:
+        steps = range(len(item)) if isinstance(item, list) else item
+        if isinstance(item, list | dict) and step in steps:
             parent, key, item = item, step, item[step]
     if parent is None:
         return None

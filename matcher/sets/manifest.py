@@ -2,27 +2,26 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from matcher.errors import SettingError
-from matcher.files import read_text, whole_file
+from matcher.errors import SettingError, SoundError
+from matcher.files import inside, read_text, whole_file
 from matcher.settings import Settings, check_settings
 from matcher.sound.patch import Patch
 
-MANIFEST = "manifest.json"
+MANIFEST, PAGE, STYLES = SET_FILES = ("manifest.json", "index.html", "audition.css")
 MAX_BYTES = 200_000_000
 
 
 def _inside(path: str) -> str:
-    parts = PureWindowsPath(path)  # the stricter reading: it knows drives and both slashes
-    if parts.anchor or ".." in parts.parts or not parts.parts or "\0" in path:
-        raise ValueError(f"{path!r} is not a path inside the set's folder")
-    return parts.as_posix()
+    if relative := inside(path):
+        return relative
+    raise ValueError(f"{path!r} is not a path inside the set's folder")
 
 
 def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
@@ -42,7 +41,7 @@ class Stimulus(Settings):
     name: Name
     file: RelativePath
     condition: Name | None = None
-    metrics: dict[Name, float] = {}
+    metrics: dict[Name, float] = Field(default_factory=dict)
     search: dict[str, Any] | None = None
     patch: Patch | None = None
 
@@ -54,7 +53,7 @@ class Trial(Settings):
     target: RelativePath | None = None
     stimuli: list[Stimulus] = Field(min_length=1)
     source: str | None = None
-    preparation: list[str] = []
+    preparation: list[str] = Field(default_factory=list)
     target_patch: Patch | None = None
 
     @model_validator(mode="after")
@@ -72,7 +71,7 @@ class Selection(Settings):
     """How a set's sounds were chosen, which decides what a study of them can show."""
 
     method: Literal["best", "ladder", "disagreement", "imported"]
-    metrics: list[str] = []
+    metrics: list[str] = Field(default_factory=list)
     levels: str
     description: str
 
@@ -89,12 +88,21 @@ class Manifest(Settings):
     selection: Selection | None = None
     recipe: dict[str, Any] | None = None
     trials: list[Trial]
-    failures: list[Failure] = []
+    failures: list[Failure] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         _refuse_repeats("trials", (trial.name for trial in self.trials))
         return self
+
+
+def gather(outcomes: Sequence[Trial | Failure], selection: Selection) -> Manifest:
+    """The manifest of the trials that were made. If there are none, their failures are raised."""
+    trials = [each for each in outcomes if isinstance(each, Trial)]
+    failures = list({each.cause: each for each in outcomes if isinstance(each, Failure)}.values())
+    if not trials:
+        raise SoundError("\n".join(each.cause for each in failures) or "there are no trials")
+    return Manifest(selection=selection, trials=trials, failures=failures)
 
 
 def read_json(path: Path) -> Any:
@@ -115,7 +123,7 @@ def write_manifest(manifest: Manifest, folder: str | PathLike[str]) -> None:
     write_json(manifest, Path(folder) / MANIFEST)
 
 
-def write_json(record: Settings | Patch, path: Path) -> None:
+def write_json(record: BaseModel, path: Path) -> None:
     with whole_file(path) as partial:
         text = record.model_dump_json(indent=1, exclude_none=True)
         partial.write_text(text + "\n", encoding="utf-8")

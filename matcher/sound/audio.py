@@ -1,5 +1,7 @@
 """Audio files in and out. Samples are floats, full scale is 1, and channels are columns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -11,13 +13,18 @@ import soxr
 from matcher.errors import SoundError
 from matcher.files import whole_file
 from matcher.sound.models import RATE
+from matcher.sound.spectra import FRAME
 
-MAX_SECONDS = 600
-MAX_SAMPLES = MAX_SECONDS * 48_000 * 2  # over all channels
+MAX_SECONDS = 180
+MAX_SAMPLES = MAX_SECONDS * 96_000 * 2  # over all channels
 RATES = range(4_000, 384_001)
 SILENCE = 10 ** (-80 / 20)
 CANCELLED = 0.1  # of the channels' peak
 EMPTY = 1e-4  # of the loudest channel's power
+SUFFIXES = frozenset(
+    {".wav", ".wave", ".bwf", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac"}
+    | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mp4", ".wma", ".webm"}
+)
 
 Source = str | PathLike[str] | IO[bytes]
 
@@ -28,39 +35,68 @@ def read_sound(source: Source, *, name: str | None = None) -> tuple[np.ndarray, 
     `name` stands for the file in messages.
     """
     name = name or name_of(source)
+    with open_sound(source, name) as file:
+        samples = file.read(file.frames, always_2d=True)
+    if not peak(samples) < 2**32:
+        raise SoundError(f"{name}: damaged: some samples are infinite or not numbers")
+    return samples, file.samplerate
+
+
+@contextmanager
+def open_sound(source: Source, name: str) -> Iterator[soundfile.SoundFile]:
+    """Open a sound whose header is within the limits. Any failure names the file."""
     try:
-        if not isinstance(source, str | PathLike):
-            return _decode(source, name)
-        with Path(source).open("rb") as file:
-            return _decode(file, name)
+        with (
+            Path(source).open("rb")
+            if isinstance(source, str | PathLike)
+            else nullcontext(source) as stream,
+            soundfile.SoundFile(_Nameless(stream), "r") as file,
+        ):
+            _check_limits(file, name)
+            yield file
     except OSError as error:
         raise SoundError(f"{name}: cannot be read: {error.strerror}") from None
     except soundfile.SoundFileError:
         raise SoundError(
             f"{name}: damaged, or not in a format that can be read (WAV, AIFF, FLAC, Ogg or MP3); "
-            f"convert it with an audio editor, or with: ffmpeg -i INPUT OUTPUT.wav"
+            "convert it with an audio editor, or with: ffmpeg -i INPUT OUTPUT.wav"
         ) from None
+
+
+def is_sound(path: Path) -> bool:
+    """Whether a file found in a folder is meant as a sound, readable or not."""
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def name_of(source: Source) -> str:
     return str(source if isinstance(source, str | PathLike) else getattr(source, "name", "sound"))
 
 
-def _decode(stream: IO[bytes], name: str) -> tuple[np.ndarray, int]:
-    with soundfile.SoundFile(_Nameless(stream), "r") as file:
-        rate = file.samplerate
-        if rate not in RATES:
-            raise SoundError(f"{name}: its sample rate, {rate} Hz, is outside 4 to 384 kHz")
-        limit = min(MAX_SECONDS * rate, MAX_SAMPLES // file.channels)
-        if file.frames > limit:
-            raise SoundError(
-                f"{name}: too long at {file.frames / rate:.0f} s; the limit at this sample rate "
-                f"and channel count is {limit / rate:.0f} s"
-            )
-        samples = file.read(file.frames, always_2d=True)
-    if not (np.abs(samples) < 2**32).all():
-        raise SoundError(f"{name}: damaged: some samples are infinite or not numbers")
-    return samples, rate
+def _check_limits(file: soundfile.SoundFile, name: str) -> None:
+    rate = file.samplerate
+    if rate not in RATES:
+        raise SoundError(f"{name}: its sample rate, {rate} Hz, is outside 4 to 384 kHz")
+    limit = min(MAX_SECONDS * rate, MAX_SAMPLES // file.channels)
+    if file.frames > limit:
+        raise SoundError(
+            f"{name}: too long at {file.frames / rate:.0f} s; the limit at this sample rate "
+            f"and channel count is {limit / rate:.0f} s"
+        )
+
+
+def check_length(frames: int, rate: int, name: str) -> None:
+    if frames * RATE < FRAME * rate:
+        raise SoundError(
+            f"{name}: too short: {1000 * frames / rate:.1f} ms of sound, and one frame of "
+            f"analysis takes {1000 * FRAME / RATE:.1f} ms"
+        )
+
+
+def check_audible(samples: np.ndarray, rate: int, name: str) -> None:
+    """Refuse a sound that is shorter than a frame, or silent apart from a DC offset."""
+    check_length(len(samples), rate, name)
+    if np.ptp(samples, axis=0).max() / 2 < SILENCE:
+        raise SoundError(f"{name}: silent: its peaks are below -80 dBFS")
 
 
 class _Nameless:
@@ -101,7 +137,7 @@ def as_mono(samples: np.ndarray, rate: int) -> np.ndarray:
     if samples.ndim > 1:
         mean = samples.mean(axis=1)
         cancels = peak(mean) < CANCELLED * peak(samples)
-        samples = samples @ mixing_weights(samples) if cancels else mean
+        samples = mix(samples, mixing_weights(samples)) if cancels else mean
     return resample(np.asarray(samples, float), rate, RATE)
 
 
@@ -110,10 +146,14 @@ def mixing_weights(samples: np.ndarray) -> np.ndarray:
     centred = samples - samples.mean(axis=0)
     power = np.einsum("ij,ij->j", centred, centred)
     loudest = power.argmax()
-    weights = np.where(centred[:, loudest] @ centred < 0, -1.0, 1.0)
+    weights = np.where(np.einsum("i,ij->j", centred[:, loudest], centred) < 0, -1.0, 1.0)
     weights[power < EMPTY * power[loudest]] = 0
     weights *= weights[weights.nonzero()[0][0]]  # the first channel keeps its polarity
     return weights / np.count_nonzero(weights)
+
+
+def mix(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,j->i", samples, weights)  # BLAS's rounding can vary with its threads
 
 
 def peak(samples: np.ndarray) -> float:

@@ -43,3 +43,11 @@ def gain_to(level: float, samples: np.ndarray, rate: int = RATE) -> float:
 def headroom(peaks: list[float]) -> float:
     """The gain, at most 1, at which sounds with these peaks do not clip."""
     return CEILING / max(CEILING, *peaks)
+
+
+def describe_lowering(gain: float) -> list[str]:
+    """A line for a trial's record of preparation, if `headroom` lowered it."""
+    decibels = -20 * math.log10(gain)
+    return (
+        [f"lowered the whole trial by {decibels:.1f} dB so that nothing clips"] if gain < 1 else []
+    )

@@ -1,0 +1,109 @@
+"""The commands that make stimulus sets."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import matcher
+from matcher.cli.options import out_option, print_table, set_option, workers_option
+
+if TYPE_CHECKING:
+    from matcher import Manifest
+
+MAX_ROWS = 40
+
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace trials in DIR from other sounds or settings."
+)
+
+
+@click.command()
+@click.argument("sounds", metavar="SOUND...", nargs=-1, required=True)
+@out_option
+@click.option(
+    "--model", default="dynamic-3", show_default=True, help="static-N, dynamic-N or shaped-N."
+)
+@click.option("--algorithm", default="pursuit", show_default=True, help="See `matcher algorithms`.")
+@click.option("--matches", type=int, help="How many distinct matches to keep.  [default: 1]")
+@click.option("--frames", metavar="N|all", help="Frames to fit.  [default: 1 if static, else all]")
+@click.option("--window", type=int, help="Width of spectral smoothing; 1 is none.  [default: 5]")
+@click.option("--evaluations", type=int, help="The search's budget.  [default: the algorithm's]")
+@click.option("--seed", default=0, show_default=True, help="The same seed gives the same set.")
+@set_option
+@click.option(
+    "--fundamental", type=float, help="Oscillators reach 8 times this.  [default: 440 Hz]"
+)
+@click.option(
+    "--seconds", type=float, help="The most of a sound to keep.  [default: 3, or 1 if static]"
+)
+@click.option("--as-is", is_flag=True, help="No trimming, excerpt or level change before matching.")
+@click.option(
+    "--choose",
+    type=click.Choice(["best", "ladder", "disagreement"]),
+    help="Which matches to keep.  [default: best]",
+)
+@click.option(
+    "--levels",
+    type=click.Choice(["as-matched", "equal"]),
+    help="Whether to make matches as loud as the target.  [default: as-matched for the best]",
+)
+@workers_option
+@overwrite_option
+def match(sounds: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Find FM matches for recordings, or for folders of them."""
+    given = {name: value for name, value in options.items() if value is not None}
+    with matcher.progress_bar("Matching") as report:
+        manifest = matcher.match(list(sounds), out, progress=report, **given)
+    summarise(manifest, out)
+
+
+@click.command()
+@click.argument("recipe", metavar="RECIPE.toml", type=click.Path(path_type=Path))
+@out_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster: tcp://host:8786.")
+@workers_option
+@overwrite_option
+def batch(recipe: Path, out: Path, **options: Any) -> None:
+    """Make the stimulus set of a recipe. Run it again to resume."""
+    with matcher.progress_bar("Matching") as report:
+        manifest = matcher.run_batch(recipe, out, progress=report, **options)
+    summarise(manifest, out)
+
+
+@click.command("import")
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@out_option
+@click.option(
+    "--levels",
+    type=click.Choice(["relative", "equal", "as-is"]),
+    help="One gain a trial, equal loudness, or no change.  [default: relative]",
+)
+@click.option("--rate", type=int, help="Sample rate.  [default: the highest, from 44100 to 96000]")
+@workers_option
+def import_(source: Path, out: Path, **options: Any) -> None:
+    """Make a stimulus set from sounds made elsewhere.
+
+    SOURCE is a folder or zip file with a subfolder for each trial, in which target.wav is the
+    target; or a spreadsheet with the columns trial, target and file; or a folder or zip with one.
+    """
+    with matcher.progress_bar("Importing") as report:
+        manifest = matcher.import_sounds(source, out, progress=report, **options)
+    summarise(manifest, out)
+
+
+def summarise(manifest: "Manifest", out: Path) -> None:
+    """Print what was made. If anything was left out, say why and fail."""
+    rows = [
+        (trial.name, each.name, each.condition, each.metrics.get("relative_spectral_error"))
+        for trial in manifest.trials
+        for each in trial.stimuli
+    ]
+    if len(rows) <= MAX_ROWS:
+        print_table(["Trial", "Stimulus", "Condition", "Relative spectral error"], rows)
+    click.echo(
+        f"Trials: {len(manifest.trials)}. Stimuli: {len(rows)}. Listen at {out / 'index.html'}"
+    )
+    if manifest.failures:
+        causes = "".join(f"\n  {failure.cause}" for failure in manifest.failures)
+        raise click.ClickException(f"the set was made without these:{causes}")

@@ -1,0 +1,61 @@
+"""The commands for single sounds, and the list of algorithms."""
+
+import json
+from pathlib import Path
+
+import click
+
+import matcher
+from matcher.cli.options import print_table
+
+
+@click.command()
+@click.argument("patch", metavar="PATCH.json", type=click.Path(path_type=Path))
+@click.argument("out", metavar="OUT.wav", type=click.Path(dir_okay=False, path_type=Path))
+def render(patch: Path, out: Path) -> None:
+    """Render a patch to a 16-bit WAV file."""
+    matcher.render_file(patch, out)
+
+
+@click.command()
+@click.argument("target")
+@click.argument("sounds", metavar="SOUND...", nargs=-1, required=True)
+@click.option(
+    "--metric", "names", metavar="NAME", multiple=True, help="Only this. May be repeated."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each sound's metrics as JSON.")
+def compare(target: str, sounds: tuple[str, ...], names: tuple[str, ...], as_json: bool) -> None:
+    """Measure how far sounds are from a target. Smaller is closer."""
+    with matcher.progress_bar("Measuring") as report:
+        results = matcher.compare(target, sounds, names or None, progress=report)
+    if as_json:
+        click.echo(json.dumps(dict(zip(sounds, results, strict=True)), indent=1))
+    else:
+        rows = [(name, *(each.get(name) for each in results)) for name in names or matcher.METRICS]
+        print_table(["Metric", *map(click.format_filename, sounds)], rows)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def examples(folder: Path) -> None:
+    """Write four synthetic sounds to try matching."""
+    for path in matcher.example_sounds(folder):
+        click.echo(path)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--model", default="dynamic-3", show_default=True, help="Defaults depend on it.")
+def algorithms(name: str | None, model: str) -> None:
+    """List the search algorithms, or the settings of one."""
+    from matcher.search.algorithms import ALGORITHMS, check_settings
+
+    if name is None:
+        print_table(["Algorithm", "What it is"], [(k, v.summary) for k, v in ALGORITHMS.items()])
+        return
+    chosen = check_settings(name, model, {})
+    rows = []
+    for key, field in ALGORITHMS[name].settings.model_fields.items():
+        default = chosen.get(key, field.default)
+        rows.append((key, "" if default is None else json.dumps(default), field.description))
+    print_table(["Setting", "Default", "Meaning"], rows)

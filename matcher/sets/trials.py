@@ -1,0 +1,114 @@
+"""From a target and patches to a finished trial: levels, files, metrics and pictures.
+
+A trial is made in memory, so that any machine can make it and send it back whole.
+"""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from matcher.errors import SoundError
+from matcher.files import distinct, safe_name
+from matcher.sets.manifest import Stimulus, Trial, read_json
+from matcher.sets.pictures import draw
+from matcher.settings import check_settings
+from matcher.sound.audio import peak, quantise, write_sound
+from matcher.sound.loudness import LOUDNESS, describe_lowering, gain_to, headroom
+from matcher.sound.metrics import measure
+from matcher.sound.patch import Patch
+from matcher.sound.synthesis import render
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A match that may become a stimulus."""
+
+    name: str
+    condition: str | None
+    patch: Patch
+    search: dict[str, Any] | None = None
+
+    def scaled(self, gain: float) -> Self:
+        return replace(self, patch=scaled(self.patch, gain))
+
+
+@dataclass(frozen=True)
+class FinishedTrial:
+    """A trial's entry in the manifest, and its files by their names within its folder."""
+
+    trial: Trial
+    files: dict[str, bytes]
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+
+
+def scaled(patch: Patch, gain: float) -> Patch:
+    return patch.model_copy(update={"gain": patch.gain * gain})
+
+
+def levelled(candidate: Candidate, target_gain: float, *, equal: bool) -> Candidate:
+    """A match at its target's gain, or, if `equal`, as loud as a target."""
+    return candidate.scaled(gain_to(LOUDNESS, render(candidate.patch)) if equal else target_gain)
+
+
+def finish_trial(
+    name: str,
+    target: np.ndarray | Patch,
+    candidates: Sequence[Candidate],
+    *,
+    equal_levels: bool = False,
+    source: str | None = None,
+    preparation: Sequence[str] = (),
+) -> FinishedTrial:
+    """Make a trial, for a folder called `name`, from a target at the level that was searched."""
+    samples = render(target) if isinstance(target, Patch) else target
+    gain = gain_to(LOUDNESS, samples)
+    candidates = [levelled(each, gain, equal=equal_levels) for each in candidates]
+    lowered = headroom([gain * peak(samples), *(peak(render(each.patch)) for each in candidates)])
+    target_patch = scaled(target, gain * lowered) if isinstance(target, Patch) else None
+    heard = quantise(render(target_patch) if target_patch else gain * lowered * samples)
+
+    files = {"target.wav": _wav(heard), **draw("target", heard)}
+    stimuli = []
+    stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
+    for stem, candidate in zip(stems, candidates, strict=True):
+        candidate = candidate.scaled(lowered)
+        sound = quantise(render(candidate.patch))
+        files[f"{stem}.wav"] = _wav(sound)
+        files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
+        files |= draw(stem, sound, heard)
+        metrics = measure(heard, sound)
+        stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=metrics, **vars(candidate)))
+    trial = Trial(
+        name=name,
+        target=f"{name}/target.wav",
+        stimuli=stimuli,
+        source=source,
+        preparation=[*preparation, *describe_lowering(lowered)],
+        target_patch=target_patch,
+    )
+    return FinishedTrial(trial, files)
+
+
+def render_file(patch: str | PathLike[str], out: str | PathLike[str]) -> None:
+    """Render a patch's JSON file to a WAV file, refusing to clip."""
+    sound = render(check_settings(read_json(Path(patch)), Patch, source=str(patch)))
+    if peak(sound) > 1 + 1e-4:
+        raise SoundError(
+            f"{patch}: would clip, at {peak(sound):.3f} times full scale; lower its gain"
+        )
+    write_sound(out, sound)
+
+
+def _wav(sound: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    write_sound(file, sound)
+    return file.getvalue()
