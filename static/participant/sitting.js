@@ -40,17 +40,23 @@ async function prepare(page, quiet) {
   sounds.catch(() => {}); // raised again if the page is ever shown
   const [script, recorder] = await Promise.all([
     page.script && importModule(page.script, quiet),
-    page.records_speech && importModule(new URL("recorder.js", import.meta.url), quiet),
+    page.records_speech && importModule("./recorder.js", quiet),
   ]);
   return { page, sounds, script: script || null, recorder: recorder || null };
 }
 
-const modules = {};
+const cached = {};
 
-/** A browser never retries a failed import, so first wait until the module can be fetched. */
-function importModule(url, quiet) {
-  const fetched = () => request(url, "offline", { read: (reply) => reply.text(), quiet });
-  return (modules[url] ??= fetched().then(() => import(url)));
+/** A browser never retries a failed import, so first get the module and its own into its cache. */
+async function importModule(address, quiet) {
+  const cache = (url) => (cached[url] ??= fetchWithImports(url));
+  async function fetchWithImports(url) {
+    const source = await request(url, "offline", { read: (reply) => reply.text(), quiet });
+    const imports = [...source.matchAll(/^import .*"(.+)";$/gm)];
+    await Promise.all(imports.map(([, path]) => cache(new URL(path, url))));
+  }
+  await cache(new URL(address, import.meta.url));
+  return import(address);
 }
 
 async function load(path, quiet) {

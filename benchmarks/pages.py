@@ -1,0 +1,99 @@
+"""How soon a participant can start on a slow connection, and how soon the next trial appears.
+
+Run with `python -m benchmarks.pages`. It needs Chromium.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from evalapp.app import create_app
+from tests.browser.driving import PHONE, complete_page
+from tests.support import new_study
+
+SLOW = {"offline": False, "latency": 150, "downloadThroughput": 200_000, "uploadThroughput": 94_000}
+SIZES = (5, 500)  # trials of six two-second sounds
+VISITS = 3
+TRIALS = 3
+
+# Notes when each trial can first be played, as of the frame that shows it.
+WATCH = """
+window.playable = {};
+new MutationObserver(() => {
+  const { position } = document.querySelector("main")?.dataset ?? {};
+  if (position && document.querySelector("[data-play]:enabled") && !(position in playable)) {
+    playable[position] = null;
+    requestAnimationFrame(() => (playable[position] = performance.now()));
+  }
+}).observe(document, { subtree: true, childList: true, attributes: true });
+"""
+FIRST_PAGE = """() => {
+  const loaded = [...performance.getEntriesByType("navigation"), ...performance.getEntriesByType("resource")];
+  return [Math.max(loaded[0].loadEventEnd, performance.getEntriesByName("first-contentful-paint")[0].startTime),
+          loaded.reduce((sum, each) => sum + each.transferSize, 0)];
+}"""
+AFTER_REPLY = """(n) => playable[n + 1] - performance.getEntriesByType("resource")
+  .findLast((each) => each.name.endsWith(`/pages/${n}`)).responseEnd"""
+PREFETCHED = """(n) => performance.getEntriesByType("resource")
+  .filter((each) => each.name.includes(`/pages/${n}/sounds/`)).length === 6"""
+
+
+def visit(browser: Browser, link: str) -> dict[str, float]:
+    """One participant with an empty cache."""
+    with browser.new_context(**PHONE, bypass_csp=True) as context:
+        tab = context.new_page()
+        tab.add_init_script(WATCH)
+        network = context.new_cdp_session(tab)
+        network.send("Network.enable")
+        network.send("Network.emulateNetworkConditions", SLOW)
+        tab.goto(link)
+        tab.wait_for_function("performance.getEntriesByName('first-contentful-paint').length")
+        usable, weight = tab.evaluate(FIRST_PAGE)
+        tab.click("main button")
+        first_trial = tab.wait_for_function("window.playable?.[0]").json_value()
+        return {
+            "first page usable (ms)": usable,
+            "first page (kB)": weight / 1000,
+            "Start to a playable trial (ms)": first_trial,
+            "reply to next trial (ms)": max(next_trial(tab, n) for n in range(TRIALS)),
+        }
+
+
+def next_trial(tab: Page, position: int) -> float:
+    tab.wait_for_function(PREFETCHED, arg=position + 1)
+    complete_page(tab)
+    tab.wait_for_function("(n) => playable[n + 1]", arg=position)
+    return tab.evaluate(AFTER_REPLY, position)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
+        folder = Path(temporary)
+        app = create_app(folder / "data")
+        sounds = {size: {"trials": size, "seconds": 2} for size in SIZES}
+        paths = {
+            size: new_study(app, folder / str(size), name=f"s{size}", sounds=sounds[size]).path
+            for size in SIZES
+        }
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        command = [sys.executable, "-m", "evalapp", "serve", "--port=0", f"--data={folder}/data"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                assert server.stdout
+                address = server.stdout.readline().split()[-1].removesuffix("/console")
+                for size, path in paths.items():
+                    visits = [visit(browser, address + path) for _ in range(VISITS)]
+                    print(f"{size} trials, 1.6 Mbit/s, 150 ms; median of {VISITS} visits")
+                    for figure in visits[0]:
+                        print(f"  {figure:32}{median(each[figure] for each in visits):8.1f}")
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The study `demo`: the thesis's two tests, on sounds made here or on given recordings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import matcher
+from evalapp.assets import ASSETS
+from evalapp.studies import catalogue
+from evalapp.studies.catalogue import FrozenError
+from evalapp.studies.definition import read_definition
+from evalapp.studies.folder import data_folder
+from evalapp.studies.materials import in_folder
+from evalapp.studies.tables import Study
+from matcher import Recipe
+
+RECIPES = ASSETS / "stimuli"
+# Far less search than a real set deserves, so that the link comes within a minute.
+QUICK = {"models": ["dynamic-3"], "frames": 10, "evaluations": 20_000}
+
+
+class Demo(NamedTuple):
+    study: Study
+    notes: list[str]  # what was left out or set aside
+
+
+def make_demo(sounds: Sequence[Path] = (), progress: matcher.Progress | None = None) -> Demo:
+    """Make the stimuli and store the study, in an app context. No stored answer is lost.
+
+    Without `sounds`, a demo that exists is kept as it is.
+    """
+    definition = read_definition(RECIPES / "thesis-study.toml")
+    studies = {study.name: study for study in catalogue.all_studies()}
+    earlier = studies.get(definition.name)
+    if earlier and not sounds:
+        return Demo(earlier, [])
+    folder = data_folder().root / "demo"
+    notes = _make_sets(list(sounds), folder, progress)
+    if earlier:
+        try:
+            catalogue.update_study(earlier, definition, in_folder(folder))
+            return Demo(earlier, notes)
+        except FrozenError:
+            (name,) = matcher.distinct([definition.name], taken=studies)
+            catalogue.rename_study(earlier, name)
+            notes.append(f"The earlier demo and its answers are kept as the study {name!r}.")
+    return Demo(catalogue.create_study(definition, in_folder(folder), "open"), notes)
+
+
+def _make_sets(sounds: list[Path], folder: Path, progress: matcher.Progress | None) -> list[str]:
+    ladders = matcher.read_recipe(RECIPES / "thesis-ranking.toml")
+    if sounds:  # a recording may have no close match, and still be worth ranking
+        ladders = ladders.model_copy(update={"targets": sounds, "contrived": 0, "close": 1.0})
+    examples = sounds or matcher.example_sounds(folder / "examples")
+    recipes = {"ranking": ladders, "ratings": Recipe.model_validate(QUICK | {"targets": examples})}
+    notes = []
+    for name, recipe in recipes.items():
+        made = matcher.run_batch(recipe, folder / name, overwrite=True, progress=progress)
+        notes += [f"Left out of the {name}: {failure.cause}" for failure in made.failures]
+    return notes
