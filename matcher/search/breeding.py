@@ -27,16 +27,15 @@ class Breeder:
     pitched: bool
 
     def child(self, parents: np.ndarray) -> Fits:
-        """A child of one of `parents`, which are best first; or with none, a patch from nothing."""
-        fits = (
-            self._vary(parents)
-            if len(parents)
-            else self._grow(parents.reshape(0, *parents.shape[2:]))
-        )
+        """A child of one of `parents`, which are best first, followed by the rivals that it beat."""
+        nothing = np.empty((0, *parents.shape[2:]))
+        fits = (self._vary(parents) if len(parents) else self._grow(nothing)).best()
+        rivals = fits.take(np.arange(HEAT[0], len(fits.points)))
         for count, steps in (HEAT, FINAL):
             fits = self.refiner.refine(fits.best(count), steps)
-        if self.pitched:
-            return fits
+        return Fits.join(fits if self.pitched else self._freed(fits), rivals)
+
+    def _freed(self, fits: Fits) -> Fits:
         freed = self.refiner.refine(fits, 3, leeway=np.inf)
         if freed.errors[0] > WORTH_RETUNING * fits.errors[0]:
             return fits
@@ -49,6 +48,8 @@ class Breeder:
             return self._race(self._retuned(parent))
         if chance < 0.15 + 0.3 and self.bank.objective.model.kind == "dynamic":
             return self._race(self._reshaped(parent))
+        if self.rng.random() < 0.15:
+            return self._race(self._crossed(parent, parents))
         dropped = self.rng.geometric(0.6)
         return self._grow(self.rng.permutation(parent)[dropped:])
 
@@ -89,3 +90,12 @@ class Breeder:
         points = np.repeat(point[None], len(pairs), axis=0)
         points[:, e, :, FREQUENCY] = pairs
         return points if len(points) else point[None]
+
+    def _crossed(self, point: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """Copies with one element taken from another parent."""
+        points = np.repeat(point[None], PROPOSALS, axis=0)
+        donors, given, taken = self.rng.integers(
+            [[len(parents)], [len(point)], [len(point)]], size=(3, PROPOSALS)
+        )
+        points[np.arange(PROPOSALS), taken] = parents[donors, given]
+        return points

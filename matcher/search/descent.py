@@ -75,7 +75,7 @@ def descend(
     return error, cost
 
 
-@routine
+@kernel
 def _linearise(problem: Problem, point: np.ndarray, columns: int, normal: np.ndarray) -> None:
     """The lower triangle of the normal equations, with their right-hand side as a last row."""
     oscillators, frames = 2 * point.shape[1], len(problem.starts)
@@ -99,7 +99,7 @@ def _linearise(problem: Problem, point: np.ndarray, columns: int, normal: np.nda
         _add_frame(products, slopes, f, weight, normal)
 
 
-@routine
+@kernel
 def _add_frame(
     products: np.ndarray, slopes: np.ndarray, f: int, weight: float, normal: np.ndarray
 ) -> None:
@@ -130,7 +130,7 @@ def _hold_at_bounds(normal: np.ndarray, here: np.ndarray, bounds: np.ndarray) ->
             normal[i, i] = np.inf
 
 
-@routine
+@kernel
 def _solve(normal: np.ndarray, damping: float, factor: np.ndarray, step: np.ndarray) -> None:
     """Cholesky's method, starting each row at its first entry that is not zero."""
     size = len(step)

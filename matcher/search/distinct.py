@@ -4,7 +4,7 @@ import numpy as np
 
 from matcher.search.objective import Objective
 
-APART = 0.02
+APART = 0.05
 """Patches are distinct if their spectra differ by this much, in the units of the error."""
 
 

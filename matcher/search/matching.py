@@ -21,6 +21,7 @@ from matcher.sound.models import FUNDAMENTAL, Model
 from matcher.sound.patch import Patch
 from matcher.sound.spectra import Frames
 
+MAX_MATCHES = 1000
 FRAMES_A_THREAD = 400  # fewer take less time than handing them over
 
 
@@ -65,6 +66,8 @@ def find_matches(
     chosen = check_settings(algorithm, model, settings)
     _check_counts(0, seed=seed)
     _check_counts(1, matches=matches, evaluations=evaluations, threads=threads)
+    if matches > MAX_MATCHES:
+        raise SettingError(f"matches must be at most {MAX_MATCHES}, not {matches}")
     if frames is None:
         frames = 1 if model.kind == "static" else "all"
     fundamental = FUNDAMENTAL if fundamental is None else fundamental

@@ -19,6 +19,7 @@ from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.search.refine import Fits, Refiner
 from matcher.search.seeds import Seeds, find_seeds
+from matcher.sound.patch import Patch
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.space import FREQUENCY
 from matcher.sound.synthesis import render
@@ -26,12 +27,14 @@ from matcher.sound.synthesis import render
 BROOD = 8
 EXACT = 1e-3
 """An error that ends the search, being about that of a 16-bit copy of a quiet sound."""
-EFFORT = 80_000
+NICHE, LEAST_NICHE = 0.5, 0.02
+"""Parents differ in sound by this share of the best error, and at least by the second figure."""
+EFFORT = {"static": 40_000, "dynamic": 80_000, "shaped": 60_000}
 """The default budget, in evaluations of the finer sketch."""
 SKETCHES = {"static": (4, 8), "dynamic": (24, 80), "shaped": (48, 144)}
 """The most frames that the search looks at: at first, and later."""
-IN_TUNE_SHARE, COARSE_SHARE = 0.55, 0.7
-"""How much of the search has passed when free frequencies are tried, and when the sketch changes."""
+PROBE_SHARE, IN_TUNE_SHARE, COARSE_SHARE = 0.06, 0.65, 0.75
+"""How much of the budget has gone by the end of each stage of `_explore`."""
 POLISH = 500
 """Evaluations kept back for refining each finalist on every frame."""
 POLISH_STEPS = 15
@@ -60,32 +63,44 @@ def pursuit(
     coarse, fine = (objective.sketch(count) for count in SKETCHES[objective.model.kind])
     frames, finalists = len(objective.starts), max(matches, 2)
     reserve = POLISH * finalists * frames
-    total = budget * frames if budget else EFFORT * len(fine.starts) + reserve
+    total = budget * frames if budget else EFFORT[objective.model.kind] * len(fine.starts) + reserve
     searching = total - min(reserve, total // 4)
     rng = np.random.default_rng(seed)
     search = _Search(objective, rng, pool, total, progress, matches, population)
-    kept = Fits(objective.space.unfold(np.empty((0, objective.dimensions))), np.empty(0))
     with _libraries().limit(limits=1, user_api="blas"):  # its threads would only fight with ours
-        free, tuned = find_seeds(objective.target, objective.space.highest, rng)
-        seeds = tuned or free
-        if tuned:
-            kept = search.evolve(kept, tuned, coarse, IN_TUNE_SHARE * searching)
-        freed = search.evolve(kept, free, coarse, COARSE_SHARE * searching)
-        if not (tuned and in_tune) or _stays_in_tune(objective, tuned, freed, kept):
-            kept, seeds = freed, free
+        kept, seeds = _explore(search, coarse, searching, in_tune)
         kept = search.evolve(kept, seeds, fine, searching)
         points, errors = search.polish(kept, seeds, finalists)
+    if progress:
+        progress(total // frames, total // frames, float(errors[0]))
     history = np.array(search.history)
     history[:, 1] = np.maximum(history[:, 1], errors[0])  # a patch out of tune does not count
     return Result(points.reshape(len(points), -1), errors, search.evaluations, history)
 
 
-def _stays_in_tune(objective: Objective, tuned: Seeds, freed: Fits, held: Fits) -> bool:
-    """Whether leaving the harmonics pays so well that the target must have other partials."""
-    if freed.errors[0] > WORTH_FREEING * held.errors[0]:
-        return False
-    pitch = estimate_pitch(render(objective.patch(freed.points[0])))
-    return bool(pitch and tuned.pitch and abs(pitch / tuned.pitch - 1) < IN_TUNE)
+def _explore(
+    search: "_Search", sketch: Objective, budget: int, in_tune: bool
+) -> tuple[Fits, Seeds]:
+    """Search coarsely, and settle whether frequencies are free or held to a pitch's harmonics."""
+    objective = search.objective
+    nothing = Fits(objective.space.unfold(np.empty((0, objective.dimensions))), np.empty(0))
+    free, tuned = find_seeds(objective.target, objective.space.highest, search.rng)
+    if tuned is None:
+        return search.evolve(nothing, free, sketch, COARSE_SHARE * budget), free
+    # What seems a pitched note may be FM that only nearly repeats, so free frequencies get a try.
+    freed = search.evolve(nothing, free, sketch, PROBE_SHARE * budget)
+    if freed.errors[0] < EXACT:
+        return freed, free
+    held = search.evolve(nothing, tuned, sketch, IN_TUNE_SHARE * budget)
+    freed = search.evolve(Fits.join(held, freed), free, sketch, COARSE_SHARE * budget)
+    much_closer = freed.errors[0] < WORTH_FREEING * held.errors[0]
+    if not in_tune or (much_closer and _has_pitch(objective.patch(freed.points[0]), tuned.pitch)):
+        return freed, free
+    return held, tuned
+
+
+def _has_pitch(patch: Patch, pitch: float) -> bool:
+    return abs((estimate_pitch(render(patch)) or 0) / pitch - 1) < IN_TUNE
 
 
 @dataclass
@@ -115,14 +130,13 @@ class _Search:
             bank = bank or Bank(sketch, seeds.pairs, self.rng)
             refiners = [Refiner(sketch, (until - self.spent) / BROOD) for _ in range(BROOD)]
             breeders = [
-                Breeder(bank, refiner, rng, pitched=seeds.pitch is not None)
+                Breeder(bank, refiner, rng, pitched=seeds.pitch > 0)
                 for refiner, rng in zip(refiners, self.rng.spawn(BROOD), strict=True)
             ]
             children = self.pool.map(
                 Breeder.child, breeders, [kept.points[: self.population]] * BROOD
             )
-            everyone = Fits.join(kept, *children).best()
-            kept = everyone.take(distinct(sketch, everyone.points, self.population + self.matches))
+            kept = self._survivors(Fits.join(kept, *children).best(), sketch)
             cost = sum(refiner.spent for refiner in refiners)
             self.spent += cost
             self._record(kept.points[:1])
@@ -156,8 +170,18 @@ class _Search:
         self.spent += sum(refiner.spent for refiner in refiners)
         return fits.best()
 
+    def _survivors(self, fits: Fits, sketch: Objective) -> Fits:
+        """The next parents, and after them any others that may be wanted as matches."""
+        niche = max(NICHE * fits.errors[0], LEAST_NICHE)
+        parents = distinct(sketch, fits.points, self.population, niche)
+        matches = distinct(sketch, fits.points, 2 * self.matches - 1)
+        return fits.take(list(dict.fromkeys(parents + matches)))
+
     def _done(self, kept: Fits) -> bool:
-        return kept.errors[0] < EXACT and len(kept.points) >= self.matches
+        wanted = 2 * self.matches - 1  # some merge when they are polished
+        return (
+            kept.errors[0] < EXACT and len(distinct(self.objective, kept.points, wanted)) == wanted
+        )
 
     def _record(self, leader: np.ndarray) -> None:
         """Note the best error so far, on every frame, whichever frames the search is looking at."""

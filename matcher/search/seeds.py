@@ -17,8 +17,8 @@ CERTAIN_FM = 4  # so many pairs of equal sidebands do not arise by chance
 class Seeds(NamedTuple):
     pairs: np.ndarray
     """Rows of (fc, fm) in hertz."""
-    pitch: float | None = None
-    """If given, the pairs are its harmonics, and frequencies are held to them."""
+    pitch: float = 0.0
+    """Unless 0, the pairs are its harmonics, and frequencies are held to them."""
 
 
 def find_seeds(

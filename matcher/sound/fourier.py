@@ -4,6 +4,9 @@ One frame's transform stays in the processor's first cache, which makes it sever
 than handing batches of frames to a general FFT.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from matcher.sound.simd import (
@@ -23,6 +26,7 @@ from matcher.sound.simd import (
 from matcher.sound.spectra import FRAME, MAX_WINDOW
 
 HALF = FRAME // 2
+QUARTER = HALF // 4
 ROW = HALF + LANES
 """A spectrum's 513 bins, padded with zeros to whole vectors."""
 
@@ -38,52 +42,72 @@ _bin_cosines = table(np.cos(np.pi * np.arange(HALF) / HALF))
 _bin_sines = table(np.sin(np.pi * np.arange(HALF) / HALF))
 
 
-def _stockham_pass(run: int) -> Floats:
-    """One radix-2 pass of a 512-point Stockham FFT, whose outputs alternate in runs of `run`."""
-    pairs = HALF // 2
-    angles = -2 * np.pi * (np.arange(pairs) // run * run) / HALF
-    cosines, sines = table(np.cos(angles)), table(np.sin(angles))
+@routine
+def _bin(spectrum: Floats, k: int) -> tuple[Vector, Vector]:
+    return load(spectrum, k), load(spectrum, ROW + k)
+
+
+def _twiddles(run: int) -> Any:
+    """The cosines and sines by which a radix-4 pass turns its second, third and fourth outputs."""
+    angles = -2 * np.pi / HALF * np.outer([1, 2, 3], np.arange(QUARTER) // run * run)
+    return table(np.stack([np.cos(angles), np.sin(angles)], axis=1))
+
+
+@routine
+def _turn(re: Vector, im: Vector, twiddles: Floats, i: int) -> tuple[Vector, Vector]:
+    cos, sin = load(twiddles, i), load(twiddles, i + QUARTER)
+    return re * cos - im * sin, re * sin + im * cos
+
+
+def _weaver(run: int) -> Callable[..., None]:
+    """A routine that stores four vectors so that they take turns, `run` lanes at a time."""
     # Runs shorter than a vector are woven within the registers; longer ones, by their addresses.
     woven = np.arange(2 * LANES).reshape(2, -1, min(run, LANES)).swapaxes(0, 1).reshape(2, LANES)
-    first, second = shuffler(woven[0]), shuffler(woven[1])
-    span = max(run, LANES)
+    low, high, span = shuffler(woven[0]), shuffler(woven[1]), max(run, LANES)
+
+    @routine
+    def weave(out: Floats, i: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
+        first = i + 3 * (i & -span)
+        store(out, first, low(low(a, c), low(b, d)))
+        store(out, first + span, high(low(a, c), low(b, d)))
+        store(out, first + 2 * span, low(high(a, c), high(b, d)))
+        store(out, first + 3 * span, high(high(a, c), high(b, d)))
+
+    return weave
+
+
+def _stockham_pass(run: int) -> Callable[..., None]:
+    """One radix-4 pass of a 512-point Stockham FFT, whose outputs take turns in runs of `run`."""
+    twiddles, weave, span = _twiddles(run), _weaver(run), max(run, LANES)
 
     @routine
     def butterflies(source: Floats, out: Floats) -> None:
-        cosine, sine = cosines(), sines()
-        for i in range(0, pairs, LANES):
-            a_re, b_re = load(source, i), load(source, i + pairs)
-            a_im, b_im = load(source, ROW + i), load(source, ROW + i + pairs)
-            c, s = load(cosine, i & -span), load(sine, i & -span)
-            sum_re, sum_im, re, im = a_re + b_re, a_im + b_im, a_re - b_re, a_im - b_im
-            re, im = re * c - im * s, re * s + im * c
-            j = i + (i & -span)
-            store(out, j, first(sum_re, re))
-            store(out, j + span, second(sum_re, re))
-            store(out, ROW + j, first(sum_im, im))
-            store(out, ROW + j + span, second(sum_im, im))
+        for i in range(0, QUARTER, LANES):
+            (a, ai), (b, bi) = _bin(source, i), _bin(source, i + QUARTER)
+            (c, ci), (d, di) = _bin(source, i + 2 * QUARTER), _bin(source, i + 3 * QUARTER)
+            a, ai, c, ci = a + c, ai + ci, a - c, ai - ci
+            b, bi, d, di = b + d, bi + di, b - d, bi - di
+            turns, j = twiddles(), i & -span
+            x, xi = _turn(c + di, ci - d, turns, j)
+            y, yi = _turn(a - b, ai - bi, turns, j + 2 * QUARTER)
+            z, zi = _turn(c - di, ci + d, turns, j + 4 * QUARTER)
+            weave(out, i, a + b, x, y, z)
+            weave(at(out, ROW), i, ai + bi, xi, yi, zi)
 
     return butterflies
 
 
-_pass1, _pass2, _pass4, _pass8 = (_stockham_pass(run) for run in (1, 2, 4, 8))
-_cosines = table(np.cos(2 * np.pi * np.arange(HALF) / HALF))
-_sines = table(-np.sin(2 * np.pi * np.arange(HALF) / HALF))
+_pass1, _pass4, _pass16, _pass64 = (_stockham_pass(run) for run in (1, 4, 16, 64))
 
 
 @routine
-def _wide_pass(source: Floats, out: Floats, run: int) -> None:
-    cosine, sine = _cosines(), _sines()
-    for i in range(0, HALF // 2, LANES):
-        a_re, b_re = load(source, i), load(source, i + HALF // 2)
-        a_im, b_im = load(source, ROW + i), load(source, ROW + i + HALF // 2)
-        c, s = cosine[i & -run], sine[i & -run]
-        re, im = a_re - b_re, a_im - b_im
-        j = i + (i & -run)
-        store(out, j, a_re + b_re)
-        store(out, j + run, re * c - im * s)
-        store(out, ROW + j, a_im + b_im)
-        store(out, ROW + j + run, re * s + im * c)
+def _last_pass(source: Floats, out: Floats) -> None:
+    """The radix-2 pass that is left over, which turns nothing."""
+    for part in (0, ROW):
+        for i in range(part, part + 2 * QUARTER, LANES):
+            a, b = load(source, i), load(source, i + 2 * QUARTER)
+            store(out, i, a + b)
+            store(out, i + 2 * QUARTER, a - b)
 
 
 @routine
@@ -92,11 +116,8 @@ def _untangle(packed: Floats, out: Floats) -> None:
     cosine, sine = _bin_cosines(), _bin_sines()
     packed[HALF], packed[ROW + HALF] = packed[0], packed[ROW]
     for k in range(0, HALF, LANES):
-        re, im = load(packed, k), load(packed, ROW + k)
-        far_re, far_im = (
-            load(packed, HALF - LANES + 1 - k),
-            load(packed, ROW + HALF - LANES + 1 - k),
-        )
+        re, im = _bin(packed, k)
+        far_re, far_im = _bin(packed, HALF - LANES + 1 - k)
         far_re, far_im = _reverse(far_re, far_re), _reverse(far_im, far_im)
         odd_re, odd_im = im + far_im, far_re - re
         c, s = load(cosine, k), load(sine, k)
@@ -117,20 +138,16 @@ def transform(samples: Floats, out: Floats) -> None:
         store(out, i, _evens(a, b))
         store(out, ROW + i, _odds(a, b))
     _pass1(out, other)
-    _pass2(other, out)
-    _pass4(out, other)
-    _pass8(other, out)
-    _wide_pass(out, other, 16)
-    _wide_pass(other, out, 32)
-    _wide_pass(out, other, 64)
-    _wide_pass(other, out, 128)
-    _wide_pass(out, other, 256)
+    _pass4(other, out)
+    _pass16(out, other)
+    _pass64(other, out)
+    _last_pass(out, other)
     _untangle(other, out)
 
 
 @routine
 def magnitude(spectrum: Floats, k: int) -> Vector:
-    re, im = load(spectrum, k), load(spectrum, ROW + k)
+    re, im = _bin(spectrum, k)
     return sqrt(re * re + im * im)
 
 

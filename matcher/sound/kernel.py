@@ -8,6 +8,7 @@ Every model reaches the kernel as `Voices`, whose envelopes are all breakpoints.
 """
 
 import math
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,11 @@ STEPS = FRAME // LANES
 TURN = 2 * math.pi
 
 frame_row = scratch(FRAME + LANES)
-_phase_row = scratch(STEPS + LANES)
+# A prepared element: two envelopes, the carrier's phases, and the modulator's sines and cosines.
+_AMPLITUDE, _INDEX, _PHASES, _SINES, _COSINES, _END = accumulate(
+    [0] + [FRAME + LANES] * 2 + [STEPS + LANES] * 3
+)
+element_row = scratch(_END)
 ramp = table(np.arange(FRAME))
 
 
@@ -79,20 +84,6 @@ def _fill_phases(frequency: float, start: int, out: Floats) -> None:
 
 
 @routine
-def oscillate(frequency: float, start: int, lead: float, out: Floats) -> None:
-    """A frame of a sinusoid that is `lead` turns ahead of a sine, by the angle-sum rule."""
-    phases, sines, cosines = _phase_row(), _phase_row(), _phase_row()
-    _fill_phases(frequency, start, phases)
-    for i in range(0, STEPS + LANES, LANES):
-        turns = load(phases, i) + (lead if i < STEPS else 0.0)
-        store(sines, i, sine(turns))
-        store(cosines, i, sine(turns + 0.25))
-    lane_sines, lane_cosines = load(sines, STEPS), load(cosines, STEPS)
-    for step in range(STEPS):
-        store(out, step * LANES, lane_cosines * sines[step] + lane_sines * cosines[step])
-
-
-@routine
 def _fill_envelope(voices: Voices, p: int, e: int, o: int, start: int, out: Floats) -> None:
     """A frame of an envelope. Each segment writes over what the one before it overran."""
     times, levels, counts = voices.times, voices.levels, ramp()
@@ -108,33 +99,43 @@ def _fill_envelope(voices: Voices, p: int, e: int, o: int, start: int, out: Floa
 
 
 @routine
-def trace(
-    voices: Voices, p: int, e: int, start: int, amplitude: Floats, index: Floats, phase: Floats
-) -> None:
-    """A frame of an element's two envelopes, and of its modulated phase."""
-    _fill_envelope(voices, p, e, CARRIER, start, amplitude)
-    _fill_envelope(voices, p, e, MODULATOR, start, index)
-    oscillate(voices.frequencies[p, e, MODULATOR], start, 0.0, phase)
-    carrier = _phase_row()
-    _fill_phases(voices.frequencies[p, e, CARRIER], start, carrier)
-    lanes = load(carrier, STEPS)
-    for step in range(STEPS):
-        n = step * LANES
-        store(phase, n, load(index, n) * load(phase, n) * (1 / TURN) + (lanes + carrier[step]))
+def prepare(voices: Voices, p: int, e: int, start: int, out: Floats) -> None:
+    """Work out all that `play` needs for one frame of an element."""
+    _fill_phases(voices.frequencies[p, e, MODULATOR], start, at(out, _SINES))
+    _fill_phases(voices.frequencies[p, e, CARRIER], start, at(out, _PHASES))
+    _fill_envelope(voices, p, e, CARRIER, start, at(out, _AMPLITUDE))
+    for i in range(0, STEPS + LANES, LANES):
+        turns = load(out, _SINES + i)
+        store(out, _SINES + i, sine(turns))
+        store(out, _COSINES + i, sine(turns + 0.25))
+    _fill_envelope(voices, p, e, MODULATOR, start, at(out, _INDEX))
+
+
+@routine
+def play(element: Floats, step: int) -> tuple[Vector, Vector, Vector, Vector, Vector]:
+    """One vector of a prepared element: amplitude, index, phase, the modulator's sine and cosine."""
+    amplitude, index = (
+        load(element, _AMPLITUDE + step * LANES),
+        load(element, _INDEX + step * LANES),
+    )
+    # The angle-sum rule gives the modulator for two products, where a sine would take seven.
+    sin, cos = element[_SINES + step], element[_COSINES + step]
+    lane_sin, lane_cos = load(element, _SINES + STEPS), load(element, _COSINES + STEPS)
+    sin, cos = lane_cos * sin + lane_sin * cos, lane_cos * cos - lane_sin * sin
+    carrier = load(element, _PHASES + STEPS) + element[_PHASES + step]
+    return amplitude, index, carrier + index * sin * (1 / TURN), sin, cos
 
 
 @routine
 def synthesise(voices: Voices, p: int, start: int, out: Floats) -> None:
-    """The frame of patch `p` that begins at sample `start`."""
-    amplitude, index, phase = frame_row(), frame_row(), frame_row()
-    for n in range(0, FRAME, LANES):
-        store(out, n, splat(0))
-        store(amplitude, n, splat(0))  # past the sound's end, no envelope is written
-        store(index, n, splat(0))
+    """The frame of patch `p` that begins at sample `start`, undefined past the sound's end."""
+    element = element_row()
     for e in range(voices.frequencies.shape[1]):
-        trace(voices, p, e, start, amplitude, index, phase)
-        for n in range(0, FRAME, LANES):
-            store(out, n, load(out, n) + load(amplitude, n) * sine(load(phase, n)))
+        prepare(voices, p, e, start, element)
+        for step in range(STEPS):
+            amplitude, _, phase, _, _ = play(element, step)
+            others = load(out, step * LANES) if e else splat(0)
+            store(out, step * LANES, others + amplitude * sine(phase))
 
 
 @routine

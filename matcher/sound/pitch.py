@@ -50,6 +50,8 @@ def _period(differences: np.ndarray) -> float:
     dips = np.flatnonzero((here < before) & (here <= after) & (here < PERIODIC))
     if not dips.size:
         return np.nan
-    lag = dips[np.argmax(here[dips] < 2 * max(here[dips].min(), 0) + 0.01)] + 2
+    a, b, c = before[dips], here[dips], after[dips]
+    depths = np.maximum(b - (a - c) ** 2 / (8 * (a - 2 * b + c)), 0)
+    lag = dips[np.argmax(depths < 2 * depths.min() + 0.01)] + 2
     a, b, c = differences[lag - 1 : lag + 2]
     return (lag + np.clip((a - c) / (2 * (a - 2 * b + c)), -1, 1)) / OVERSAMPLING

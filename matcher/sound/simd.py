@@ -26,10 +26,11 @@ _INT = ir.IntType(32)
 Vector = Any
 Floats = Any
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-"""Compiles a function that Python calls."""
-routine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-"""Compiles a function that only kernels call."""
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)
+"""Compiles a function that Python calls, or one that makes arrays."""
+routine = njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+"""Compiles a function that only kernels call. It makes no arrays, so it counts no references."""
 
 
 class _VectorType(types.Type):

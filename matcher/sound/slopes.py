@@ -8,7 +8,17 @@ in phase with the spectrum is the derivative of the magnitudes, and smoothing is
 import numpy as np
 
 from matcher.sound.fourier import ROW, complex_row, magnitude, smooth, transform
-from matcher.sound.kernel import MODULATOR, TURN, Voices, frame_row, oscillate, ramp, sine, trace
+from matcher.sound.kernel import (
+    STEPS,
+    TURN,
+    Voices,
+    element_row,
+    frame_row,
+    play,
+    prepare,
+    ramp,
+    sine,
+)
 from matcher.sound.models import MAX_ELEMENTS
 from matcher.sound.simd import (
     LANES,
@@ -42,26 +52,29 @@ def _differentiate(
     frequencies: Floats,
     tuning: bool,
 ) -> None:
-    """Add an element to `sound`, and transform its derivatives: the carrier's, then the modulator's."""
-    amplitude, index, phase = frame_row(), frame_row(), frame_row()
-    by_carrier, by_modulator = frame_row(), frame_row()
-    trace(voices, np.intp(0), e, start, amplitude, index, phase)
-    oscillate(voices.frequencies[0, e, MODULATOR], start, 0.0, by_modulator)
-    for n in range(0, FRAME, LANES):
-        wave = sine(load(phase, n))
-        by_phase = load(amplitude, n) * sine(load(phase, n) + 0.25)
-        store(sound, n, load(sound, n) + load(amplitude, n) * wave)
-        store(by_carrier, n, wave)
-        store(by_modulator, n, by_phase * load(by_modulator, n))
-        store(phase, n, by_phase)
-    transform(by_carrier, levels)
-    transform(by_modulator, at(levels, COLUMN))
-    if tuning:
-        oscillate(voices.frequencies[0, e, MODULATOR], start, 0.25, by_modulator)
-        for n in range(0, FRAME, LANES):
-            by_frequency = load(phase, n) * (load(ramp(), n) + start) * TURN
+    """Add an element to `sound`, and transform its derivatives, the carrier's first."""
+    element = element_row()
+    by_amplitude, by_index, by_carrier, by_modulator = (
+        frame_row(),
+        frame_row(),
+        frame_row(),
+        frame_row(),
+    )
+    prepare(voices, np.intp(0), e, start, element)
+    for step in range(STEPS):
+        n = step * LANES
+        amplitude, index, phase, sin, cos = play(element, step)
+        wave, by_phase = sine(phase), amplitude * sine(phase + 0.25)
+        store(sound, n, load(sound, n) + amplitude * wave)
+        store(by_amplitude, n, wave)
+        store(by_index, n, by_phase * sin)
+        if tuning:
+            by_frequency = by_phase * (load(ramp(), n) + start) * TURN
             store(by_carrier, n, by_frequency)
-            store(by_modulator, n, by_frequency * load(index, n) * load(by_modulator, n))
+            store(by_modulator, n, by_frequency * index * cos)
+    transform(by_amplitude, levels)
+    transform(by_index, at(levels, COLUMN))
+    if tuning:
         transform(by_carrier, frequencies)
         transform(by_modulator, at(frequencies, COLUMN))
 
@@ -138,7 +151,7 @@ def fill_frame_levels(
         out[f] = area / (2 * REACH)
 
 
-@routine
+@kernel
 def fill_slopes(
     oscillator: np.ndarray, o: int, knots: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from matcher.sound.pitch import estimate_pitch
+
+TIME = np.arange(22050) / 44100
+
+
+@given(st.floats(27.5, 3500), st.sampled_from([(1,), (1, 0.5, 0.3), (0.4, 1, 0.3), (0, 1, 1, 1)]))
+def test_a_harmonic_tone_is_placed_within_three_cents(pitch, amplitudes):
+    tone = sum(a * np.sin(2 * np.pi * h * pitch * TIME + h) for h, a in enumerate(amplitudes, 1))
+    assert abs(1200 * np.log2(estimate_pitch(tone) / pitch)) < 3
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        np.random.default_rng(0).normal(size=22050),
+        np.sin(2 * np.pi * (200 + 400 * TIME) * TIME),
+        np.zeros(5000),
+        np.ones(5000),
+    ],
+    ids=["noise", "sweep", "silence", "constant"],
+)
+def test_some_sounds_have_no_pitch(sound):
+    assert estimate_pitch(sound) is None
+
+
+def test_recordings_have_the_pitch_that_they_are_named_by(shared):
+    names = ["C", "Db", "D", "Eb", "E", "F", "Fs", "G", "Ab", "A", "Bb", "B"]
+    for path in (shared / "recordings").glob("*.wav"):
+        note = path.stem.split("-")[-1]
+        named = 12 * (int(note[-1]) - 4) + names.index(note[:-1]) - 9
+        samples, rate = soundfile.read(path, frames=3 * 44100, always_2d=True)
+        pitch = estimate_pitch(samples.mean(axis=1)) * rate / 44100
+        assert 12 * np.log2(pitch / 440) == pytest.approx(named, abs=0.3), path.name
