@@ -59,7 +59,7 @@ def visit(browser: Browser, link: str) -> dict[str, float]:
         return {
             "first page usable (ms)": usable,
             "first page (kB)": weight / 1000,
-            "Start to a playable trial (ms)": first_trial,
+            "Start to a playable sound (ms)": first_trial,
             "reply to next trial (ms)": max(next_trial(tab, n) for n in range(TRIALS)),
         }
 

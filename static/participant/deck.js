@@ -7,7 +7,7 @@ const GAP = 250; // milliseconds between the sounds of a sequence
  * Fires "change" when a sound starts or stops, and "silent" if the browser will not play.
  */
 export class Deck extends EventTarget {
-  buffers = {}; // decoded sounds by slot, once `ready`
+  buffers = {}; // decoded sounds by slot; all are here once `ready`
   playing = null; // the slot that is sounding
   voice = null; // its Voice, which knows its position
   region = null; // [from, to] in seconds, for a method that plays only that much
@@ -23,13 +23,12 @@ export class Deck extends EventTarget {
     this.#player = player;
     this.playback = { ...page.playback };
     this.#buttons = [...form.querySelectorAll("[data-play]")];
-    this.#buttons.forEach((button) => (button.disabled = true));
-    this.loaded = this.#buttons.length === 0;
-    this.ready = sounds.then((buffers) => {
-      Object.assign(this, { buffers, loaded: true });
-      this.#buttons.forEach((button) => (button.disabled = false));
+    const arrivals = Object.entries(sounds).map(async ([slot, sound]) => {
+      this.buffers[slot] = await sound;
       this.#changed();
     });
+    this.ready = Promise.all(arrivals);
+    this.#changed();
     this.#listen(form, signal);
   }
 
@@ -64,7 +63,7 @@ export class Deck extends EventTarget {
 
   /** The name of the message that says what listening is still owed, if any is. */
   get owed() {
-    if (!this.loaded) return "loading";
+    if (Object.keys(this.#page.sounds).some((slot) => !this.buffers[slot])) return "loading";
     const slots = Object.keys(this.#page.must_hear);
     if (slots.some((slot) => !this.#voices[slot])) return "unheard";
     return slots.every((slot) => this.#heard(slot)) ? null : "brief";
@@ -94,6 +93,7 @@ export class Deck extends EventTarget {
 
   #changed() {
     for (const button of this.#buttons) {
+      button.disabled = !this.buffers[button.dataset.play];
       button.classList.toggle("heard", this.#heard(button.dataset.play));
       if (button.dataset.play === this.playing) button.setAttribute("aria-current", "true");
       else button.removeAttribute("aria-current");

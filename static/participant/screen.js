@@ -38,7 +38,7 @@ export class Screen {
     const context = { view: page.view, deck: this.#deck, player, signal };
     this.#task = script?.default(this.#form, context) ?? { answer: () => ({}) };
     this.#recorder = recorder?.default(this.#form, context);
-    this.ready = this.#deck.ready.then(() => (this.#shownAt = performance.now()));
+    this.ready = this.#deck.ready;
     this.#deck.addEventListener("change", () => this.#advise());
     this.#deck.addEventListener("silent", () => this.#say(messages.silent, true));
     this.#form.addEventListener("input", () => this.#advise());

@@ -29,15 +29,24 @@ function request(url, kind, { quiet = () => false, ...options } = {}) {
   return persist(url, { ...options, trouble });
 }
 
+/** A promise of each decoded sound. Two load at a time, target first, so listening starts sooner. */
+function loadSounds(urls, quiet) {
+  const options = { read: (reply) => reply.arrayBuffer(), seconds: 60, quiet };
+  const slots = Object.keys(urls).sort((a, b) => (b === "target") - (a === "target"));
+  const lanes = [Promise.resolve(), Promise.resolve()];
+  const load = (slot, index) => {
+    const lane = index % lanes.length;
+    lanes[lane] = lanes[lane].then(() => request(urls[slot], "offline", options));
+    const sound = lanes[lane].then((wav) => player.decode(wav));
+    sound.catch(() => {}); // raised again if the page is ever shown
+    return [slot, sound];
+  };
+  return Object.fromEntries(slots.map(load));
+}
+
 /** Resolves once the page can be shown. Its sounds may still be on their way. */
 async function prepare(page, quiet) {
-  const download = { read: (reply) => reply.arrayBuffer(), seconds: 60, quiet };
-  const decoded = Object.entries(page.sounds).map(async ([slot, url]) => [
-    slot,
-    await player.decode(await request(url, "offline", download)),
-  ]);
-  const sounds = Promise.all(decoded).then(Object.fromEntries);
-  sounds.catch(() => {}); // raised again if the page is ever shown
+  const sounds = loadSounds(page.sounds, quiet);
   const [script, recorder] = await Promise.all([
     page.script && importModule(page.script, quiet),
     page.records_speech && importModule("./recorder.js", quiet),
@@ -117,7 +126,7 @@ const never = () => new Promise(() => {});
 async function show(prepared) {
   const { page } = prepared;
   const screen = new Screen(prepared, player);
-  const ahead = page.upcoming ? loadAhead(page.upcoming, prepared.sounds) : null;
+  const ahead = page.upcoming ? loadAhead(page.upcoming, screen.ready) : null;
   try {
     return { receipt: await answer(screen, page), ahead };
   } finally {

@@ -106,7 +106,7 @@ def test_both_tests_by_keyboard_alone(app, site, tab, tmp_path):
         tab.keyboard.press(key)
 
     def play(*keys):
-        expect(tab.locator("[data-play]").first).to_be_enabled()
+        expect(tab.locator("#hint")).to_contain_text("Listen to every sound")
         for count, key in enumerate(keys, 1):
             tab.keyboard.press(key)
             expect(tab.locator(".heard")).to_have_count(count)
