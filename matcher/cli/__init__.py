@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from matcher.cli import sets, sounds
+from matcher.cli import experiment, sets, sounds
 from matcher.errors import MatcherError
 
 
@@ -34,6 +34,7 @@ class Commands(click.Group):
         sounds.compare,
         sounds.examples,
         sounds.algorithms,
+        experiment.experiment,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

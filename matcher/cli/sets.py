@@ -9,9 +9,10 @@ import matcher
 from matcher.cli.options import out_option, print_table, set_option, workers_option
 
 if TYPE_CHECKING:
-    from matcher import Manifest
+    from matcher import Manifest, Problem
 
 MAX_ROWS = 40
+OPTIONS = {"models": "--model", "algorithms": "--algorithm", "seeds": "--seed", "settings": "--set"}
 
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace trials in DIR from other sounds or settings."
@@ -53,9 +54,24 @@ overwrite_option = click.option(
 def match(sounds: tuple[str, ...], out: Path, **options: Any) -> None:
     """Find FM matches for recordings, or for folders of them."""
     given = {name: value for name, value in options.items() if value is not None}
-    with matcher.progress_bar("Matching") as report:
-        manifest = matcher.match(list(sounds), out, progress=report, **given)
+    try:
+        with matcher.progress_bar("Matching") as report:
+            manifest = matcher.match(list(sounds), out, progress=report, **given)
+    except matcher.InvalidSettings as error:
+        raise click.ClickException("\n".join(map(_as_option, error.problems))) from None
     summarise(manifest, out)
+
+
+def _as_option(problem: "Problem") -> str:
+    """A mistake in the recipe that the options make, told by the option's name."""
+    setting = problem.path[0] if problem.path else "matches"
+    option = OPTIONS.get(str(setting), f"--{setting}")
+    key = (
+        f"{problem.path[2]} "
+        if len(problem.path) > 2 and problem.cause.startswith("should")
+        else ""
+    )
+    return f"{option}: {key}{problem.cause}"
 
 
 @click.command()

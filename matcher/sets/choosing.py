@@ -38,6 +38,14 @@ def ladder(errors: Sequence[float], rungs: int, gap: float) -> list[int]:
     return [*climb(low)[: rungs - 1], order[-1]]
 
 
+def check_span(rungs: Sequence[float], close: float, poor: float) -> None:
+    if rungs[0] > close or rungs[-1] < poor:
+        raise NoChoice(
+            f"no ladder: errors run from {rungs[0]:.2f} to {rungs[-1]:.2f}, "
+            f"and not from close ({close:g}) to poor ({poor:g})"
+        )
+
+
 def disagreement(first: Sequence[float], second: Sequence[float], count: int) -> list[int]:
     """Those that two metrics put in the most nearly opposite orders, by clear margins on both.
 

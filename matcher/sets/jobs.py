@@ -26,6 +26,8 @@ def make_trial(
     job: Job, content: bytes | None, threads: int, progress: Callable[[float], None]
 ) -> FinishedTrial | Failure:
     """Match a recording's `content`, or else a contrived target. `progress` takes a fraction."""
+    # Freeing one large block makes glibc keep, and reuse, the many smaller ones that spectra take.
+    np.empty(30_000_000, np.uint8)
     maker = _Maker(job, threads, progress)
     try:
         return maker.contrived() if content is None else maker.recorded(content)
@@ -88,13 +90,8 @@ class _Maker:
             indices = choosing.disagreement(columns[0], columns[1], recipe.kept)
         else:
             indices = choosing.ladder(columns[0], recipe.kept, recipe.gap)
-            first, last = columns[0][indices[0]], columns[0][indices[-1]]
-            # A contrived target can be matched exactly, and costs little to replace.
-            if self.job.path is None and not (first <= recipe.close and last >= recipe.poor):
-                raise choosing.NoChoice(
-                    f"no ladder: errors run from {first:.2f} to {last:.2f}, and not from "
-                    f"close ({recipe.close:g}) to poor ({recipe.poor:g})"
-                )
+            if self.job.path is None:  # a random target can be matched exactly, or replaced
+                choosing.check_span([columns[0][i] for i in indices], recipe.close, recipe.poor)
         return [replace(candidates[i], name=f"match{n}") for n, i in enumerate(indices, 1)]
 
     def found(self, target: np.ndarray, fundamental: float | None) -> Iterator[Candidate]:

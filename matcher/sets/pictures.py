@@ -27,12 +27,18 @@ TARGET_COLOUR, SOUND_COLOUR = "#7f9cc9", "#ffb454"
 
 def draw(stem: str, sound: np.ndarray, target: np.ndarray | None = None) -> dict[str, bytes]:
     """A sound's spectrogram (PNG) and mean spectrum (SVG), by file name, on its target's scale."""
-    own = spectrogram(sound)
-    wanted = own if target is None else spectrogram(target)
+    own = _magnitudes(sound)
+    wanted = own if target is None else _magnitudes(target)
     return {
         f"{stem}.png": _spectrogram(own, wanted.max()),
         f"{stem}.svg": _spectrum(own, None if target is None else wanted),
     }
+
+
+def _magnitudes(sound: np.ndarray) -> np.ndarray:
+    """Without the frames that overhang the ends, where an abrupt edge would smear the picture."""
+    frames = spectrogram(sound)
+    return frames[2:-2] if len(frames) > 8 else frames
 
 
 def _heights(magnitudes: np.ndarray, top: float, count: int) -> np.ndarray:
@@ -59,9 +65,8 @@ def _spectrogram(magnitudes: np.ndarray, top: float) -> bytes:
 
 
 def _spectrum(own: np.ndarray, wanted: np.ndarray | None) -> bytes:
-    spectra = [
-        np.sqrt(np.square(each).mean(axis=0)) for each in (own, own if wanted is None else wanted)
-    ]
+    behind = own if wanted is None else wanted
+    spectra = [np.sqrt(np.square(each).mean(axis=0)) for each in (own, behind)]
     top = 2 * spectra[1].max()
     sound, target = (
         " ".join(f"{x},{(1 - y) * HEIGHT:.1f}" for x, y in enumerate(_heights(each, top, WIDTH)))

@@ -81,7 +81,7 @@ def _by_preparation(recipe: Recipe) -> dict[str, list[Search]]:
 def find_sounds(targets: Iterable[Path]) -> list[Path]:
     """The files that files, folders and patterns such as `notes/*.wav` stand for, each once."""
     found = []
-    for target in (each.expanduser() for each in targets):
+    for target in targets:
         if target.is_dir():
             files = list(filter(is_sound, target.iterdir()))
         elif not target.exists() and re.search(r"[*?]", str(target)):

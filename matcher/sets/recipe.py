@@ -18,6 +18,11 @@ from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW
 MAX_TARGETS = 100_000
 MAX_STIMULI = 1000  # kept or tried, in one trial
 CHOSEN = 5  # matches in a ladder or a disagreement, as in the thesis
+APPLIES_TO = {
+    "metrics": ["disagreement"],
+    **{name: ["ladder"] for name in ("gap", "close", "poor")},
+    **{name: ["ladder", "disagreement"] for name in ("candidates", "redraws")},
+}
 
 
 def _check_algorithm(name: str) -> str:
@@ -95,9 +100,12 @@ class Recipe(Settings):
         return self
 
     def _mistakes_of_choice(self) -> dict[Place, str]:
-        wanted = {"best": 0, "ladder": 0, "disagreement": 2}[self.choose]
-        if len(self.metrics or self.chosen_by[:wanted]) != wanted:
-            return {("metrics",): 'takes two different metrics, with choose = "disagreement"'}
+        for name, choices in APPLIES_TO.items():
+            changed = getattr(self, name) != type(self).model_fields[name].default
+            if changed and self.choose not in choices:
+                return {(name,): f'has no effect with choose = "{self.choose}"'}
+        if self.metrics is not None and len(self.metrics) != 2:
+            return {("metrics",): "takes two different metrics"}
         if self.choose != "best" and self.kept < 2:
             return {("matches",): f"a {self.choose} needs at least 2"}
         if self.choose == "ladder" and self.gap * (self.kept - 1) >= 1:
@@ -111,11 +119,13 @@ class Recipe(Settings):
 
     def _mistakes_of_search(self) -> dict[Place, str]:
         mistakes: dict[Place, str] = {}
-        for name in self.settings.keys() - self.algorithms:
+        for name in sorted(self.settings.keys() - self.algorithms):
             mistakes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
         for name, model in product(self.algorithms, self.models):
             try:
                 check_settings(name, Model.parse(model), self.settings.get(name, {}))
+            except InvalidSettings as error:
+                mistakes |= {("settings", name, *each.path): each.cause for each in error.problems}
             except SettingError as error:
                 named = [key for key in self.settings.get(name, {}) if key in str(error)]
                 mistakes["settings", name, *named[:1]] = str(error)
@@ -150,5 +160,6 @@ class Recipe(Settings):
 def read_recipe(path: str | PathLike[str]) -> Recipe:
     """Read a TOML recipe. Its targets are relative to its own folder."""
     recipe = read_settings(path, Recipe)
-    recipe.targets = [Path(path).parent / target for target in recipe.targets]
+    written = (Path(str(target).replace("\\", "/")).expanduser() for target in recipe.targets)
+    recipe.targets = [Path(path).parent / target for target in written]
     return recipe
