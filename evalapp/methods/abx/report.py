@@ -1,0 +1,195 @@
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import pandas as pd
+
+import matcher
+from evalapp.analysis.choices import binomial
+from evalapp.analysis.crossed import crossed_mean
+from evalapp.analysis.estimate import Estimate, holm, mean, t_interval
+from evalapp.analysis.panel import in_order
+from evalapp.analysis.prediction import AcrossSounds
+from evalapp.methods.sections import plots
+from evalapp.methods.sections import wording as say
+from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.methods.sections.blocks import Figure, Gauge, Headline, Section, Table, Topic
+from evalapp.methods.sections.conditions import ON_GAUGE, Score, sounds_table
+from evalapp.methods.sections.listeners import comments_topic
+from evalapp.methods.sections.metrics import Relation
+
+CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
+ANALYSIS = (
+    "Each listener’s answers in each condition had a one-sided exact binomial test against "
+    "guessing, with a Clopper–Pearson interval; undecided answers were left out. A condition was "
+    "called audible if its pooled answers passed that test after Holm’s adjustment."
+)
+
+
+def _from_webmushra(table: matcher.Table) -> matcher.Table:
+    """webMUSHRA needs a page for each presentation, so pages numbered alike are one condition."""
+    found = renamed(
+        table, trial="trial_id", stimulus="choice_non_reference", correct="choice_answer"
+    )
+    trials, stimuli, choices = found.columns.values()
+    for index, choice in enumerate(choices):
+        if choice.casefold() not in CHOICES:
+            raise table.error(index, f"choice_answer is {choice!r}, not {', '.join(CHOICES)}")
+    stems = [re.sub(r"(?<=.)([ _-]\d+)+$", "", trial) for trial in trials]
+    conditions = stimuli
+    if 1 < len(set(stems)) < len(set(trials)):
+        pairs = zip(stems, stimuli, strict=True)
+        conditions = stems if len(set(stimuli)) == 1 else [" ".join(pair) for pair in pairs]
+    correct = [CHOICES[choice.casefold()] for choice in choices]
+    return replace(found, columns=found.columns | {"correct": correct, "condition": conditions})
+
+
+class AbxReport(MethodReport):
+    title: ClassVar = "ABX"
+    procedure: ClassVar = "said which of two sounds was the same as a third (ABX)"
+    numbers: ClassVar = {
+        "correct": "1 for a correct answer, 0 for a wrong one, empty if undecided."
+    }
+    asked_again: ClassVar = True
+    webmushra: ClassVar = (Layout("choice_answer", _from_webmushra),)
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part)
+        rows = part.rows
+        self.rows = rows.assign(
+            condition=rows["condition"].where(lambda c: c != "", rows["stimulus"])
+        )
+        self.panel = part.panel(rows["correct"], 1)
+        prediction = AcrossSounds(self.panel)
+        self.relation = Relation(part, prediction, "which differences are heard", "Share correct")
+
+    @classmethod
+    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
+        wrong = rows["correct"].notna() & ~rows["correct"].isin([0, 1])
+        yield wrong, "correct is {correct:g}; write 1, 0, or nothing for undecided"
+
+    @classmethod
+    def unanswered(cls, rows: pd.DataFrame) -> pd.Series:
+        return pd.Series(False, rows.index)  # being undecided is an answer
+
+    def key_figure(self) -> tuple[str, Estimate]:
+        return "Share correct", crossed_mean(mean(self.panel.scores, 2)).within(0, 1)
+
+    def _tally(self, *keys: str) -> pd.DataFrame:
+        counts = self.rows.groupby(list(keys))["correct"].agg(
+            correct="sum", n="count", asked="size"
+        )
+        for key in reversed(keys):
+            counts = counts.reindex(in_order(self.rows[key]), level=key if len(keys) > 1 else None)
+        counts = (
+            counts.assign(undecided=counts.pop("asked") - counts["n"]).astype(int).reset_index()
+        )
+        return counts.join(binomial(counts["correct"].to_numpy(), counts["n"].to_numpy()))
+
+    @cached_property
+    def listeners(self) -> pd.DataFrame:
+        tally = self._tally("condition", "participant")
+        return tally.assign(p_holm=holm(tally["p"]))
+
+    @cached_property
+    def conditions(self) -> pd.DataFrame:
+        pooled = self._tally("condition")
+        shares, p = (
+            self.listeners.pivot(index="participant", columns="condition", values=name)[
+                pooled["condition"]
+            ]
+            for name in ("share", "p")
+        )
+        low, high = (end.clip(0, 1) for end in t_interval(shares.to_numpy()))
+        return pooled.assign(
+            p_holm=holm(pooled["p"]),
+            panel_low=low,
+            panel_high=high,
+            listeners=p.count().to_numpy(),
+            significant_05=(p < 0.05).sum().to_numpy(),
+            significant_01=(p < 0.01).sum().to_numpy(),
+        ).sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+    def section(self) -> Section:
+        topics = [
+            Topic("Conditions", [self._figure(), self._conditions_table()]),
+            *self.relation.topics(lead=[self.relation.headline().detail] if self.relation else []),
+            Topic("Sounds", [sounds_table(self.panel, Score("share correct", 0, 1))]),
+            Topic("Listeners", [self._listeners_table()]),
+            comments_topic(self.part),
+        ]
+        conditions: dict[str, Any] = self.conditions.set_index("condition").to_dict("index")
+        for name, rows in self.listeners.groupby("condition"):
+            each = rows.drop(columns="condition").set_index("participant")
+            conditions[name]["listeners"] = each.to_dict("index")
+        values = self.relation.values() | {"conditions": conditions}
+        return Section(
+            self._headline(), topics, values, f"{ANALYSIS} {self.relation.analysis()}".strip()
+        )
+
+    def _headline(self) -> Headline:
+        data = self.conditions
+        heard = data["p_holm"] < 0.05
+        audible, rest = (list(data["condition"][which]) for which in (heard, ~heard))
+        verdict = f"Yes, in {say.listed(audible)}." if audible else "No difference was shown."
+        detail = f"{data['correct'].sum():,} of {data['n'].sum():,} decided answers were correct."
+        if rest:
+            detail += (
+                f" In {say.listed(rest)} the panel did not clearly beat guessing, which does not "
+                "prove that nobody can."
+            )
+        if self.relation:
+            metric, rho = say.metric_name(self.relation.metric), self.relation.key_figure()[1]
+            detail += f" Across sounds, ρ of the share correct with {metric} is {say.stated(rho)}."
+        shown = data.dropna(subset="share").head(ON_GAUGE).itertuples()
+        marks = {row.condition: Estimate(row.share, row.share_low, row.share_high) for row in shown}
+        gauge = Gauge("Share correct; guessing gives 0.5", 0, 1, marks) if marks else None
+        tone = "yes" if audible else "neutral"
+        return Headline("Can listeners hear a difference?", verdict, detail, tone, gauge)
+
+    def _figure(self) -> Figure:
+        shown = self.conditions.head(plots.MOST_ROWS)
+        labels, axis = list(shown["condition"]), "Share of correct answers"
+        draw = partial(
+            plots.intervals, labels=labels, frame=shown, column="share", axis=axis, line=0.5
+        )
+        caption = (
+            "Pooled shares of correct answers, with 95% intervals. The dashed line is guessing."
+        )
+        return Figure("conditions", caption, draw, plots.rows_height(len(shown)))
+
+    def _conditions_table(self) -> Table:
+        data = self.conditions
+        cells = {"Condition": list(data["condition"])} | _cells(data)
+        cells["Over listeners"] = say.spans(data, "panel")
+        for level in ("05", "01"):
+            counts = zip(data[f"significant_{level}"], data["listeners"], strict=True)
+            cells[f"Listeners at p < 0.{level}"] = [f"{some} of {of}" for some, of in counts]
+        note = (
+            "Pooling tests whether all these listeners guessed. For other listeners, read the t "
+            "interval over listeners, which needs two who differ."
+        )
+        return Table("conditions", "Correct answers in each condition.", data, cells, note)
+
+    def _listeners_table(self) -> Table:
+        data = self.listeners
+        cells = {"Condition": list(data["condition"]), "Listener": list(data["participant"])}
+        cells |= _cells(data) | {"p": say.p_values(data["p"])}
+        note = "One-sided exact binomial tests. A dash means that no answer was decided."
+        return Table("listeners", "Each listener in each condition.", data, cells, note)
+
+
+def _cells(data: pd.DataFrame) -> dict[str, list[str]]:
+    cells = {"Correct": [f"{k} of {n}" for k, n in zip(data["correct"], data["n"], strict=True)]}
+    if data["undecided"].any():
+        cells["Undecided"] = say.numbers(data["undecided"], 0)
+    return cells | {
+        "Share": say.numbers(data["share"]),
+        "95% interval": say.spans(data, "share"),
+        "p (Holm)": say.p_values(data["p_holm"]),
+    }
+
+
+REPORT = AbxReport

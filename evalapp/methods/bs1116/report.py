@@ -1,0 +1,107 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import pandas as pd
+
+from evalapp.analysis.crossed import crossed_mean
+from evalapp.analysis.estimate import Estimate, mean, t_interval
+from evalapp.analysis.prediction import AcrossSounds
+from evalapp.methods.sections import wording as say
+from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.methods.sections.blocks import Headline, Section, Table, Topic
+from evalapp.methods.sections.conditions import Conditions, Score, by_trial, sounds_table
+from evalapp.methods.sections.listeners import comments_topic, listeners_topic
+from evalapp.methods.sections.metrics import Relation
+
+GRADE = Score("difference grade", -4, 4)
+ANALYSIS = "Each answer became a difference grade: the sound’s grade less the hidden reference’s."
+FROM_WEBMUSHRA = {
+    "trial": "trial_id",
+    "stimulus": "rating_non_reference",
+    "rating": "rating_non_reference_score",
+    "reference_rating": "rating_reference_score",
+}
+
+
+class Bs1116Report(MethodReport):
+    title: ClassVar = "BS.1116 small impairments"
+    procedure: ClassVar = "graded each sound and a hidden reference against an open one (BS.1116)"
+    numbers: ClassVar = {
+        "rating": "The sound’s grade, from 1.0 (very annoying) to 5.0 (imperceptible).",
+        "reference_rating": "The hidden reference’s grade on the same page.",
+    }
+    webmushra: ClassVar = (Layout("rating_reference_score", partial(renamed, **FROM_WEBMUSHRA)),)
+
+    def __init__(self, part: Part) -> None:
+        rows = part.rows.assign(_grade=part.rows["rating"] - part.rows["reference_rating"])
+        super().__init__(replace(part, rows=rows))
+        self.panel = part.panel(rows["_grade"], -1)
+        self.prediction = AcrossSounds(self.panel)
+        self.relation = Relation(part, self.prediction, "the impairments", "Mean difference grade")
+
+    @classmethod
+    def claim(cls, rows: pd.DataFrame) -> int:
+        return 3
+
+    @classmethod
+    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
+        for name in cls.numbers:
+            yield ~rows[name].between(1, 5), f"{name} {{{name}:g}} is out of range: from 1 to 5"
+
+    def key_figure(self) -> tuple[str, Estimate]:
+        if self.relation:
+            return self.relation.key_figure()
+        return "Mean difference grade", crossed_mean(mean(self.panel.scores, 2))
+
+    def section(self) -> Section:
+        conditions = Conditions(self.panel, GRADE, by_name=True)
+        sounds = sounds_table(self.panel, GRADE)
+        listeners = listeners_topic(self.part, self.prediction, "_grade", self.judged, "grades")
+        topics = [
+            conditions.topic(least=1),
+            *self.relation.topics(),
+            Topic("Sounds", [sounds]),
+            replace(listeners, blocks=[*listeners.blocks, self._expertise()]),
+            comments_topic(self.part),
+        ]
+        values = self.relation.values() | conditions.values() | {"trials": by_trial(sounds.data)}
+        analysis = [ANALYSIS, conditions.analysis * (len(conditions) > 1), self.relation.analysis()]
+        return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
+
+    def _headline(self, conditions: Conditions) -> Headline:
+        headline = conditions.headline("Which condition is least impaired?")
+        impaired = [name for name in conditions.tables if conditions.estimate(name).high < 0]
+        audible = f"Audibly impaired: {say.listed(impaired) or 'no condition, as far as is shown'}."
+        if self.relation:
+            headline = self.relation.headline()
+        return replace(headline, detail=f"{headline.detail} {audible}")
+
+    def _expertise(self) -> Table:
+        grades = self.panel.by_sound(self.panel.scores).T
+        low, high = t_interval(grades)
+        data = pd.DataFrame(
+            {
+                "participant": self.panel.listeners,
+                "found": (grades < 0).sum(axis=0),
+                "mistaken": (grades > 0).sum(axis=0),
+                "mean": mean(grades, 0),
+                "mean_low": low,
+                "mean_high": high,
+            }
+        )
+        cells = {
+            "Listener": self.panel.listeners,
+            "Found the reference": say.numbers(data["found"], 0),
+            "Mistook it": say.numbers(data["mistaken"], 0),
+            "Mean difference grade": say.numbers(data["mean"]),
+            "95% interval": say.spans(data, "mean"),
+        }
+        note = (
+            "A listener whose interval is not below 0 may be guessing. Nobody is excluded for it."
+        )
+        return Table("expertise", "How surely each listener heard impairments.", data, cells, note)
+
+
+REPORT = Bs1116Report

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from functools import cached_property
+from typing import ClassVar
+
+import pandas as pd
+
+from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.prediction import WithinTrials
+from evalapp.methods.sections import wording as say
+from evalapp.methods.sections.base import Fault, MethodReport, Part
+from evalapp.methods.sections.blocks import Headline, Section, Topic
+from evalapp.methods.sections.conditions import Conditions, Score, sounds_table
+from evalapp.methods.sections.listeners import comments_topic, listeners_topic
+from evalapp.methods.sections.metrics import Relation
+from evalapp.methods.sections.trials import Trials
+
+ANALYSIS = "Agreement in each trial is given as Cronbach’s α and Kendall’s W."
+
+
+class RankingReport(MethodReport):
+    title: ClassVar = "Similarity ranking"
+    procedure: ClassVar = "ranked the sounds of each trial by their similarity to its target"
+    numbers: ClassVar = {"rank": "The sound’s rank in its trial; 1 is most like the target."}
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part)
+        self.panel = part.panel(part.rows["rank"], 1)
+        self.prediction = WithinTrials(self.panel)
+        self.relation = Relation(part, self.prediction, "the rankings", "Mean rank (1 is closest)")
+
+    @classmethod
+    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
+        sounds = rows.groupby("trial")["stimulus"].transform("nunique")
+        outside = (rows["rank"] < 1) | (rows["rank"] > sounds)
+        yield outside, "rank {rank:g} is out of range: from 1 to the number of sounds in {trial!r}"
+
+    @cached_property
+    def trials(self) -> Trials:
+        return Trials(self.part, self.prediction)
+
+    def key_figure(self) -> tuple[str, Estimate]:
+        if self.relation:
+            return self.relation.key_figure()
+        return "Mean Kendall’s W", Estimate(self.trials.agreement["kendall_w"].mean())
+
+    def section(self) -> Section:
+        score = Score("rank", 1, max(self.panel.scores.shape[2], 2))
+        conditions = Conditions(self.panel, score)
+        topics = [
+            *self.relation.topics(lead=self.trials.rho_blocks()),
+            conditions.topic(),
+            Topic("Trials", [self.trials.agreement_table(), sounds_table(self.panel, score)]),
+            listeners_topic(self.part, self.prediction, "rank", self.judged, "ranks"),
+            comments_topic(self.part),
+        ]
+        values = {"mean_rho": None, "mean_rho_ci": None} | self.relation.values()
+        values |= conditions.values() | {"trials": self.trials.values()}
+        analysis = [self.relation.analysis(), ANALYSIS, conditions.analysis * (len(conditions) > 1)]
+        return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
+
+    def _headline(self, conditions: Conditions) -> Headline:
+        if self.relation:
+            return self.relation.headline()
+        if len(conditions) > 1:
+            return conditions.headline("Which condition was ranked closest to the target?")
+        _, w = self.key_figure()
+        verdict = f"Kendall’s W averages {say.number(w.value)}, where 1 is perfect agreement."
+        return Headline(
+            "Do the listeners agree?",
+            verdict if w.defined else "There are too few answers to say yet.",
+            "Add a numeric column to the table for each metric that should be tested.",
+        )
+
+
+REPORT = RankingReport

@@ -1,0 +1,113 @@
+"""The content of a report, apart from any format. All text is plain; each export escapes it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from evalapp.analysis.estimate import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+WIDEST = 9  # columns that fit across a page
+_NUMERIC = re.compile(r"[−<\d—.][^a-zA-Z]*((to|of)[^a-zA-Z]*)?|")
+
+Cells = dict[str, list[str]]
+Tone = Literal["yes", "partly", "no", "neutral"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`data` at full precision for the exports, and `cells`, by heading, as people read them."""
+
+    name: str
+    caption: str
+    data: pd.DataFrame
+    cells: Cells
+    note: str = ""
+
+    @property
+    def length(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+    def slices(self) -> list[Cells]:
+        """The columns in groups that fit a page, each starting with the first column."""
+        first, *rest = self.cells.items()
+        if len(rest) <= WIDEST:
+            return [self.cells]
+        groups = -(-len(rest) // (WIDEST - 2))
+        step = -(-len(rest) // groups)
+        return [dict([first, *rest[start : start + step]]) for start in range(0, len(rest), step)]
+
+
+def numeric_columns(cells: Cells) -> list[bool]:
+    """Which columns to align as numbers. The first always names its rows."""
+    return [i > 0 and all(map(_NUMERIC.fullmatch, col)) for i, col in enumerate(cells.values())]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A plot, drawn only when an export wants it. `height` is in inches."""
+
+    name: str
+    caption: str
+    draw: Callable[["Canvas"], None]
+    height: float = 3.2
+
+
+@dataclass(frozen=True)
+class Players:
+    """Sounds to listen to, by label."""
+
+    sounds: dict[str, Path]
+
+
+Block = str | Table | Figure | Players
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A heading and what stands under it. One without blocks is not shown."""
+
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A few estimates on one axis, for the first screen."""
+
+    axis: str
+    least: float
+    most: float
+    marks: dict[str, Estimate]
+    digits: int = 2
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A part's question and its answer."""
+
+    question: str
+    verdict: str
+    detail: str = ""
+    tone: Tone = "neutral"
+    gauge: Gauge | None = None
+    cautions: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Section:
+    """One part's share of a report. `analysis` goes into the methods paragraph."""
+
+    headline: Headline
+    topics: list[Topic]
+    values: dict[str, Any]  # for report.json
+    analysis: str = ""
+
+    def blocks(self) -> Iterable[Block]:
+        return (block for topic in self.topics for block in topic.blocks)

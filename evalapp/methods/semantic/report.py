@@ -1,0 +1,11 @@
+from typing import ClassVar
+
+from evalapp.methods.sections.ratings import RatingsReport
+
+
+class SemanticReport(RatingsReport):
+    title: ClassVar = "Semantic differential"
+    procedure: ClassVar = "rated one sound at a time on bipolar scales"
+
+
+REPORT = SemanticReport

@@ -1,0 +1,54 @@
+"""The columns of an answers table: those that all methods share, and each method's own."""
+
+from functools import cache
+
+from evalapp import methods
+from evalapp.methods.sections.base import MethodReport
+
+NAMES = ("participant", "trial", "stimulus")
+ROLES = ("main", "repeat", "catch", "practice")
+COUNTED = ROLES[:2]
+
+LEADING = {
+    "participant": "The listener's pseudonym.",
+    "part": "The part of the study.",
+    "method": "The kind of listening test.",
+    "trial": "The trial, named after its target.",
+    "stimulus": "The sound judged. A hidden target is called reference.",
+    "condition": "What the stimulus is an example of, across trials.",
+    "role": "main, repeat, catch or practice. Only the first two count in results.",
+}
+NUMBERS = {
+    "page": "The page's place in the sitting, from 1.",
+    "position": "The sound's place on the screen, from 1.",
+    "plays": "How often the sound was played.",
+    "listening_seconds": "How long the sound was played for.",
+    "response_seconds": "From the page appearing to its answer.",
+    "sample_rate": "Of the listener's audio output, in hertz.",
+}
+TRAILING = {
+    "comment": "What the listener wrote on the page.",
+    "simulated": "1 for a simulated listener.",
+    "excluded": "Why the row is left out of the results. Empty if it is not.",
+}
+DIRECTIONS = "larger_is_closer"  # a column that lists such metrics, so that an export reads back
+
+
+@cache
+def method_reports() -> dict[str, type[MethodReport]]:
+    return {name: methods.load(name, "report").REPORT for name in methods.NAMES}
+
+
+def method_columns(report: type[MethodReport]) -> dict[str, str]:
+    return report.texts | report.numbers | report.extras
+
+
+def text_columns() -> set[str]:
+    own = (name for report in method_reports().values() for name in report.texts)
+    return {*LEADING, "comment", "excluded", *own}
+
+
+def reserved_columns() -> frozenset[str]:
+    """Every name that is not a metric's."""
+    own = (name for report in method_reports().values() for name in method_columns(report))
+    return frozenset({*LEADING, *NUMBERS, *TRAILING, DIRECTIONS, *own})

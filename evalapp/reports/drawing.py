@@ -1,0 +1,69 @@
+"""A report's figures as SVG and PNG, in one style."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure as Canvas
+
+from evalapp.methods.sections.blocks import Figure
+
+WIDTH = 7.0  # inches: both columns of a journal's page
+DPI = 300
+STYLE = {
+    "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#6b7280",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e5e8ee",
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # text stays text, to edit and to search
+    "svg.hashsalt": "evalapp",
+}
+
+
+class Drawing:
+    """A figure that is laid out once, however many formats are wanted."""
+
+    def __init__(self, figure: Figure) -> None:
+        self.figure = figure
+
+    @cached_property
+    def svg(self) -> bytes:
+        return self._saved("svg", metadata={"Date": None})
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._saved("png", dpi=DPI, pil_kwargs={"compress_level": 2})
+
+    @cached_property
+    def _canvas(self) -> Canvas:
+        canvas = Canvas((WIDTH, self.figure.height), layout="constrained")
+        FigureCanvasAgg(canvas)
+        self.figure.draw(canvas)
+        canvas.get_layout_engine().execute(canvas)
+        canvas.set_layout_engine(None)
+        return canvas
+
+    def _saved(self, kind: str, **options: object) -> bytes:
+        file = io.BytesIO()
+        with _styled():
+            self._canvas.savefig(file, format=kind, **options)
+        return file.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        # A browser finds such glyphs for the SVG; the PNG shows boxes.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield

@@ -1,0 +1,85 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+import matcher
+from evalapp.assets import ASSETS
+from evalapp.methods.sections import wording as say
+from evalapp.methods.sections.blocks import Figure, Gauge, Table, numeric_columns
+from evalapp.reports.building import Report
+from evalapp.reports.drawing import Drawing
+from evalapp.reports.paragraph import methods_paragraph, versions
+
+OPEN_ROWS = 24  # a longer table is folded
+SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports
+PLAYED_SECONDS = 10
+
+
+def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
+    # Tables and figures hold DataFrames, so they are known by identity, not by value.
+    numbers = {
+        id(item): number
+        for kind in (Table, Figure)
+        for number, item in enumerate(report.named(kind).values(), 1)
+    }
+    pictures = {id(drawing.figure): drawing.svg for drawing in drawings.values()}
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            report=report,
+            paragraph=methods_paragraph(report),
+            version=versions()["evalapp"],
+            today=date.today(),
+            number_of=lambda item: numbers[id(item)],
+            picture=lambda figure: _address("image/svg+xml", pictures[id(figure)]),
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader([ASSETS / "templates" / "reports", ASSETS / "static"])
+    environment = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {
+        "say": say,
+        "zip": zip,
+        "kind": lambda block: type(block).__name__,
+        "numeric_columns": numeric_columns,
+        "along": _along,
+        "playable": _playable,
+        "OPEN_ROWS": OPEN_ROWS,
+        "SHOWN_ROWS": SHOWN_ROWS,
+    }
+    return environment
+
+
+def _along(gauge: Gauge, value: float) -> float | None:
+    """A value's place on a gauge, as a percentage."""
+    share = (value - gauge.least) / (gauge.most - gauge.least)
+    return None if math.isnan(share) else round(100 * min(max(share, 0), 1), 1)
+
+
+def _playable(path: Path) -> str:
+    samples, rate = matcher.read_sound(path)
+    wav = io.BytesIO()
+    matcher.write_sound(wav, samples[: PLAYED_SECONDS * rate].clip(-1, 1), rate)
+    return _address("audio/wav", wav.getvalue())
+
+
+def _address(mimetype: str, content: bytes) -> str:
+    return f"data:{mimetype};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,46 @@
+"""What a stimulus set adds to answers about it: conditions, metrics and the sounds themselves."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from evalapp.errors import EvalappError
+from evalapp.methods.sections.base import Design
+from evalapp.reports.columns import reserved_columns
+from evalapp.reports.results import completed
+from matcher import Manifest
+
+
+def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
+    seed = (manifest.recipe or {}).get("seed")
+    return Design(
+        method,
+        selection=manifest.selection,
+        targets={t.name: folder / t.target for t in manifest.trials if t.target},
+        sounds={(t.name, s.name): folder / s.file for t in manifest.trials for s in t.stimuli},
+        seeds=() if seed is None else (seed,),
+    )
+
+
+def sound_facts(manifest: Manifest) -> dict[tuple[str, str], dict[str, object]]:
+    """Each sound's condition and metrics, by trial and stimulus."""
+    reserved = reserved_columns()
+    return {
+        (trial.name, stimulus.name): {
+            "condition": stimulus.condition,
+            **{f"{n}_metric" if n in reserved else n: v for n, v in stimulus.metrics.items()},
+        }
+        for trial in manifest.trials
+        for stimulus in trial.stimuli
+    }
+
+
+def with_set(rows: pd.DataFrame, manifest: Manifest, source: str) -> pd.DataFrame:
+    """The rows with the set's conditions and metrics, wherever they have none of their own."""
+    facts, sounds = sound_facts(manifest), list(zip(rows["trial"], rows["stimulus"], strict=True))
+    if sounds and facts.keys().isdisjoint(sounds):
+        raise EvalappError(f"{source}: the set has none of the table's trials and stimuli")
+    added = pd.DataFrame([facts.get(sound, {}) for sound in sounds], rows.index)
+    rows = rows.assign(condition=rows["condition"].where(rows["condition"] != ""))
+    names = [name for name in dict.fromkeys([*rows, *added]) if name not in reserved_columns()]
+    return completed(rows.combine_first(added), names)
