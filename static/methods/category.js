@@ -1,1 +1,3 @@
-export { default } from "./scales.js";
+import mount from "./scales.js";
+
+export default mount;
