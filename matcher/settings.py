@@ -126,13 +126,18 @@ def _path(detail: ErrorDetails, data: Any) -> Place:
     """pydantic's location, less the steps that name a member of a union."""
     path: list[str | int] = []
     for step in detail["loc"]:
-        in_list = isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)
-        if in_list or (isinstance(data, Mapping) and step in data):
+        if _holds(data, step):
             path.append(step)
             data = data[step]
     if detail["type"] == "missing" and path[-1:] != [detail["loc"][-1]]:
         path.append(detail["loc"][-1])
     return tuple(path)
+
+
+def _holds(data: Any, step: str | int) -> bool:
+    if isinstance(data, list | tuple):
+        return step in range(len(data))
+    return isinstance(data, Mapping) and step in data
 
 
 def _cause(detail: ErrorDetails, hints: Mapping[Any, str]) -> str:
@@ -167,10 +172,10 @@ def _line_of(path: Place, text: str) -> int | None:
     except tomlkit.exceptions.TOMLKitError:  # it allows less nesting than tomllib
         return None
     item: Any = document
-    parent, key = None, None
+    parent: Any = None
+    key: Any = None
     for step in path:
-        steps = range(len(item)) if isinstance(item, list) else item
-        if isinstance(item, list | dict) and step in steps:
+        if _holds(item, step):
             parent, key, item = item, step, item[step]
     if parent is None:
         return None

@@ -78,14 +78,14 @@ class _Processes:
         self.cores, self.count, self.gauge = cores, min(jobs, cores), gauge
         self.final_round = jobs % self.count or self.count
         # Workers write how far they have come into this file, which never blocks them or us.
-        self.fractions = np.memmap(gauge, float, "w+", shape=self.count)
-        self.running: list[Future | None] = [None] * self.count
+        self.fractions = np.memmap(gauge, float, "w+", shape=self.capacity())
+        self.running: list[Future | None] = [None] * self.capacity()
         self.executor = loky.ProcessPoolExecutor(
             self.count, initializer=_start_process, initargs=(os.getpid(),)
         )
 
     def capacity(self) -> int:
-        return self.count
+        return self.count + 1  # one waits, so that no worker idles while a trial is being stored
 
     def submit(self, job: Job, content: bytes | None, *, last: int) -> Future:
         # The final round's jobs share the cores that would otherwise stand idle.
