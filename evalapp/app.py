@@ -1,6 +1,5 @@
 """The app factory."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ def create_app(data: str | Path, *, database_url: str | None = None, proxies: in
     app = Site(__name__, template_folder=ASSETS / "templates", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=limits.REQUEST_BYTES, SESSION_COOKIE_SAMESITE="Lax")
     folder = DataFolder(Path(data).resolve())
-    storage.init_app(app, folder, database_url or os.environ.get("EVALAPP_DATABASE_URL"))
+    storage.init_app(app, folder, database_url)
     limits.limiter.init_app(app)
     Compress(app)
     Babel(

@@ -1,12 +1,12 @@
 """What all responses share: protective headers, and how failures are put to people."""
 
-from flask import Flask, Response, make_response, request
+from flask import Flask, Response, request
 from flask_babel import gettext as _
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException, default_exceptions
 
 from evalapp.logs import log, route
-from evalapp.participant.visit import notice
+from evalapp.participant.visit import refusal
 from evalapp.studies import faults
 from evalapp.studies.tables import db
 
@@ -55,7 +55,7 @@ def _http_error(error: HTTPException) -> Response:
     heading, message = _wording(status)
     if error.description != getattr(default_exceptions.get(status), "description", None):
         message = message if status == 429 else str(error.description)  # the view's own words
-    response = _failure(status, heading, message)
+    response = refusal(status, heading, message)
     response.headers.extend([each for each in error.get_headers() if each[0] != "Content-Type"])
     return response
 
@@ -83,14 +83,8 @@ def _storage_error(error: Exception) -> Response:
     message = _("The server cannot save or load anything just now. Earlier answers are safe.")
     if request.blueprint != "participant":
         message = f"Storage is failing: {fault.cause}. The server's log says more."
-    response = _failure(503, _("Please try again in a moment"), message)
+    response = refusal(503, _("Please try again in a moment"), message)
     response.headers["Retry-After"] = RETRY_SECONDS
     if request.method == "GET":
         response.headers["Refresh"] = RETRY_SECONDS
     return response
-
-
-def _failure(status: int, heading: str, message: str) -> Response:
-    wants_page = request.accept_mimetypes.best_match(["application/json", "text/html"])
-    body = notice(heading, message) if wants_page == "text/html" else {"error": message}
-    return make_response(body, status)

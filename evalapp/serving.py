@@ -15,20 +15,24 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import cast
+from wsgiref.types import WSGIApplication
 
 from flask import Flask
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
+from sqlalchemy.exc import SQLAlchemyError
 
 from evalapp import console, logs
 from evalapp.app import create_app
 from evalapp.errors import EvalappError
-from evalapp.studies import faults
+from evalapp.studies import faults, withdrawal
 from evalapp.studies.tables import db
+from evalapp.turns import in_turns
 
-THREADS = 16  # in each process; a thread is held for as long as a request's body takes to arrive
+THREADS = 256  # in each process; a thread is held for as long as a request's body takes to arrive
 CONNECTIONS = 8192
+HOUSEKEEPING_SECONDS = 5
 GRACE_SECONDS = 5  # for requests to end when the server is stopped
 
 
@@ -50,15 +54,17 @@ def serve(
     """
     address, port = _free_port(host, port)
     with _holding(address, port):
-        first_account = _check(create_app(data, database_url=database_url))
+        logs.start_logging()
+        app = create_app(data, database_url=database_url)
+        first_account = _check(app)
         greeting = _reachable(address), port, first_account, announce
         threading.Thread(target=_greet, args=greeting, daemon=True).start()
         load = partial(_load, Path(data), database_url, proxies, log_requests)
-        with _background_worker(Path(data), database_url):
+        with _background_worker(Path(data), database_url), _housekeeping(app):
             run_wsgi(load, address, port, processes)
 
 
-def run_wsgi(load: Callable[[], Callable], address: str, port: int, processes: int) -> None:
+def run_wsgi(load: Callable[[], Flask], address: str, port: int, processes: int) -> None:
     """Serve the app that `load` makes in each process."""
     _allow_many_connections()
     server = Granian(
@@ -76,7 +82,12 @@ def run_wsgi(load: Callable[[], Callable], address: str, port: int, processes: i
         respawn_failed_workers=True,
         workers_kill_timeout=GRACE_SECONDS,
     )
-    server.serve(target_loader=load, wrap_loader=False)
+    server.serve(target_loader=partial(_start_process, load), wrap_loader=False)
+
+
+def _start_process(load: Callable[[], Flask]) -> WSGIApplication:
+    _when_orphaned(partial(os._exit, 1))
+    return in_turns(load())
 
 
 def _free_port(host: str, port: int) -> tuple[str, int]:
@@ -165,7 +176,6 @@ def _allow_many_connections() -> None:
 
 
 def _load(data: Path, database_url: str | None, proxies: int, log_requests: bool) -> Flask:
-    when_orphaned(partial(os._exit, 1))
     logs.start_logging()
     try:
         app = create_app(data, database_url=database_url, proxies=proxies)
@@ -176,7 +186,7 @@ def _load(data: Path, database_url: str | None, proxies: int, log_requests: bool
     return app
 
 
-def when_orphaned(end: Callable[[], object]) -> None:
+def _when_orphaned(end: Callable[[], object]) -> None:
     """Call `end` as soon as the parent process is gone, even if it was killed outright."""
 
     def watch() -> None:
@@ -185,6 +195,23 @@ def when_orphaned(end: Callable[[], object]) -> None:
             end()
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _housekeeping(app: Flask) -> Iterator[None]:
+    """Finish the withdrawals that a crash, a fault or a long report held up."""
+    stopping = threading.Event()
+
+    def keep_house() -> None:
+        while not stopping.wait(HOUSEKEEPING_SECONDS):
+            with app.app_context(), suppress(OSError, SQLAlchemyError):  # until the fault is mended
+                withdrawal.finish()
+
+    threading.Thread(target=keep_house, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
 
 
 @contextmanager
@@ -205,7 +232,7 @@ def _work(data: Path, database_url: str | None) -> None:
         # processor equally between sessions, however nice their processes are.
         os.setpgrp()
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    when_orphaned(partial(_kill_group, os.getpid()))
+    _when_orphaned(partial(_kill_group, os.getpid()))
     console.worker.run(data, database_url)
 
 

@@ -1,10 +1,16 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.servers import PostgreSQL
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+for name in [name for name in os.environ if name.startswith("EVALAPP_")]:
+    del os.environ[name]  # no test may touch a real installation's folder or database
 
 
 @pytest.fixture(scope="session")
@@ -16,13 +22,31 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgresql():
+    """CI sets REQUIRE_POSTGRES, so that a missing PostgreSQL cannot pass unnoticed."""
+    if not PostgreSQL.programs():
+        unavailable = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+        unavailable("no PostgreSQL: install it, and put `initdb` on PATH")
+    with PostgreSQL() as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def app(tmp_path):
+def database_url(request):
+    """None for SQLite. A test marked `tests.servers.on_both_databases` runs on PostgreSQL too."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return None
+    return request.getfixturevalue("postgresql").new_database()
+
+
+@pytest.fixture
+def app(tmp_path, database_url):
     """The site on a fresh data folder."""
     from evalapp.app import create_app
     from evalapp.studies.tables import db
 
-    app = create_app(tmp_path / "data")
+    app = create_app(tmp_path / "data", database_url=database_url)
     app.testing = True
     yield app
     with app.app_context():

@@ -8,9 +8,10 @@ from flask_babel import gettext as _
 from werkzeug.wrappers import Response as AnyResponse
 
 from evalapp.participant.pages import sitting_page
-from evalapp.participant.visit import Visit, blueprint, current, notice, refuse
+from evalapp.participant.visit import Visit, as_key, blueprint, current, refusal, refuse
 from evalapp.studies import admission
 from evalapp.studies.admission import NotAdmitted
+from evalapp.studies.limits import NEW_SITTINGS, limiter
 from evalapp.studies.tables import Invitation, Sitting, db, new_token
 
 PROLIFIC_ID = re.compile(r"[0-9a-z]{1,100}")
@@ -26,7 +27,7 @@ def welcome() -> Response:
     returning = bool(identifier and admission.find_sitting(visit.study, identifier))
     may_return = returning or (identifier is None and visit.entry != "open")
     if visit.purpose == "real" and not may_return:
-        admission.next_slot(visit.study)
+        admission.require_room(visit.study)
     response = _welcome_page(visit, identifier, returning=returning)
     # With its key settled now, pressing Start twice begins one sitting.
     needs_key = visit.entry == "open" and visit.key is None
@@ -34,6 +35,7 @@ def welcome() -> Response:
 
 
 @blueprint.post("", strict_slashes=False)
+@limiter.limit(NEW_SITTINGS)
 def begin() -> AnyResponse:
     visit = current()
     response = make_response(redirect(visit.path, 303))
@@ -54,7 +56,7 @@ def begin() -> AnyResponse:
 
 
 @blueprint.errorhandler(NotAdmitted)
-def _not_admitted(error: NotAdmitted) -> tuple[str, int]:
+def _not_admitted(error: NotAdmitted) -> Response:
     message = {
         "draft": _("This study has not opened yet."),
         "paused": _("This study is paused. Please try again later."),
@@ -62,7 +64,7 @@ def _not_admitted(error: NotAdmitted) -> tuple[str, int]:
         "full": _("This study has all the participants it needs."),
         "busy": _("Every place is taken at the moment. Please try again later."),
     }[error.why]
-    return notice(_("Thank you for your interest"), message), 403
+    return refusal(403, _("Thank you for your interest"), message)
 
 
 def _identifier(visit: Visit) -> str | None:
@@ -98,7 +100,8 @@ def _simulated(visit: Visit) -> Sitting:
             raise NotAdmitted(visit.study.state)
         if visit.entry == "invitation" and _identifier(visit) is None:
             refuse(403, _("Please use the personal link in your invitation."))
-    return admission.admit_simulated(visit.study)
+    # The simulator brings a key, so that trying again after a lost reply begins no second sitting.
+    return admission.admit_simulated(visit.study, as_key(request.form.get("key", "")) or visit.key)
 
 
 def _welcome_page(

@@ -4,6 +4,7 @@ from flask import Response, make_response, redirect, render_template, request
 from flask_babel import gettext as _
 
 from evalapp.participant.visit import blueprint, current, notice
+from evalapp.studies.limits import WRONG_CODES, limiter
 from evalapp.studies.withdrawal import find_by_code, spaced, withdraw
 
 
@@ -15,6 +16,7 @@ def ask_for_code() -> str:
 
 
 @blueprint.post("/withdraw")
+@limiter.limit(WRONG_CODES, deduct_when=lambda response: response.status_code == 404)
 def withdraw_by_code() -> Response:
     visit = current()
     held = visit.sitting()

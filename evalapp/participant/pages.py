@@ -12,12 +12,11 @@ from evalapp.participant.visit import Visit, blueprint, current, refuse
 from evalapp.studies import answers
 from evalapp.studies.answers import Progress, Submission, page_at
 from evalapp.studies.folder import data_folder
+from evalapp.studies.limits import RECORDING_BYTES
 from evalapp.studies.plans import volume_page
 from evalapp.studies.tables import Answer, Sitting, db
 from evalapp.studies.withdrawal import spaced
 
-ANSWER_BYTES = 2_000_000
-RECORDING_BYTES = 5_000_000
 RECORDING_TYPE = re.compile(r"(audio|video)/[\w.+-]{1,30}(; ?codecs=[\w., \"-]{1,40})?", re.ASCII)
 SOUND_CACHING = "private, max-age=86400, immutable"
 
@@ -85,7 +84,6 @@ def submit(sitting_id: str, position: int) -> Response:
     visit, sitting = _held(sitting_id)
     if position > sitting.position or position >= len(sitting.plan):
         refuse(409, _("This page is out of date. Please reload it."))
-    request.max_content_length = ANSWER_BYTES
     page = page_at(sitting, position)
     try:
         submission = answers.check_submission(visit.contents, page, request.get_data())
@@ -97,7 +95,8 @@ def submit(sitting_id: str, position: int) -> Response:
             return visit.hand_key(_receipt(moved, True), visit.preview_key(sitting, moved))
         if progress := answers.store_answer(visit.contents, sitting, submission):
             return _receipt(progress, True)
-        _visit, sitting = _held(sitting_id)  # another request stored an answer first
+        db.session.expire_all()  # another request stored an answer first
+        _visit, sitting = _held(sitting_id)
     return _receipt(sitting, _is_stored(sitting, position, submission))
 
 
@@ -109,7 +108,7 @@ def record(sitting_id: str, position: int) -> tuple[str, int]:
         refuse(409, _("This page is out of date. Please reload it."))
     request.max_content_length = RECORDING_BYTES
     media_type, audio = request.content_type or "", request.get_data()
-    if not audio or not RECORDING_TYPE.fullmatch(media_type):
+    if not audio or not RECORDING_TYPE.fullmatch(media_type) or len(media_type) > 100:
         refuse(422, _("The recording could not be saved. Please type your comment instead."))
     if visit.purpose != "preview" and not answers.store_recording(sitting, media_type, audio):
         refuse(409, _("This page is out of date. Please reload it."))

@@ -1,5 +1,6 @@
 """One request under a study's link: which study, why, and which sitting this browser holds."""
 
+import re
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -16,7 +17,7 @@ from flask import (
 )
 from flask_babel import gettext as _
 from itsdangerous import BadSignature, URLSafeSerializer
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import undefer
 
 from evalapp.studies import links
@@ -27,7 +28,13 @@ from evalapp.studies.contents import Contents
 from evalapp.studies.tables import Sitting, Study, db
 
 COOKIE = "sitting"
+KEY = re.compile(r"[\w-]{22,32}", re.ASCII)
 COOKIE_LIFE = timedelta(days=365)
+_HELD = (
+    select(Sitting)
+    .filter_by(key=bindparam("key"), study_id=bindparam("study"))
+    .options(undefer(Sitting.plan))
+)
 
 blueprint = Blueprint("participant", __name__, url_prefix=f"{links.PREFIX}/<link>")
 
@@ -51,14 +58,13 @@ class Visit:
     @property
     def key(self) -> str | None:
         """The key of the sitting that this browser has or would begin."""
-        cookie = request.cookies.get(COOKIE, "")
-        return cookie if 16 <= len(cookie) <= 32 and cookie.isprintable() else None
+        return as_key(request.cookies.get(COOKIE, ""))
 
     def sitting(self) -> Sitting | None:
         if self.purpose == "preview":
             return self._previewed()
-        query = select(Sitting).filter_by(key=self.key, study_id=self.study.id)
-        return db.session.scalar(query.options(undefer(Sitting.plan))) if self.key else None
+        key = self.key
+        return db.session.scalar(_HELD, {"key": key, "study": self.study.id}) if key else None
 
     def hand_key(self, response: Response, key: str) -> Response:
         response.set_cookie(
@@ -94,6 +100,10 @@ class Visit:
         return sitting
 
 
+def as_key(text: str) -> str | None:
+    return text if KEY.fullmatch(text) else None
+
+
 def _signer() -> URLSafeSerializer:
     return URLSafeSerializer(current_app.config["SECRET_KEY"], salt="preview")
 
@@ -114,12 +124,6 @@ def _follow_link() -> None:
         refuse(403, _("Please open the study's link and try again."))
 
 
-@blueprint.after_request
-def _keep_private(response: Response) -> Response:
-    response.headers.setdefault("Cache-Control", "no-store")
-    return response
-
-
 def current() -> Visit:
     return g.visit
 
@@ -132,8 +136,12 @@ def notice(heading: str, message: str) -> str:
     return render_template("participant/notice.html", heading=heading, message=message)
 
 
-def refuse(status: int, message: str) -> NoReturn:
-    """Stop with a message: as a page for a person, and as JSON for the page's script."""
+def refusal(status: int, heading: str, message: str) -> Response:
+    """A message: as a page for a person, and as JSON for the page's script."""
     wants_page = request.accept_mimetypes.best_match(["application/json", "text/html"])
-    body = notice(_("Sorry"), message) if wants_page == "text/html" else {"error": message}
-    abort(make_response(body, status))
+    body = notice(heading, message) if wants_page == "text/html" else {"error": message}
+    return make_response(body, status)
+
+
+def refuse(status: int, message: str) -> NoReturn:
+    abort(refusal(status, _("Sorry"), message))

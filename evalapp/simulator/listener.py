@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from random import Random
+from secrets import token_urlsafe
 from typing import Any
 
 from evalapp import methods
@@ -55,7 +56,8 @@ class Listener:
 
     def _enter(self, link: str) -> Json:
         self.browser.request("GET", link)  # a full study refuses here, yet takes simulated sittings
-        start = START.search(self.browser.fetch("POST", link, data={"simulated": "1"}).text)
+        form = {"simulated": "1", "key": token_urlsafe(16)}
+        start = START.search(self.browser.fetch("POST", link, data=form).text)
         if start is None:
             raise EvalappError("that address did not begin a sitting; is it a study's link?")
         return json.loads(start[1])

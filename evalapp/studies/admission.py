@@ -1,13 +1,14 @@
 """Letting participants in: one sitting each, within the quota, on the next free order."""
 
+from collections.abc import Callable
 from datetime import timedelta
-from itertools import count
 from typing import Literal
 
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, literal, or_, select, union_all
 
 from evalapp.errors import EvalappError
 from evalapp.studies.catalogue import contents, lock
+from evalapp.studies.commits import committed
 from evalapp.studies.plans import make_plan
 from evalapp.studies.tables import Sitting, Study, db, new_id, new_token, new_withdrawal_code, now
 
@@ -43,45 +44,79 @@ def admit(
 
     Raises NotAdmitted.
     """
-    lock(study)
-    key = key or new_token()
-    same = Sitting.identifier == identifier if identifier else Sitting.key == key
-    try:
-        sitting = db.session.scalar(select(Sitting).where(Sitting.study_id == study.id, same))
+
+    def choose(study: Study) -> Sitting:
+        sitting = find_sitting(study, identifier) if identifier else _by_key(study, key)
         if sitting is None:
             sitting = new_sitting(study, next_slot(study))
-            sitting.identifier, sitting.key = identifier, key
-            sitting.recruitment = recruitment or {}
-            db.session.add(sitting)
-    except NotAdmitted:
-        db.session.rollback()
-        raise
-    db.session.commit()
+            sitting.identifier, sitting.recruitment = identifier, recruitment or {}
+            _add(sitting, key)
+        return sitting
+
+    return _in_turn(study.id, choose)
+
+
+def admit_simulated(study: Study, key: str | None = None) -> Sitting:
+    """Begin a simulated sitting, unless `key` has one. These have their own orders and no quota."""
+
+    def choose(study: Study) -> Sitting:
+        sitting = _by_key(study, key)
+        if sitting is None:
+            earlier = select(func.count()).select_from(Sitting)
+            slot = db.session.scalar(earlier.filter_by(study_id=study.id, simulated=True))
+            sitting = new_sitting(study, slot or 0, simulated=True)
+            _add(sitting, key)
+        return sitting
+
+    return _in_turn(study.id, choose)
+
+
+def _in_turn(study_id: str, choose: Callable[[Study], Sitting]) -> Sitting:
+    """Store the sitting that is chosen while nobody else, in any process, can be admitted."""
+
+    def write() -> str:
+        study = db.session.get(Study, study_id)
+        if study is None:
+            raise NotAdmitted("closed")
+        lock(study)
+        return choose(study).id
+
+    sitting = db.session.get(Sitting, committed(write))
+    if sitting is None:  # the study was changed or deleted this moment
+        raise NotAdmitted("paused")
     return sitting
 
 
-def admit_simulated(study: Study) -> Sitting:
-    """Begin a simulated sitting. These go through the orders apart, and use no quota."""
-    lock(study)
-    earlier = select(func.count(Sitting.id)).filter_by(study_id=study.id, simulated=True)
-    sitting = new_sitting(study, db.session.scalar(earlier) or 0, simulated=True)
+def _by_key(study: Study, key: str | None) -> Sitting | None:
+    return db.session.scalar(select(Sitting).filter_by(study_id=study.id, key=key)) if key else None
+
+
+def _add(sitting: Sitting, key: str | None) -> None:
+    if key and not db.session.scalar(select(Sitting.id).filter_by(key=key)):  # in another study
+        sitting.key = key
     db.session.add(sitting)
-    db.session.commit()
-    return sitting
+
+
+def require_room(study: Study) -> None:
+    """Raise NotAdmitted if nobody new could begin now."""
+    if study.state != "open" or contents(study).definition.quota:
+        next_slot(study)
 
 
 def next_slot(study: Study) -> int:
     """The first order that no finished or live sitting holds. Raises NotAdmitted."""
     if study.state != "open":
         raise NotAdmitted(study.state)
-    query = select(Sitting.slot, Sitting.state).where(Sitting.study_id == study.id, _holds(study))
-    holders = db.session.execute(query).all()
-    quota = contents(study).definition.quota
-    if quota and len(holders) >= quota:
-        finished = sum(state == "finished" for _, state in holders)
-        raise NotAdmitted("full" if finished >= quota else "busy")
-    held = {slot for slot, _ in holders}
-    return next(slot for slot in count() if slot not in held)
+    holding = and_(Sitting.study_id == study.id, _holds(study))
+    if quota := contents(study).definition.quota:
+        states = select(Sitting.state, func.count()).where(holding).group_by(Sitting.state)
+        holders = dict(db.session.execute(states).tuples().all())
+        if sum(holders.values()) >= quota:
+            raise NotAdmitted("full" if holders.get("finished", 0) >= quota else "busy")
+    # The first free slot is 0, or follows one that is held.
+    candidates = union_all(select(literal(0)), select(Sitting.slot + 1).where(holding)).subquery()
+    free = candidates.c[0].not_in(select(Sitting.slot).where(holding))
+    return db.session.execute(select(func.min(candidates.c[0])).where(free)).scalar_one()
 
 
 def is_live(study: Study) -> ColumnElement[bool]:

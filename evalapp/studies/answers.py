@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import StatisticsError, correlation, fmean
 from typing import Any
 
 from pydantic import Field, ValidationError
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from evalapp.methods.base import Task
 from evalapp.methods.page import AnswerError, Page, Submitted
+from evalapp.studies.commits import committed
 from evalapp.studies.contents import Contents
 from evalapp.studies.tables import Answer, Recording, Sitting, SittingState, db, now
 
 LONGEST_SECONDS = 1e9
+
+# Built once, since building a statement takes longer than running it.
+_NEW_ANSWER = insert(Answer)
+_MOVE = update(Sitting).filter_by(
+    id=bindparam("sitting"), position=bindparam("page"), state="started"
+)
 
 
 class Listening(Submitted):
@@ -84,32 +91,41 @@ def store_answer(contents: Contents, sitting: Sitting, submission: Submission) -
     if progress.state == "finished" and not progress.excluded_by_rule:
         progress = replace(progress, excluded_by_rule=_final_rule(contents, sitting, submission))
     here = {"sitting_id": sitting.id, "position": sitting.position}
-    connection = db.session.connection()
-    # Only one request can move the sitting on from here, and only that one stores its answer.
-    moving = update(Sitting).filter_by(id=sitting.id, position=sitting.position, state="started")
-    if not connection.execute(moving.values(**asdict(progress), active_at=now())).rowcount:
-        db.session.rollback()
-        return None
     row = submission.model_dump(exclude={"answer"}) | {"content": submission.answer}
-    connection.execute(insert(Answer), row | here)
     step = contents.step_of(page_at(sitting, sitting.position))
-    if step.records_speech and not submission.answer["spoken"]:
-        connection.execute(delete(Recording).filter_by(**here))  # made, then discarded
-    db.session.commit()
-    return progress
+    discards_recording = step.records_speech and not submission.answer["spoken"]
+
+    def write() -> Progress | None:
+        # Only one request can move the sitting on from here, and only that one stores its answer.
+        if not _move(here, **vars(progress)):
+            return None
+        db.session.connection().execute(_NEW_ANSWER, row | here)
+        if discards_recording:
+            db.session.connection().execute(delete(Recording).filter_by(**here))
+        return progress
+
+    return committed(write)
 
 
 def store_recording(sitting: Sitting, media_type: str, audio: bytes) -> bool:
     """Keep a spoken comment for the current page, in place of any earlier take."""
     here = {"sitting_id": sitting.id, "position": sitting.position}
-    touch = update(Sitting).filter_by(id=sitting.id, position=sitting.position)
-    connection = db.session.connection()
-    is_current = bool(connection.execute(touch.values(active_at=now())).rowcount)
-    if is_current:
+
+    def write() -> bool:
+        if not _move(here):
+            return False
+        connection = db.session.connection()
         connection.execute(delete(Recording).filter_by(**here))
         connection.execute(insert(Recording), here | {"media_type": media_type, "audio": audio})
-    db.session.commit()
-    return is_current
+        return True
+
+    return committed(write)
+
+
+def _move(here: dict[str, Any], **columns: Any) -> bool:
+    """Update a sitting if it is still at the page `here`."""
+    values = {"sitting": here["sitting_id"], "page": here["position"], "active_at": now()}
+    return bool(db.session.connection().execute(_MOVE, values | columns).rowcount)
 
 
 def _final_rule(contents: Contents, sitting: Sitting, last: Submission) -> str | None:

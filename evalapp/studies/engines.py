@@ -92,3 +92,13 @@ def begin_alone(connection: Connection) -> None:
     else:
         connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+
+
+def empty_log(engine: Engine) -> bool:
+    """Wipe SQLite's write-ahead log, which keeps deleted rows. False if a reader still needs it."""
+    if engine.name != "sqlite":
+        return True
+    with engine.connect() as connection:
+        connection.detach()
+        connection.exec_driver_sql("PRAGMA busy_timeout=100")  # while this waits, so do answers
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy

@@ -112,12 +112,12 @@ def _watch() -> _Watch:
 def probe() -> Fault | None:
     """Write to the data folder and to the database, changing neither."""
     try:
-        with tempfile.TemporaryFile(dir=data_folder().root, buffering=0) as file:
-            file.write(bytes(SPARE_BYTES))
-            os.fsync(file.fileno())
         with db.engine.begin() as connection:
             connection.execute(text("UPDATE alembic_version SET version_num = version_num"))
             connection.execute(text("DELETE FROM answer WHERE 1 = 0"))
+        with tempfile.TemporaryFile(dir=data_folder().root, buffering=0) as file:
+            file.write(bytes(SPARE_BYTES))
+            os.fsync(file.fileno())
     except (OSError, exc.SQLAlchemyError) as error:
         return diagnose(error) or Fault(UNWRITABLE, str(data_folder().root))
     return None

@@ -39,6 +39,16 @@ class DataFolder:
         return self.root / "sets"
 
     @property
+    def exports(self) -> Path:
+        """Reports and archives made in the console, in a folder for each study's id."""
+        return self.root / "exports"
+
+    @property
+    def uploads(self) -> Path:
+        """Files on their way into the console."""
+        return self.root / "uploads"
+
+    @property
     def withdrawn(self) -> Path:
         """An empty file for each withdrawn sitting, so that no backup or archive brings it back."""
         return self.root / "withdrawn"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from flask import current_app
 from itsdangerous import BadSignature, URLSafeTimedSerializer
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from evalapp.studies.tables import Invitation, Study, db
 
@@ -13,6 +13,7 @@ TRIAL_RUN_SECONDS = 24 * 3600
 PROLIFIC_QUERY = (
     "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 )
+_BY_LINK = select(Study).filter_by(link=bindparam("link"))  # built once: every request runs it
 
 # A pilot's sittings are stored as simulated, and a preview's are not stored. Both work on a draft.
 Purpose = Literal["real", "pilot", "preview"]
@@ -35,7 +36,7 @@ def prolific_path(study: Study) -> str:
 def follow(link: str) -> tuple[Study | None, Purpose]:
     """The study that the last segment of a link leads to, and why."""
     if "." not in link:  # only signed links have dots
-        return db.session.scalar(select(Study).filter_by(link=link)), "real"
+        return db.session.scalar(_BY_LINK, {"link": link}), "real"
     try:
         study_id, purpose = _signer().loads(link, max_age=TRIAL_RUN_SECONDS)
     except BadSignature:

@@ -1,9 +1,11 @@
 """Opening an installation's storage: creating it, checking it, and bringing it up to date."""
 
+import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 from flask import Flask
 from flask_migrate import Migrate
@@ -11,13 +13,17 @@ from sqlalchemy import URL, event
 from sqlalchemy.exc import SQLAlchemyError
 
 from evalapp.errors import EvalappError
-from evalapp.studies import engines, faults, schema, snapshots
+from evalapp.studies import engines, faults, schema, snapshots, withdrawal
 from evalapp.studies.folder import DataFolder
 from evalapp.studies.tables import db
 from matcher import whole_file
 
 
-def init_app(app: Flask, folder: DataFolder, database_url: str | None) -> None:
+def init_app(
+    app: Flask, folder: DataFolder, database_url: str | None, *, restoring: bool = False
+) -> None:
+    """Raises EvalappError for a database that has been lost, unless it is about to be restored."""
+    database_url = database_url or os.environ.get("EVALAPP_DATABASE_URL")
     kind = "postgresql" if database_url else "sqlite"
     _configure(app, folder, database_url)
     is_new = not folder.database_kind.exists()
@@ -27,15 +33,16 @@ def init_app(app: Flask, folder: DataFolder, database_url: str | None) -> None:
         folder.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if kind == "sqlite":
             event.listen(db.engine, "checkout", engines.refuse_adrift)
-            if is_new:
-                folder.database.touch(mode=0o600)
-        if not is_new:
+            if (is_new or restoring) and not folder.database.exists():
+                _create_file(folder.database)
+        if not (is_new or restoring):
             _refuse_empty_database()
         schema.upgrade(db.engine, faults.database_name(), before=_copy_before_migrating)
         if is_new:
             with whole_file(folder.database_kind) as note:
                 note.write_text(kind)
         app.secret_key = _secret(folder)
+        withdrawal.withdraw_again()
 
 
 @contextmanager
@@ -63,6 +70,12 @@ def _configure(app: Flask, folder: DataFolder, database_url: str | None) -> None
     )
     db.init_app(app)
     Migrate(app, db, directory=str(schema.MIGRATIONS))
+
+
+def _create_file(database: Path) -> None:
+    # Not touch(): closing a file drops every lock that this process's connections hold on it.
+    with suppress(FileExistsError):
+        os.close(os.open(database, os.O_CREAT | os.O_EXCL, 0o600))
 
 
 def _refuse_other_kind(folder: DataFolder, kind: str) -> None:
