@@ -5,6 +5,7 @@ Memory is the peak of the command and its workers together. Takes about 3 minute
 otherwise idle cores.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,11 +25,17 @@ RECIPE = 'targets = "{}"\nmodels = "dynamic-2"\nframes = 10\nevaluations = 12000
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def run(*arguments: str | Path) -> Cost:
-    start, peak = time.perf_counter(), 0
+    start, used, peak = time.perf_counter(), children_cpu(), 0
     process = psutil.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL)
     while True:
         with suppress(psutil.NoSuchProcess):
@@ -37,7 +44,7 @@ def run(*arguments: str | Path) -> Cost:
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.25):
                 raise SystemExit(f"matcher {arguments[0]} failed")
-            return Cost(time.perf_counter() - start, peak / 1e6)
+            return Cost(time.perf_counter() - start, children_cpu() - used, peak / 1e6)
 
 
 def write_recipe(folder: Path, targets: int) -> Path:
@@ -55,7 +62,7 @@ def main() -> None:
         folder = Path(scratch)
         recipes = {targets: write_recipe(folder, targets) for targets in (2, 30, 300)}
         run("batch", recipes[2], "--out", folder / "compiled")
-        print("| Run | Time (s) | Memory (MB) |\n|---|---|---|")
+        print("| Run | Time (s) | CPU (s) | Memory (MB) |\n|---|---|---|---|")
         costs = {}
         for targets, cores in [(30, 2), (300, 2), (300, 1)]:
             out = folder / f"{targets}-on-{cores}"
@@ -68,7 +75,10 @@ def main() -> None:
 
 
 def show(name: str, cost: Cost) -> Cost:
-    print(f"| {name} | {cost.seconds:.1f} | {cost.megabytes:.0f} |", flush=True)
+    print(
+        f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f} |",
+        flush=True,
+    )
     return cost
 
 

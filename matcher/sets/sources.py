@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -113,6 +114,7 @@ class _Sheet:
     def __init__(self, table: Table, folder: Path) -> None:
         self.table, self.folder = table, folder
         self.listing = cache(_listing)
+        self.spellings: dict[tuple[str, str], str] = {}
         self.keys = {
             role: key
             for role, headings in HEADINGS.items()
@@ -142,10 +144,16 @@ class _Sheet:
     def cell(self, row: int, role: str) -> str:
         return self.table.columns[self.keys[role]][row] if role in self.keys else ""
 
+    def label(self, row: int, role: str) -> str:
+        """A name as it was first typed, so that letter case and spacing do not split a group."""
+        text = " ".join(self.cell(row, role).split())
+        spelling = unicodedata.normalize("NFKC", text).casefold()
+        return self.spellings.setdefault((role, spelling), _name(text))
+
     def trial(self, row: int, above: str) -> str:
         """An empty cell, as under merged ones, continues the trial above."""
         if "trial" in self.keys:
-            name = self.cell(row, "trial")
+            name = self.label(row, "trial")
         else:
             name = os.path.splitext(inside(self.cell(row, "target")) or "")[0]  # noqa: PTH122
         if not name and not above:
@@ -162,11 +170,11 @@ class _Sheet:
             if self.cell(row, "target"):
                 return []
             raise self.table.error(row, "no file is named")
-        path, condition = self.path(row, self.cell(row, "file")), self.cell(row, "condition")
+        path, condition = self.path(row, self.cell(row, "file")), self.label(row, "condition")
         values = {_name(key): column[row] for key, column in self.metrics.items()}
         metrics = {key: value for key, value in values.items() if not math.isnan(value)}
         name = _name(self.cell(row, "stimulus") or condition or path.stem)
-        return [SourceSound(name, path, _name(condition) if condition else None, metrics)]
+        return [SourceSound(name, path, condition or None, metrics)]
 
     def path(self, row: int, cell: str) -> Path:
         """The file that a cell names. As on Windows and macOS, letter case need not agree."""

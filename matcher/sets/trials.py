@@ -100,11 +100,11 @@ def finish_trial(
 
 def render_file(patch: str | PathLike[str], out: str | PathLike[str]) -> None:
     """Render a patch's JSON file to a WAV file, refusing to clip."""
-    sound = render(check_settings(read_json(Path(patch)), Patch, source=str(patch)))
+    checked = check_settings(read_json(Path(patch)), Patch, source=str(patch))
+    sound = render(checked)
     if peak(sound) > 1 + 1e-4:
-        raise SoundError(
-            f"{patch}: would clip, at {peak(sound):.3f} times full scale; lower its gain"
-        )
+        gain = checked.gain * headroom([peak(sound)])
+        raise SoundError(f'{patch}: the sound would clip; set its "gain" to {gain:.3g} or less')
     write_sound(out, sound)
 
 

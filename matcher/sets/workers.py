@@ -153,10 +153,11 @@ def _on_cluster(job: Job, content: bytes | None) -> Any:
 def _cluster(address: str) -> Iterator[_Cluster]:
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm import CommClosedError, resolve_address
     except ImportError:
         raise MatcherError('a scheduler needs Dask: pip install "evalapp[cluster]"') from None
     try:
+        resolve_address(address)  # a client given a malformed address hangs when collected
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise MatcherError(f"cannot reach a Dask scheduler at {address}: {error}") from None

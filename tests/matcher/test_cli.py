@@ -61,6 +61,18 @@ def test_the_rest_of_a_batch_finishes_and_the_status_says_that_some_failed():
     assert [trial.name for trial in matcher.read_manifest("set").trials] == ["a"]
 
 
+def test_a_malformed_scheduler_address_is_refused():
+    Path("r.toml").write_text("contrived = 1")
+    assert "cannot reach a Dask scheduler" in run("batch r.toml --out set --scheduler x://y").stderr
+
+
+def test_a_patch_that_would_clip_is_refused_with_a_gain_that_fits():
+    element = {"carrier": 1, "modulator": 0, "amplitude": 1, "index": 0}
+    patch = {"model": "static-2", "samples": 9000, "elements": [element] * 2}
+    Path("p.json").write_text(json.dumps(patch))
+    assert 'set its "gain" to 0.495' in run("render p.json b.wav").stderr
+
+
 def test_import():
     save(Path("in/t/target.wav"), note())
     save(Path("in/t/[bold]x.wav"), note(500))

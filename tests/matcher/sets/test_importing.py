@@ -63,8 +63,9 @@ def test_a_folder_and_its_zip_give_the_same_measured_set(sounds, tmp_path):
         "Codec test\n\n" + SHEET.replace(",", ";").replace("1.5", "1,5").replace("/", "\\"),
         SHEET.replace("trial,target,file", "Trial,Reference,File name").replace("one/", "ONE/"),
         SHEET.replace("first,one/target.wav,one/high", ",,one/high"),
+        SHEET.replace("\nfirst,one/target.wav,one/h", "\nFIRST,,one/h").replace("c A,3", "c  a,3"),
     ],
-    ids=["plain", "european", "capitals", "merged"],
+    ids=["plain", "european", "capitals", "merged", "respelt"],
 )
 def test_a_spreadsheet_names_trials_conditions_and_metrics(sounds, tmp_path, text):
     (sounds / "list.csv").write_text(text)
