@@ -14,6 +14,7 @@ from evalapp.analysis.estimate import NAN, SEED, TINY, Array, mean, ratio
 PValues = Literal["exact", "t"]
 
 EXACT_UP_TO = 8  # sounds
+DRAWN_UP_TO = 50  # beyond which the usual approximations are closer than drawing is
 DRAWS = 19_999
 EXACT_SUMS = 200_000  # the most sums that one step of the overall test enumerates
 
@@ -46,10 +47,10 @@ def p_values(a: Array, b: Array, kind: PValues = "exact") -> Array:
     rho = spearman(a, b)
     first, second = (np.sort(ranks) for ranks in _paired_ranks(a, b))
     counts = np.isfinite(first).sum(axis=-1)
+    p = special.betainc(np.where(counts > 2, counts - 2, NAN) / 2, 0.5, 1 - rho**2)
     if kind == "t":
-        return special.betainc(np.where(counts > 2, counts - 2, NAN) / 2, 0.5, 1 - rho**2)
-    p = np.full(rho.shape, NAN)
-    for cell in map(tuple, np.argwhere(np.isfinite(rho))):
+        return p
+    for cell in map(tuple, np.argwhere(np.isfinite(rho) & (counts <= DRAWN_UP_TO))):
         count = counts[cell]
         null = _null(first[cell][:count].tobytes(), second[cell][:count].tobytes())
         p[cell] = 1 - np.searchsorted(null, abs(rho[cell]) - TINY) / len(null)
@@ -63,12 +64,12 @@ def overall_p(scores: Array, metric: Array) -> float:
     the same sounds are not independent.
     """
     pulls = np.nansum(_unit(_paired_ranks(scores, metric)[0]), axis=0)
-    observed, nulls, exact = 0.0, [], True
+    observed, nulls, exact, rng = 0.0, [], True, np.random.default_rng(SEED)
     for pull, ranks in zip(pulls, _unit(midranks(metric)), strict=True):
         known = np.isfinite(ranks)
         if pull[known].any():
             observed += pull[known] @ ranks[known]
-            nulls.append(ranks[known][_orders(known.sum())] @ pull[known])
+            nulls.append(_shuffled(ranks[known], pull[known], rng))
             exact &= known.sum() <= EXACT_UP_TO
     if not nulls:
         return NAN
@@ -76,9 +77,15 @@ def overall_p(scores: Array, metric: Array) -> float:
     if exact and (distribution := _sum_of(nulls)):
         sums, chances = distribution
         return min(float(chances[sums >= threshold].sum()), 1.0)
-    rng = np.random.default_rng(SEED)
     drawn = sum(rng.choice(null, DRAWS) for null in nulls)
     return (1 + np.count_nonzero(drawn >= threshold)) / (DRAWS + 1)
+
+
+def _shuffled(ranks: Array, pull: Array, rng: np.random.Generator) -> Array:
+    """A trial's share of the overall statistic, under each order of its metric."""
+    if len(ranks) > DRAWN_UP_TO:
+        return rng.normal(0, pull.std(ddof=1), DRAWS)
+    return ranks[_orders(len(ranks))] @ pull
 
 
 def _sum_of(nulls: list[Array]) -> tuple[Array, Array] | None:

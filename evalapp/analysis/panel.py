@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalapp.analysis.correlation import tie_close
-from evalapp.analysis.estimate import NAN, Array, mean
+from evalapp.analysis.estimate import NAN, Array
 from evalapp.errors import EvalappError
 
 MAX_CELLS = 20_000_000
@@ -84,10 +84,13 @@ class Panel:
 
     def by_label(self, column: str) -> dict[str, Array]:
         """A listeners x trials table of scores for each condition, or each name of a stimulus."""
-        tables = {}
-        for label in in_order(set(self.sounds[column]) - {""}):
-            chosen = self.sounds[self.sounds[column] == label]
-            has = np.zeros(self.scores.shape[1:], bool)
-            has[chosen["t"], chosen["k"]] = True
-            tables[label] = mean(np.where(has, self.scores, NAN), 2)
+        if self.sounds[column].nunique() * self.scores[..., 0].size > 2 * MAX_CELLS:
+            raise EvalappError(f"too many values of {column} to summarise for this many answers")
+        scores, trials = self.by_sound(self.scores), self.sounds["t"].to_numpy()
+        places, tables = self.sounds.groupby(column).indices, {}
+        for label in in_order(places.keys() - {""}):
+            chosen = places[label]
+            means = pd.DataFrame(scores[:, chosen].T).groupby(trials[chosen]).mean()
+            tables[label] = np.full(self.scores.shape[:2], NAN)
+            tables[label][:, means.index] = means.T
         return tables

@@ -1,5 +1,6 @@
 """`evalapp report` and `evalapp plan`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -194,8 +195,6 @@ def _results(
 
 
 def _say(text: str) -> None:
-    """Print, though the terminal has no Greek."""
-    encoding = click.get_text_stream("stdout").encoding
-    click.echo(
-        text.replace("ρ", "rho").replace("α", "alpha").encode(encoding, "replace").decode(encoding)
-    )
+    """Print to a terminal that may have no Greek."""
+    plain, encoding = text.replace("ρ", "rho").replace("α", "alpha"), sys.stdout.encoding
+    click.echo(plain.encode(encoding, "replace").decode(encoding))

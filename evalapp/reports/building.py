@@ -57,8 +57,7 @@ class Report:
     @cached_property
     def items(self) -> dict[str, Table | Figure]:
         """Every table and figure, under a name that suits a file."""
-        found = [(f"table/{table.name}", table) for table in self.people.tables]
-        found += list(self._named())
+        found = [*self._named(), *((f"table/{table.name}", table) for table in self.people.tables)]
         names = distinct(name for name, _ in found)
         return {name: item for name, (_, item) in zip(names, found, strict=True)}
 

@@ -35,7 +35,7 @@ def refuse(table: Table, rows: pd.DataFrame, faults: Iterator[Fault]) -> None:
     for wrong, cause in faults:
         if (wrong := wrong[rows.index]).any():
             index = wrong.idxmax()
-            more = f" (and {wrong.sum() - 1} more like it)" * bool(wrong.sum() > 1)
+            more = f" (and {wrong.sum() - 1} more like it)" if wrong.sum() > 1 else ""
             raise table.error(index, cause.format(**rows.loc[index]) + more)
 
 

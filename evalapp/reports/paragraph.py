@@ -26,7 +26,7 @@ def versions() -> dict[str, str]:
 def methods_paragraph(report: Report) -> str:
     people, results = report.people, report.results
     who = "simulated listener" if people.simulated == len(people.roll) else "listener"
-    sentences = [f"{say.counted(len(people.roll), who)} took part."]
+    sentences = [f"The study had {say.counted(len(people.roll), who)}."]
     if 0 < people.simulated < len(people.roll):
         sentences.append(f"Of these, {people.simulated} were simulated.")
     if results.rules:
@@ -46,9 +46,11 @@ def methods_paragraph(report: Report) -> str:
 def _about(part: PartReport) -> list[str]:
     rows, design = part.rows, part.design
     sounds = len(rows.drop_duplicates(["trial", "stimulus"]))
-    scope = f"{say.counted(rows['trial'].nunique(), 'trial')}, {say.counted(sounds, 'sound')}"
+    scope = (
+        f"{say.counted(rows['trial'].nunique(), 'trial')} of {say.counted(sounds, 'sound')} in all"
+    )
     listeners = say.counted(rows["participant"].nunique(), "listener")
-    sentences = [f"{listeners} {part.method.procedure} ({scope})."]
+    sentences = [f"In {scope}, {listeners} {part.method.procedure}."]
     if design.selection:
         sentences.append(say.capital(design.selection.description.rstrip(".")) + ".")
     if design.seeds:

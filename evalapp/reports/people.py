@@ -29,13 +29,11 @@ class Shift:
         return {"figure": self.figure} | values
 
     def sentence(self) -> str:
-        figure = (
-            self.figure[0].lower() + self.figure[1:] if self.figure[1:2].islower() else self.figure
-        )
-        everyone, reported = say.number(self.with_everyone.value), say.number(self.reported.value)
         if not (self.reported.defined and self.with_everyone.defined):
             return ""
-        return f"With those who were left out, {figure} would be {everyone} in place of {reported}."
+        everyone, reported = say.numbers([self.with_everyone.value, self.reported.value])
+        change = f"be {everyone} in place of" if everyone != reported else "still be"
+        return f"With those who were left out, {self.figure} would {change} {reported}."
 
 
 @dataclass(frozen=True)

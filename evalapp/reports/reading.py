@@ -92,7 +92,7 @@ def _with_points(table: Table, labels: Sequence[str]) -> Table:
         table.numbers("rating")
     except TableError as error:
         hint = "; if ratings are words, list them in order with --labels"
-        raise TableError(f"{error}{hint * (not table.is_numeric('rating'))}") from None
+        raise TableError(f"{error}{hint if not table.is_numeric('rating') else ''}") from None
     return table
 
 

@@ -75,7 +75,7 @@ class AbxReport(MethodReport):
         return pd.Series(False, rows.index)  # being undecided is an answer
 
     def key_figure(self) -> tuple[str, Estimate]:
-        return "Share correct", crossed_mean(mean(self.panel.scores, 2)).within(0, 1)
+        return "the share correct", crossed_mean(mean(self.panel.scores, 2)).within(0, 1)
 
     def _tally(self, *keys: str) -> pd.DataFrame:
         counts = self.rows.groupby(list(keys))["correct"].agg(

@@ -53,7 +53,7 @@ class Bs1116Report(MethodReport):
     def key_figure(self) -> tuple[str, Estimate]:
         if self.relation:
             return self.relation.key_figure()
-        return "Mean difference grade", crossed_mean(mean(self.panel.scores, 2))
+        return "the mean difference grade", crossed_mean(mean(self.panel.scores, 2))
 
     def section(self) -> Section:
         conditions = Conditions(self.panel, GRADE, by_name=True)
@@ -67,7 +67,11 @@ class Bs1116Report(MethodReport):
             comments_topic(self.part),
         ]
         values = self.relation.values() | conditions.values() | {"trials": by_trial(sounds.data)}
-        analysis = [ANALYSIS, conditions.analysis * (len(conditions) > 1), self.relation.analysis()]
+        analysis = [
+            ANALYSIS,
+            conditions.analysis if len(conditions) > 1 else "",
+            self.relation.analysis(),
+        ]
         return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
 
     def _headline(self, conditions: Conditions) -> Headline:

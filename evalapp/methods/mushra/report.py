@@ -76,12 +76,12 @@ class MushraReport(MethodReport):
     def key_figure(self) -> tuple[str, Estimate]:
         if self.relation:
             return self.relation.key_figure()
-        return "Mean rating of the sounds under test", crossed_mean(mean(self.tested.scores, 2))
+        return "the mean rating of the sounds under test", crossed_mean(mean(self.tested.scores, 2))
 
     def section(self) -> Section:
         rows, prediction = self.part.rows, self.relation.prediction
         short = _short_scale(rows)
-        score = Score("rating", 0, rows["rating"].max() or 1) if short else STANDARD
+        score = Score("rating", 0, rows["rating"].max() or 1, known=False) if short else STANDARD
         conditions = Conditions(self.panel, score, by_name=True)
         within = prediction if isinstance(prediction, WithinTrials) else WithinTrials(self.tested)
         trials = Trials(self.part, within)
@@ -96,7 +96,7 @@ class MushraReport(MethodReport):
         values = self.relation.values() | conditions.values() | {"trials": trials.values()}
         values["stimuli"] = stimuli.set_index("stimulus").to_dict("index")
         screened = self.has_reference and not short
-        analysis = [SCREENING * screened, conditions.analysis, self.relation.analysis()]
+        analysis = [SCREENING if screened else "", conditions.analysis, self.relation.analysis()]
         return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
 
     def _headline(self, conditions: Conditions) -> Headline:

@@ -57,7 +57,7 @@ class PreferenceReport(MethodReport):
         if self.relation:
             return self.relation.key_figure()
         first = in_order(self.conditions.tables)[0]
-        return f"Share of wins of {first}", self.conditions.estimate(first)
+        return f"the share of wins of {first}", self.conditions.estimate(first)
 
     def section(self) -> Section:
         trials, scores, pairs = Trials(self.part, self.prediction), self._scores(), self._pairs()

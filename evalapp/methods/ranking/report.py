@@ -41,7 +41,7 @@ class RankingReport(MethodReport):
     def key_figure(self) -> tuple[str, Estimate]:
         if self.relation:
             return self.relation.key_figure()
-        return "Mean Kendall’s W", Estimate(self.trials.agreement["kendall_w"].mean())
+        return "mean Kendall’s W", Estimate(self.trials.agreement["kendall_w"].mean())
 
     def section(self) -> Section:
         score = Score("rank", 1, max(self.panel.scores.shape[2], 2))
@@ -55,7 +55,11 @@ class RankingReport(MethodReport):
         ]
         values = {"mean_rho": None, "mean_rho_ci": None} | self.relation.values()
         values |= conditions.values() | {"trials": self.trials.values()}
-        analysis = [self.relation.analysis(), ANALYSIS, conditions.analysis * (len(conditions) > 1)]
+        analysis = [
+            self.relation.analysis(),
+            ANALYSIS,
+            conditions.analysis if len(conditions) > 1 else "",
+        ]
         return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
 
     def _headline(self, conditions: Conditions) -> Headline:

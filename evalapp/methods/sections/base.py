@@ -102,7 +102,7 @@ class MethodReport(ABC):
 
     @abstractmethod
     def key_figure(self) -> tuple[str, Estimate]:
-        """One named figure, by which to show how far exclusions move the result."""
+        """One figure, named as in a sentence, to show how far exclusions move the result."""
 
     @abstractmethod
     def section(self) -> Section:

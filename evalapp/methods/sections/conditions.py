@@ -1,6 +1,7 @@
 """Topics that set sounds and conditions side by side."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,21 +16,30 @@ from evalapp.methods.sections import wording as say
 from evalapp.methods.sections.blocks import Block, Cells, Figure, Gauge, Headline, Table, Topic
 
 MOST_COMPARED = 40  # conditions, which make 780 pairs
+TOO_MANY = f"Over {MOST_COMPARED} conditions are not compared in pairs."
 ON_GAUGE = 10
 
 
 @dataclass(frozen=True)
 class Score:
-    """What a panel's numbers are: a name, the values possible, and the decimals worth printing."""
+    """What a panel's numbers are: a name, a range, and the decimals worth printing.
+
+    `known` is false if the range is only that of the answers given.
+    """
 
     name: str
     least: float
     most: float
     digits: int = 2
+    known: bool = True
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        return (self.least, self.most) if self.known else (-math.inf, math.inf)
 
     def clipped(self, summary: pd.DataFrame) -> pd.DataFrame:
         ends = [name for name in summary if name.endswith(("_low", "_high"))]
-        return summary.assign(**summary[ends].clip(self.least, self.most))
+        return summary.assign(**summary[ends].clip(*self.possible))
 
     def cells(self, summary: pd.DataFrame) -> Cells:
         return {
@@ -43,12 +53,12 @@ class Score:
 
 def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) -> Table:
     """A row for each sound. `extra` adds columns of counts, in the order of `panel.sounds`."""
-    data = score.clipped(sound_summary(panel))
+    data = sound_summary(panel)
     cells = {"Sound": say.sound_labels(data)} | score.cells(data)
     if extra is not None:
         cells["Counts"] = [" · ".join(map(str, row)) for row in extra.to_numpy()]
         data = data.join(extra.add_prefix("count_"))
-    note = "Intervals are over listeners. A dash means one listener, or no variation."
+    note = "These are t intervals over listeners. A dash means one listener, or no variation."
     if extra is not None:
         note += f" Counts are of the ratings {extra.columns[0]} to {extra.columns[-1]}, in order."
     return Table("sounds", f"{say.capital(score.name)} of each sound.", data, cells, note)
@@ -77,7 +87,7 @@ class Conditions:
         self.score = score
         if by_name:
             named = panel.sounds["condition"].where(lambda c: c != "", panel.sounds["stimulus"])
-            panel = Panel(**vars(panel) | {"sounds": panel.sounds.assign(condition=named)})
+            panel = replace(panel, sounds=panel.sounds.assign(condition=named))
         tables = panel.by_label("condition")
         self.means = {name: crossed_mean(table) for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
@@ -95,7 +105,7 @@ class Conditions:
         return pairwise(self.tables) if 1 < len(self) <= MOST_COMPARED else pd.DataFrame()
 
     def estimate(self, name: str) -> Estimate:
-        return self.means[name].within(self.score.least, self.score.most)
+        return self.means[name].within(*self.score.possible)
 
     def values(self) -> dict[str, Any]:
         if not self:
@@ -140,7 +150,7 @@ class Conditions:
             f"{axis} by condition: range, quartiles and median, and below them the mean with its "
             "95% interval over listeners and trials."
         )
-        caption += f" The first {len(shown)} are shown." * (len(shown) < len(self))
+        caption += f" The first {len(shown)} are shown." if len(shown) < len(self) else ""
         draw = partial(plots.spreads, scores=shown, summary=summary, axis=axis)
         return Figure("conditions", caption, draw, 0.9 + 0.34 * len(shown))
 
@@ -160,7 +170,7 @@ class Conditions:
     def _comparison(self) -> list[Block]:
         pairs, digits = self.pairs, self.score.digits
         if pairs.empty:
-            return [f"Over {MOST_COMPARED} conditions are not compared in pairs."] * (len(self) > 1)
+            return [TOO_MANY] if len(self) > 1 else []
         cells = {
             "Condition": list(pairs["first"]),
             "Minus": list(pairs["second"]),

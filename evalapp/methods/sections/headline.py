@@ -25,7 +25,7 @@ def metric_headline(prediction: Prediction, metric: str, p: float, about: str) -
             sentences.append("A noise ceiling needs three listeners in a trial.")
         else:
             marks["Noise ceiling"] = Estimate(low=lower, high=upper)
-            bounds = say.span(lower, upper)
+            bounds = say.bounds(lower, upper)
             sentences.append(f"The listeners’ own agreement puts the noise ceiling at {bounds}.")
     if metric != LOUDNESS:
         loudness = prediction.rho(LOUDNESS) if LOUDNESS in prediction.panel.metrics else None

@@ -48,7 +48,7 @@ def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]
         if name in data:
             cells[heading] = say.numbers(data[name], 1 if name == "median_seconds" else 2)
     note = "A dash means too few answers or listeners, or no variation."
-    note += " No trial was repeated, so there is no retest." * repeats.empty
+    note += " No trial was repeated, so there is no retest." if repeats.empty else ""
     return Table("listeners", "Each listener’s consistency.", data.reset_index(), cells, note)
 
 

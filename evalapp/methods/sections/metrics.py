@@ -19,6 +19,7 @@ from evalapp.methods.sections.blocks import Block, Figure, Headline, Players, Ta
 from evalapp.methods.sections.headline import ceiling, metric_headline, metric_values
 
 ALIKE = 0.9  # rho between two metrics above which sounds can hardly separate them
+MOST_PAIRED = 100  # sounds of one trial
 SHOWN_PAIRS = 3  # with spectra and players
 
 WITHIN_TRIALS = (
@@ -52,7 +53,7 @@ class Relation:
         return self.prediction.p(self.metric)
 
     def key_figure(self) -> tuple[str, Estimate]:
-        return "Mean ρ" if self.within else "ρ", self.prediction.rho(self.metric)
+        return "mean ρ" if self.within else "ρ", self.prediction.rho(self.metric)
 
     def headline(self) -> Headline:
         headline = metric_headline(self.prediction, self.metric, self.p, self.about)
@@ -105,10 +106,8 @@ class Relation:
         if len(league) < 2 or league["rho"].isna().all():
             return []
         added = league["metric"].isin(self.part.design.added_metrics)
-        labels = [
-            say.metric_label(m) + "†" * late
-            for m, late in zip(league["metric"], added, strict=True)
-        ]
+        marks = added.map({True: "†", False: ""})
+        labels = list(league["metric"].map(say.metric_label) + marks)
         cells = {
             "Metric": labels,
             "ρ": say.numbers(league["rho"]),
@@ -119,7 +118,7 @@ class Relation:
         }
         note = "Holm’s adjustment counts every pair of metrics; the intervals are not adjusted. "
         note += "A dash marks a metric or a difference that does not vary, or too few answers."
-        note += " † Added after the study began." * added.any()
+        note += " † Added after the study began." if added.any() else ""
         overlaps = self._overlaps(list(league["metric"]))
         return [
             self._league_finding(league, overlaps),
@@ -173,7 +172,7 @@ class Relation:
 
     def _disputes(self) -> list[Block]:
         panel = self.prediction.panel
-        if panel.scores.shape[2] < 2 or len(panel.listeners) < 3:
+        if not 2 <= panel.scores.shape[2] <= MOST_PAIRED or len(panel.listeners) < 3:
             return []
         pairs = disputes(panel, self.metric)
         if pairs.empty:
@@ -196,7 +195,7 @@ class Relation:
             f"Metric’s choice: {plots.short(measured)}": design.sounds[trial, measured],
         }
         target = design.targets.get(trial)
-        caption = f"Long-term spectra in {trial}{', over the target’s in grey' * bool(target)}."
+        caption = f"Long-term spectra in {trial}{', over the target’s in grey' if target else ''}."
         draw = partial(plots.spectra, target=target, sounds=sounds)
         players = Players(({"Target": target} if target else {}) | sounds)
         return [Figure(f"spectra_{place}", caption, draw, 2.4), players]

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
+from numpy.lib.stride_tricks import sliding_window_view
 
 import matcher
 from evalapp.analysis.estimate import Array
@@ -19,6 +20,7 @@ BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#e5e8ee"
 MOST_TICKS = 30
 MOST_ROWS = 40  # of a plot with a row for each thing
 LONGEST_LABEL = 32
+SPECTRUM_FRAME = 2048  # samples
 SPECTRUM_RANGE = 80  # dB
 
 
@@ -186,7 +188,7 @@ def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> Non
 
 def _spectrum(path: Path) -> tuple[Array, Array]:
     samples = matcher.as_mono(*matcher.read_sound(path))
-    size = 1024
-    frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
+    size = min(len(samples), SPECTRUM_FRAME)
+    frames = sliding_window_view(samples, size)[:: size // 2 + 1]
     power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(axis=0)
     return np.fft.rfftfreq(size, 1000 / matcher.RATE), 10 * np.log10(power + 1e-20)

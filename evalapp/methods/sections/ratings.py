@@ -37,9 +37,10 @@ class Scale:
         stated = rows["good_end"][rows["good_end"] != ""]
         self.good = stated.iloc[0] if len(stated) else good
         self.assumed = stated.empty
-        most = rows["points"].max() if rows["points"].notna().any() else rows["rating"].max()
+        known = bool(rows["points"].notna().any())
+        most = rows["points" if known else "rating"].max()
         least = min(rows["rating"].min(), 1)
-        self.score = Score("rating", least, max(most, least + 1))
+        self.score = Score("rating", least, max(most, least + 1), known=known)
         self.panel = part.panel(rows["rating"], -1 if self.good == "high" else 1)
         self.ratings = self.panel.by_sound(self.panel.scores)
         self.prediction = AcrossSounds(self.panel)
@@ -72,7 +73,8 @@ class Scale:
         low, *_, high = given.get("labels") or [given.get("low"), given.get("high")]
         poles = f"The scale runs from 1, {low}, to {self.score.most:g}, {high}. " if low else ""
         if self.good in ("low", "high"):
-            return f"{poles}{say.capital(self.good)} ratings are {'taken as ' * self.assumed}good."
+            verb = "are taken as" if self.assumed else "are"
+            return f"{poles}{say.capital(self.good)} ratings {verb} good."
         return (
             f"{poles}Neither end is known to be good: positive ρ means higher for further sounds."
         )
@@ -124,7 +126,7 @@ class Scale:
             "Ratings of each sound. A disc’s area is the number of listeners; the diamond and bar "
             "are the mean and its 95% interval."
         )
-        caption += f" The first {len(labels)} are shown." * (len(labels) < len(self.counts))
+        caption += f" The first {len(labels)} are shown." if len(labels) < len(self.counts) else ""
         return [Figure("ratings", caption, draw, 0.9 + 0.3 * len(labels))]
 
     def values(self) -> dict[str, Any]:
@@ -196,7 +198,7 @@ class RatingsReport(MethodReport):
             topics += [_of_scale(t, scale.name) if several else t for t in scale.topics()]
         values = {"metric": self.part.metric, "scales": {s.name: s.values() for s in self.scales}}
         analysis = [ANALYSIS, first.relation.analysis()]
-        analysis += [Conditions.analysis] * (len(first.conditions) > 1)
+        analysis.append(Conditions.analysis if len(first.conditions) > 1 else "")
         topics.append(comments_topic(self.part))
         return Section(first.headline(), topics, values, " ".join(filter(None, analysis)))
 
@@ -225,7 +227,7 @@ class RatingsReport(MethodReport):
         data = table.rename_axis(index=of, columns="scale").stack().reset_index(name="mean")
         shown = pd.DataFrame(shares).loc[table.index[:MOST_LINES]].T
         caption = f"Each {of}’s mean rating on every scale."
-        drawn = caption + f" The first {MOST_LINES} are shown." * (len(table) > MOST_LINES)
+        drawn = caption + f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else ""
         height = max(plots.rows_height(len(means)), 2.2)
         figure = Figure("profile", drawn, partial(plots.profile, means=shown), height)
         return Topic("Profile across scales", [figure, Table("profile", caption, data, cells)])

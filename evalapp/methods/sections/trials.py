@@ -67,7 +67,7 @@ class Trials:
         listeners, trials = self.panel.listeners, self.panel.trials
         draw = partial(plots.heat_map, rho=self.rho, listeners=listeners, trials=trials)
         caption = "Each listener’s ρ with the metric in each trial."
-        caption += " Grey cells have none." * bool(np.isnan(self.rho).any())
+        caption += " Grey cells have none." if np.isnan(self.rho).any() else ""
         height = 1.5 + 0.19 * min(len(trials), plots.MOST_ROWS)
         return [Figure("rho", caption, draw, height), self._rho_table()]
 
@@ -84,6 +84,8 @@ class Trials:
             corner, rows, columns = "Listener", listeners, dict(zip(trials, shown.T, strict=True))
         corner += "\N{NO-BREAK SPACE}"  # which no listener's or trial's name ends in
         cells = {corner: rows} | {name: list(column) for name, column in columns.items()}
+        if rows is trials:  # the thesis's own layout
+            cells["Cronbach’s α"] = say.numbers(self.agreement["alpha"], 3)
         note = (
             f"In brackets, {P_NOTES[self.part.p_values]}; * p < 0.05, ** p < 0.01. A single cell’s "
             "p is descriptive. A dash means that the answers or the metric did not vary."
@@ -100,7 +102,7 @@ class Trials:
             "Cronbach’s α": say.numbers(data["alpha"], 3),
             "95% interval": say.spans(data, "alpha", 3),
             "Kendall’s W": say.numbers(data["kendall_w"], 3),
-            "Noise ceiling": say.spans(data, "ceiling"),
+            "Noise ceiling": list(map(say.bounds, data["ceiling_low"], data["ceiling_high"])),
         }
         if self.part.metric:
             cells["Mean ρ"] = say.numbers(data["mean_rho"])
@@ -114,4 +116,5 @@ class Trials:
 def _starred(rho: float, p: float) -> str:
     if np.isnan(p):
         return say.number(rho)
-    return f"{say.number(rho)}{'*' * (int(p < 0.05) + int(p < 0.01))} ({say.p_value(p)})"
+    stars = "**" if p < 0.01 else "*" if p < 0.05 else ""
+    return f"{say.number(rho)}{stars} ({say.p_value(p)})"

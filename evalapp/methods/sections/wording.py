@@ -24,6 +24,11 @@ def span(low: float, high: float, digits: int = 2) -> str:
     return DASH if math.isnan(low) else f"{number(low, digits)} to {number(high, digits)}"
 
 
+def bounds(low: float, high: float) -> str:
+    """A range that is not an interval, and so may be a single number."""
+    return " to ".join(dict.fromkeys(numbers([low, high])))
+
+
 def spans(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
     """The intervals in a table's columns NAME_low and NAME_high."""
     ends = zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
@@ -39,7 +44,7 @@ def p_values(values: Iterable[float]) -> list[str]:
 
 
 def p_clause(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {number(p, 3)}"
+    return ("p < 0.001" if p < 0.001 else f"p = {number(p, 3)}").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def stated(estimate: Estimate, digits: int = 2) -> str:

@@ -1,0 +1,63 @@
+"""Answers tables of simulated listeners, for every method."""
+
+import numpy as np
+import pandas as pd
+
+from evalapp.reports import build_report, read_results
+from matcher import write_csv
+
+ERROR = "relative_spectral_error"
+
+
+def heard(listeners=8, trials=6, sounds=5, *, noise=0.08, seed=0):
+    """A row for each listener and sound, with how far it `seems`: its error plus noise."""
+    rng = np.random.default_rng(seed)
+    shape = listeners, trials, sounds
+    i, t, k = np.indices(shape).reshape(3, -1)
+    error = (np.arange(sounds) + rng.random((trials, sounds))) / sounds
+    seems = error + noise * rng.normal(size=shape[1:]) + noise * rng.normal(size=shape)
+    return pd.DataFrame(
+        {
+            "participant": [f"S{n + 1}" for n in i],
+            "trial": [f"tone{n + 1}" for n in t],
+            "stimulus": [f"match{n + 1}" for n in k],
+            ERROR: error[t, k],
+            "seems": seems.ravel(),
+        }
+    )
+
+
+def answers(method, *args, **options):
+    rows = heard(*args, **options)
+    seems = rows.pop("seems")
+    near = 1 - seems.clip(0, 1)
+    match method:
+        case "ranking":
+            return rows.assign(rank=seems.groupby([rows["participant"], rows["trial"]]).rank())
+        case "semantic":
+            return rows.assign(scale="good-bad", rating=(6 - 5 * near).round())
+        case "category":
+            return rows.assign(method=method, rating=(1 + 4 * near).round())
+        case "bs1116":
+            return rows.assign(rating=(1 + 4 * near).round(1), reference_rating=5.0)
+        case "abx":
+            lucky = np.random.default_rng(1).random(len(rows)) < 1 - near / 2
+            return rows.assign(correct=lucky.astype(int))
+        case "mushra":
+            hidden = rows.query("stimulus == 'match1'").assign(stimulus="reference", **{ERROR: 0})
+            rated = [rows.assign(rating=(100 * near).round()), hidden.assign(rating=100)]
+            return pd.concat(rated, ignore_index=True)
+    rows = rows.assign(near=seems)
+    others = rows.drop(columns=ERROR).rename(columns={"stimulus": "opponent", "near": "other"})
+    pairs = rows.merge(others).query("stimulus != opponent")
+    return pairs.assign(preferred=(pairs.pop("near") < pairs.pop("other")).astype(int))
+
+
+def saved(rows, folder, name="table.csv"):
+    with (folder / name).open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, list(rows), rows.itertuples(index=False))
+    return folder / name
+
+
+def report_on(rows, folder, **options):
+    return build_report(read_results(saved(rows, folder), **options))
