@@ -2,11 +2,16 @@
 
 from flask import Flask
 
-from evalapp.console import worker
+from evalapp.console import pages, worker
 from evalapp.console.accounts import first_account_path
+from evalapp.console.site import blueprint, logins
 
-__all__ = ["first_account_path", "init_app", "worker"]
+__all__ = ["first_account_path", "init_app", "pages", "worker"]
 
 
 def init_app(app: Flask) -> None:
-    """Register the console's pages, sign-in and CSRF protection."""
+    """Register the console. Nothing of it runs for a participant's request."""
+    app.config["WTF_CSRF_TIME_LIMIT"] = None  # a long form lasts as long as its sign-in
+    # Not its `init_app`, whose hook would look at the session on every request of the site.
+    app.login_manager = logins  # type: ignore[attr-defined]
+    app.register_blueprint(blueprint)

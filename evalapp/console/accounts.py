@@ -8,7 +8,7 @@ import unicodedata
 from datetime import timedelta
 
 from flask import current_app
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -99,11 +99,11 @@ def remove_account(account: Account) -> None:
     if account.is_first:
         raise EvalappError("the first account cannot be removed; reset its password instead")
     sets = db.session.scalars(select(StimulusSet)).all()
-    heir = first_account()
-    taken = [each.name for each in sets if heir and each.owner_id in (None, heir.id)]
+    taken = [each.name for each in sets if each.owner_id is None]
     left = [each for each in sets if each.owner_id == account.id]
     for each, name in zip(left, distinct((s.name[:90] for s in left), taken=taken), strict=True):
-        db.session.execute(update(StimulusSet).filter_by(id=each.id).values(owner_id=None, name=name))
+        each.owner_id, each.name = None, name
+    db.session.flush()
     db.session.delete(account)
     db.session.commit()
 

@@ -1,6 +1,5 @@
 """Background jobs: queueing, following and cancelling them. Needs an app context."""
 
-import logging
 import time
 from collections.abc import Callable
 from functools import cache
@@ -14,6 +13,8 @@ from sqlalchemy import select, update
 
 from evalapp.console.tables import Job, JobKind, JobState
 from evalapp.errors import EvalappError
+from evalapp.logs import log, without_values
+from evalapp.studies.faults import diagnose
 from evalapp.studies.folder import data_folder
 from evalapp.studies.tables import db
 from matcher import MatcherError
@@ -23,8 +24,6 @@ Progress = Callable[..., None]  # (done, total, note)
 
 MOST_CRASHES = 3
 SECONDS_BETWEEN_NOTES = 1.0
-
-log = logging.getLogger(__name__)
 
 
 class Work(NamedTuple):
@@ -91,18 +90,18 @@ def perform(job_id: str) -> None:
     if not _move(job_id, "waiting", state="running"):
         return
     job = db.session.get_one(Job, job_id, populate_existing=True)
+    kind = job.kind
     try:
-        ending = {"state": "done", "note": resolve_name(WORK[job.kind].function)(job, _noting(job))}
+        ending = {"state": "done", "note": resolve_name(WORK[kind].function)(job, _noting(job))}
     except Cancelled:
         db.session.rollback()
         return
     except (EvalappError, MatcherError) as error:
         ending = {"state": "failed", "note": str(error)}
-    except OSError as error:
-        ending = {"state": "failed", "note": f"The data folder failed: {error.strerror or error}."}
-    except Exception:
-        log.exception("a job of kind %s failed", job.kind)
-        ending = {"state": "failed", "note": "Something went wrong. The server's log says what."}
+    except Exception as error:
+        log.error("a job of kind %s failed:\n%s", kind, without_values(error).rstrip())
+        cause = diagnose(error) or "something went wrong, and the server's log says what"
+        ending = {"state": "failed", "note": str(cause)}
     db.session.rollback()
     _move(job_id, "running", state=ending["state"], note=ending["note"].replace("\0", "")[:20_000])
 

@@ -1,0 +1,139 @@
+"""Reports and archives, which the worker makes so that participants never wait for one.
+
+A file is kept under the data folder's `exports`, where a withdrawal deletes it.
+"""
+
+import hashlib
+import shutil
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from evalapp import reports
+from evalapp.console import jobs
+from evalapp.console.tables import Job
+from evalapp.studies.archive import write_archive
+from evalapp.studies.folder import data_folder
+from evalapp.studies.tables import Sitting, Study, db, now
+from evalapp.studies.withdrawal import withdrawn_sittings
+from matcher import Settings, whole_file
+
+if TYPE_CHECKING:
+    from evalapp.reports import Report
+
+REPORT, ARCHIVE = "report.html", "archive"
+STALE_AFTER = timedelta(minutes=10)  # time enough to download one that answers have overtaken
+VERSION = version("evalapp")
+
+
+class Options(Settings):
+    """What a report covers."""
+
+    metric: str | None = Field(
+        None, max_length=200, title="Headline metric", description="By default, the spectral error."
+    )
+    p_values: Literal["exact", "t"] = Field(
+        "exact", title="P values", description="The t approximation is the thesis's."
+    )
+    simulated: bool = Field(False, title="Simulated listeners", description="Include pilots.")
+    identifiers: bool = Field(
+        False, title="Recruitment identifiers", description="These can identify people."
+    )
+    recordings: bool = Field(False, title="Spoken comments", description="So can their voices.")
+
+
+def stamp(study: Study) -> str:
+    """Changes whenever a report of the study would."""
+    totals = select(func.count(), func.sum(Sitting.position), func.max(Sitting.started_at))
+    by_hand = select(Sitting.id, Sitting.excluded_by_hand).filter_by(study_id=study.id)
+    by_hand = by_hand.where(Sitting.excluded_by_hand.is_not(None)).order_by(Sitting.id)
+    state = (
+        [VERSION, study.revision, study.added_metrics],
+        db.session.execute(totals.where(Sitting.study_id == study.id)).all(),
+        db.session.execute(by_hand).all(),
+    )
+    return hashlib.sha256(repr(state).encode()).hexdigest()
+
+
+def request_export(study: Study, file: str, options: Options) -> Job:
+    """The job that makes a file of the study as it stands: an earlier one if that will do."""
+    request = {"file": file, "options": options.model_dump(), "stamp": stamp(study)}
+    for job in _exports_of(study.id):
+        same = job.request | {"stamp": ""} == request | {"stamp": ""}
+        # An archive also holds what the stamp overlooks, such as invitations.
+        is_fresh = job.request == request and file != ARCHIVE and (job.is_active or is_ready(job))
+        if is_fresh or (same and job.state == "waiting"):
+            return job
+    return jobs.submit(Job(kind="export", study_id=study.id, request=request))
+
+
+def path_of(job: Job) -> Path:
+    return data_folder().exports / str(job.study_id) / job.id
+
+
+def is_ready(job: Job) -> bool:
+    return job.state == "done" and path_of(job).exists()
+
+
+def discard_exports(study: Study) -> None:
+    shutil.rmtree(data_folder().exports / study.id, ignore_errors=True)
+
+
+def make_export(job: Job, progress: jobs.Progress) -> str:
+    """The worker's part. If anyone withdraws meanwhile, it starts again."""
+    study = db.session.get_one(Study, job.study_id)
+    while True:
+        progress(0, 1)
+        present, withdrawn = _sitting_ids(study), withdrawn_sittings()
+        job.request = job.request | {"stamp": stamp(study)}
+        db.session.commit()
+        _write(study, job)
+        db.session.commit()  # so that what follows is read afresh
+        if present <= _sitting_ids(study) and withdrawn == withdrawn_sittings():
+            break
+        path_of(job).unlink(missing_ok=True)
+    if not db.session.scalar(select(Study.id).filter_by(id=study.id)):  # deleted meanwhile
+        discard_exports(study)
+    _prune(job)
+    return ""
+
+
+def _write(study: Study, job: Job) -> None:
+    if job.request["file"] == ARCHIVE:
+        write_archive(study, path_of(job))
+        return
+    content = reports.export_bytes(
+        _report(study, Options(**job.request["options"])), job.request["file"]
+    )
+    with whole_file(path_of(job)) as partial:
+        partial.write_bytes(content)
+
+
+def _report(study: Study, options: Options) -> "Report":
+    from evalapp.studies.export import study_results  # imports pandas
+
+    chosen = options.model_dump(include={"simulated", "identifiers", "recordings"})
+    results = study_results(study.name, **chosen)
+    return reports.build_report(results, metric=options.metric, p_values=options.p_values)
+
+
+def _sitting_ids(study: Study) -> set[str]:
+    return set(db.session.scalars(select(Sitting.id).filter_by(study_id=study.id)))
+
+
+def _exports_of(study_id: str | None) -> list[Job]:
+    query = select(Job).filter_by(study_id=study_id, kind="export").order_by(Job.created_at.desc())
+    return list(db.session.scalars(query))
+
+
+def _prune(latest: Job) -> None:
+    for job in _exports_of(latest.study_id):
+        is_stale = job.request["stamp"] != latest.request["stamp"] or job.request["file"] == ARCHIVE
+        if is_stale and not job.is_active and now() - job.created_at > STALE_AFTER:
+            path_of(job).unlink(missing_ok=True)
+            db.session.delete(job)
+    db.session.commit()

@@ -1,0 +1,5 @@
+"""The console's views. Importing a module adds its routes to the blueprint."""
+
+from evalapp.console.pages import accounts, builder, managing, results, sets, sittings, studies
+
+__all__ = ["accounts", "builder", "managing", "results", "sets", "sittings", "studies"]

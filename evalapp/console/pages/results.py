@@ -1,0 +1,157 @@
+"""A study's live report and its exports, and the metrics that may be added to it."""
+
+from functools import partial
+from typing import Any
+
+from flask import abort, flash, g, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from evalapp import reports
+from evalapp.console import exports
+from evalapp.console.access import allows
+from evalapp.console.exports import ARCHIVE, REPORT, Options
+from evalapp.console.forms import Form
+from evalapp.console.site import confirmation, download, go, me, page, private, study_route
+from evalapp.console.tables import Job
+from evalapp.console.uploads import Uploads
+from evalapp.console.wording import counted
+from evalapp.errors import EvalappError
+from evalapp.studies import metrics
+from evalapp.studies.archive_format import SUFFIX
+from evalapp.studies.tables import Study, db
+from matcher import MatcherError, check_settings
+
+REPORT_POLICY = "style-src 'unsafe-inline'; img-src data:; media-src data:"
+
+
+def _options_form(study: Study) -> Form:
+    names = [*metrics.own_metrics(study), *study.added_metrics]
+    labels = {"metric": {name: name.replace("_", " ").capitalize() for name in names}}
+    return Form(Options, labels | {"p_values": {"exact": "Exact", "t": "t approximation"}})
+
+
+def _as_query(options: Options) -> dict[str, Any]:
+    return options.model_dump(exclude_defaults=True)
+
+
+def _export_job(study: Study, job_id: str) -> Job:
+    job = db.first_or_404(select(Job).filter_by(id=job_id, study_id=study.id, kind="export"))
+    # An archive holds withdrawal codes, which can delete sittings.
+    if job.request["file"] == ARCHIVE and not allows(g.console["role"], "experimenter"):
+        abort(403)
+    return job
+
+
+@study_route("/report", "analyst")
+def report(study: Study) -> ResponseReturnValue:
+    """With `job`, the report that was being waited for, though answers may have come since."""
+    form = _options_form(study)
+    options = check_settings(form.read(request.args), Options)
+    awaited = select(Job).filter_by(id=request.args.get("job"), study_id=study.id, kind="export")
+    job = db.session.scalar(awaited) if "job" in request.args else None
+    if (
+        job is None
+        or job.request["file"] != REPORT
+        or (job.state == "done" and not exports.is_ready(job))
+    ):
+        job = exports.request_export(study, REPORT, options)
+    controls, query = form.controls(options.model_dump()), _as_query(options)
+    return page("report", job=job, form=controls, query=query, files=reports.EXPORTS)
+
+
+@study_route("/exports", "analyst", "POST")
+def request_export(study: Study) -> ResponseReturnValue:
+    file = request.form.get("file", "")
+    if file not in reports.EXPORTS:
+        abort(404)
+    options = check_settings(_options_form(study).read(request.args), Options)
+    return go("export", job_id=exports.request_export(study, file, options).id)
+
+
+@study_route("/archive", "experimenter", "POST")
+def request_archive(study: Study) -> ResponseReturnValue:
+    return go("export", job_id=exports.request_export(study, ARCHIVE, Options()).id)
+
+
+@study_route("/exports/<job_id>", "analyst")
+def export(study: Study, job_id: str) -> ResponseReturnValue:
+    job = _export_job(study, job_id)
+    query = _as_query(Options(**job.request["options"]))
+    back = url_for(".manage") if job.request["file"] == ARCHIVE else url_for(".report", **query)
+    return page(
+        "export", job=job, name=_file_name(study, job), is_ready=exports.is_ready(job), back=back
+    )
+
+
+@study_route("/exports/<job_id>/file", "analyst")
+def export_file(study: Study, job_id: str) -> ResponseReturnValue:
+    job = _export_job(study, job_id)
+    if not exports.is_ready(job):
+        abort(404, "This file is no longer kept. Ask for it again.")
+    is_shown = job.request["file"] == REPORT and "shown" in request.args
+    name = _file_name(study, job)
+    response = send_file(exports.path_of(job), as_attachment=not is_shown, download_name=name)
+    return private(response, REPORT_POLICY)
+
+
+def _file_name(study: Study, job: Job) -> str:
+    file = job.request["file"]
+    return study.name + SUFFIX if file == ARCHIVE else f"{study.name}-{file}"
+
+
+@study_route("/metrics", "analyst")
+def list_metrics(study: Study) -> ResponseReturnValue:
+    return _metrics_page(study)
+
+
+def _metrics_page(study: Study, **context: Any) -> str:
+    own, stimuli = metrics.own_metrics(study), metrics.count_stimuli(study)
+    return page("metrics", own=own, stimuli=stimuli, count_values=metrics.count_values, **context)
+
+
+@study_route("/metrics/stimuli.zip", "analyst")
+def metrics_sheet(study: Study) -> ResponseReturnValue:
+    return download(f"{study.name}-stimuli.zip", partial(metrics.write_sheet, study))
+
+
+@study_route("/metrics", "experimenter", "POST")
+def add_metrics(study: Study) -> ResponseReturnValue:
+    """First the sheet comes, and then the direction of each of its new columns."""
+    uploads = Uploads.of(me().id, request.form.get("uploads", ""))
+    try:
+        found = _read_upload(study, uploads)
+    except (EvalappError, MatcherError) as error:
+        uploads.clear()
+        return _metrics_page(study, error=str(error)), 400
+    ways = {name: request.form.get(f"closer {name}") for name in found}
+    if not all(way in ("smaller", "larger") for way in ways.values()):
+        return _metrics_page(study, found=found, uploads=uploads)
+    metrics.add_metrics(study, found, higher_is_closer=[n for n in found if ways[n] == "larger"])
+    uploads.clear()
+    flash(f"{counted(len(found), 'metric')} added.")
+    return go("list_metrics")
+
+
+def _read_upload(study: Study, uploads: Uploads) -> dict[str, metrics.Values]:
+    refused = uploads.keep(request.files.getlist("sheet")[:1])
+    if refused or not uploads.names:
+        raise EvalappError(refused[0] if refused else "choose the sheet with your new columns")
+    return metrics.read_sheet(study, uploads.folder / uploads.names[0], name=uploads.names[0])
+
+
+@study_route("/metrics/delete", "experimenter", "GET", "POST")
+def delete_metric(study: Study) -> ResponseReturnValue:
+    name = request.args.get("name", "")
+    if name not in study.added_metrics:
+        abort(404)
+    if request.method != "POST":
+        count = counted(metrics.count_values(study.added_metrics[name]["values"]), "value")
+        consequences = [
+            f"This deletes its {count}, and reports no longer show it.",
+            "Answers stay.",
+        ]
+        back = url_for(".list_metrics")
+        return confirmation(f"Delete the metric “{name}”?", consequences, "Delete metric", back)
+    metrics.remove_metric(study, name)
+    return go("list_metrics")

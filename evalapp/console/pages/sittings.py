@@ -1,0 +1,111 @@
+"""While a study runs: its sittings, their comments, exclusions and the payment list."""
+
+from functools import partial
+
+from flask import Response, abort, flash, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import func, select
+
+from evalapp.console import sittings
+from evalapp.console.site import confirmation, csv_download, go, page, paged, study_route
+from evalapp.console.wording import counted
+from evalapp.errors import EvalappError
+from evalapp.methods.page import Page
+from evalapp.studies import withdrawal
+from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
+
+
+def _sitting(study: Study, sitting_id: str) -> Sitting:
+    return db.first_or_404(select(Sitting).filter_by(id=sitting_id, study_id=study.id))
+
+
+@study_route("/sittings", "analyst")
+def list_sittings(study: Study) -> ResponseReturnValue:
+    only, sought = request.args.get("only", ""), request.args.get("find", "").strip()
+    query = sittings.listing(study, only)
+    listed = paged(query.where(sittings.is_called(sought)) if sought else query)
+    context = {"tally": sittings.tally(study), "filters": sittings.FILTERS}
+    return page("sittings", listed=listed, only=only, sought=sought, **context)
+
+
+@study_route("/sittings/<sitting_id>", "analyst")
+def show_sitting(study: Study, sitting_id: str) -> ResponseReturnValue:
+    return _sitting_page(study, _sitting(study, sitting_id))
+
+
+def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
+    answers = select(Answer).filter_by(sitting_id=sitting.id).order_by(Answer.position)
+    spoken = select(Recording.position).filter_by(sitting_id=sitting.id)
+    status = select(sittings.status_column(study)).where(Sitting.id == sitting.id)
+    return page(
+        "sitting",
+        sitting=sitting,
+        status=db.session.scalar(status),
+        statuses=sittings.STATUSES,
+        answers=[
+            (Page.model_validate(sitting.plan[a.position]), a) for a in db.session.scalars(answers)
+        ],
+        spoken=set(db.session.scalars(spoken)),
+        error=error,
+    )
+
+
+@study_route("/sittings/<sitting_id>/exclude", "experimenter", "POST")
+def exclude(study: Study, sitting_id: str) -> ResponseReturnValue:
+    sitting = _sitting(study, sitting_id)
+    try:
+        sittings.exclude(sitting, request.form.get("reason", ""))
+    except EvalappError as error:
+        return _sitting_page(study, sitting, str(error)), 400
+    return go("show_sitting", sitting_id=sitting_id)
+
+
+@study_route("/sittings/<sitting_id>/include", "experimenter", "POST")
+def include(study: Study, sitting_id: str) -> ResponseReturnValue:
+    sittings.include(_sitting(study, sitting_id))
+    flash("The exclusion is undone.")
+    return go("show_sitting", sitting_id=sitting_id)
+
+
+@study_route("/sittings/<sitting_id>/delete", "experimenter", "GET", "POST")
+def delete_sitting(study: Study, sitting_id: str) -> ResponseReturnValue:
+    sitting = _sitting(study, sitting_id)
+    if request.method == "POST":
+        withdrawal.withdraw(sitting)
+        flash(f"{sitting.participant} is deleted.")
+        return go("list_sittings")
+    answers, recordings = (
+        counted(
+            db.session.scalar(select(func.count()).where(table.sitting_id == sitting_id)) or 0, noun
+        )
+        for table, noun in [(Answer, "answer"), (Recording, "recording")]
+    )
+    consequences = [
+        f"This deletes {answers} and {recordings}, and its line of the payment list.",
+        "It counts as a withdrawal: no backup or archive will bring it back.",
+        "To leave it out of the results and keep it, exclude it instead.",
+    ]
+    back = url_for(".show_sitting", sitting_id=sitting_id)
+    return confirmation(f"Delete {sitting.participant}?", consequences, "Delete sitting", back)
+
+
+@study_route("/sittings/<sitting_id>/recordings/<int(max=100000):position>", "analyst")
+def recording(study: Study, sitting_id: str, position: int) -> ResponseReturnValue:
+    spoken = db.session.get(Recording, (_sitting(study, sitting_id).id, position))
+    if spoken is None:
+        abort(404)
+    # A participant's browser chose the type, so it is never shown as a page.
+    headers = {"Content-Disposition": "attachment", "Content-Security-Policy": "sandbox"}
+    response = Response(spoken.audio, content_type=spoken.media_type, headers=headers)
+    return response.make_conditional(request, accept_ranges=True, complete_length=len(spoken.audio))
+
+
+@study_route("/comments", "analyst")
+def comments(study: Study) -> ResponseReturnValue:
+    listed = paged(sittings.commented(study))
+    return page("comments", listed=listed, comments=sittings.read_comments(listed.rows))
+
+
+@study_route("/payments.csv", "analyst")
+def payments(study: Study) -> ResponseReturnValue:
+    return csv_download(f"{study.name}-payments.csv", partial(sittings.write_payments, study))

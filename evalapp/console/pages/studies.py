@@ -1,0 +1,144 @@
+"""The list of studies, and a study's overview: its state, links, counts and pilots."""
+
+import io
+from collections import Counter
+from functools import partial
+
+import segno
+from flask import Response, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import and_, func, select
+
+from evalapp.console import pilots, sets, sittings
+from evalapp.console.access import role_column
+from evalapp.console.site import (
+    address,
+    blueprint,
+    confirmation,
+    csv_download,
+    go,
+    me,
+    page,
+    paged,
+    study_route,
+)
+from evalapp.console.tables import Job
+from evalapp.console.wording import counted
+from evalapp.errors import EvalappError
+from evalapp.studies import catalogue, links
+from evalapp.studies.admission import INCLUDED
+from evalapp.studies.tables import Invitation, Sitting, Study, StudyState, db
+from matcher import write_csv
+
+STATES: dict[str, StudyState] = {"open": "open", "pause": "paused", "close": "closed"}
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+@blueprint.get("", strict_slashes=False)
+def home() -> ResponseReturnValue:
+    role, title = role_column(me()), Study.definition["title"].as_string()
+    query = select(Study, title, role).where(role.is_not(None)).order_by(Study.created_at.desc())
+    listed = paged(query)
+    shown = Sitting.study_id.in_([row[0].id for row in listed.rows])
+    done = select(Sitting.study_id, func.count()).where(
+        shown, INCLUDED, Sitting.state == "finished"
+    )
+    finished = Counter({key: count for key, count in db.session.execute(done.group_by(Sitting.study_id))})
+    has_sets = bool(listed.rows or sets.ready_sets(me()))
+    return page("studies", listed=listed, finished=finished, has_sets=has_sets)
+
+
+@study_route("", "analyst")
+def overview(study: Study) -> ResponseReturnValue:
+    pilots_of = select(Job).filter_by(study_id=study.id, kind="pilot")
+    return page(
+        "overview",
+        contents=catalogue.contents(study),
+        tally=sittings.tally(study),
+        statuses=sittings.STATUSES,
+        median=sittings.median_time(study),
+        is_frozen=catalogue.is_frozen(study),
+        link=address(links.study_path(study)),
+        prolific_link=address(links.prolific_path(study)),
+        is_local=request.host.startswith(LOOPBACK),
+        pilot=db.session.scalar(pilots_of.order_by(Job.created_at.desc()).limit(1)),
+        most_listeners=pilots.MOST_LISTENERS,
+    )
+
+
+@study_route("/<any(open, pause, close):verb>", "experimenter", "POST")
+def set_state(study: Study, verb: str) -> ResponseReturnValue:
+    catalogue.set_state(study, STATES[verb])
+    return go("overview")
+
+
+@study_route("/preview", "analyst")
+def preview(study: Study) -> ResponseReturnValue:
+    return redirect(request.script_root + links.study_path(study, "preview"), 303)
+
+
+@study_route("/qr.svg", "experimenter")
+def qr_code(study: Study) -> ResponseReturnValue:
+    picture = io.BytesIO()
+    code = segno.make_qr(address(links.study_path(study)))
+    code.save(picture, kind="svg", scale=8, light="white", omitsize=True)
+    return Response(picture.getvalue(), mimetype="image/svg+xml")
+
+
+@study_route("/pilot", "experimenter", "POST")
+def pilot(study: Study) -> ResponseReturnValue:
+    pilots.start_pilot(study, request.form.get("listeners", 0, int))
+    return go("overview", _anchor="pilot")
+
+
+@study_route("/pilot/delete", "experimenter", "GET", "POST")
+def delete_pilot(study: Study) -> ResponseReturnValue:
+    if request.method != "POST":
+        count = counted(sittings.tally(study)["simulated"], "simulated sitting")
+        consequences = [f"This deletes {count}, with their answers.", "Real sittings stay."]
+        return confirmation(
+            "Delete the pilots?", consequences, "Delete pilots", url_for(".overview")
+        )
+    sittings.delete_simulated(study)
+    flash("The simulated sittings are deleted.")
+    return go("overview")
+
+
+@study_route("/invitations", "experimenter", "GET", "POST")
+def invitations(study: Study) -> ResponseReturnValue:
+    _require_invitations(study)
+    typed, error = request.form.get("labels", ""), ""
+    if request.method == "POST":
+        try:
+            made = catalogue.invite(study, typed.splitlines())
+        except EvalappError as refusal:
+            error = str(refusal)
+        else:
+            flash(f"{counted(len(made), 'invitation')} ready.")
+            return go("invitations")
+    theirs = and_(Sitting.study_id == study.id, Sitting.identifier == Invitation.label)
+    query = select(Invitation, sittings.status_column(study)).outerjoin(Sitting, theirs)
+    listed = paged(query.where(Invitation.study_id == study.id).order_by(Invitation.label))
+    context = {"link_of": partial(_link_of, study), "statuses": sittings.STATUSES}
+    return page(
+        "invitations", listed=listed, typed=typed, error=error, **context
+    ), 400 if error else 200
+
+
+@study_route("/invitations.csv", "experimenter")
+def invitations_file(study: Study) -> ResponseReturnValue:
+    _require_invitations(study)
+    query = select(Invitation).filter_by(study_id=study.id).order_by(Invitation.label)
+    rows = [(each.label, _link_of(study, each)) for each in db.session.scalars(query)]
+    return csv_download(
+        f"{study.name}-invitations.csv", lambda file: write_csv(file, ["label", "link"], rows)
+    )
+
+
+def _require_invitations(study: Study) -> None:
+    if catalogue.contents(study).definition.entry != "invitation":
+        abort(404, "This study is not entered by invitation. Its design can change that.")
+
+
+def _link_of(study: Study, invitation: Invitation) -> str:
+    return address(links.invitation_path(study, invitation))

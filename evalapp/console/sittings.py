@@ -1,0 +1,170 @@
+"""How a study's sittings stand, what they said, and whom to pay. Needs an app context."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from statistics import median
+from typing import Any, NamedTuple, TextIO
+
+from sqlalchemy import ColumnElement, Row, Select, and_, case, delete, func, or_, select, union
+
+from evalapp.console.exports import discard_exports
+from evalapp.console.tables import HAS_COMMENT
+from evalapp.errors import EvalappError
+from evalapp.methods.page import Page
+from evalapp.studies.admission import is_live
+from evalapp.studies.catalogue import contents
+from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
+from matcher import write_csv
+
+STATUSES = {
+    "finished": "Finished",
+    "under_way": "Under way",
+    "dropped_out": "Dropped out",
+    "screened_out": "Screened out",
+    "no_consent": "No consent",
+}
+FILTERS = STATUSES | {"excluded": "Excluded", "simulated": "Simulated"}
+TIMED = 200  # the latest finished sittings, of which the median time is taken
+LONGEST_REASON = 500
+
+IS_EXCLUDED = or_(Sitting.excluded_by_rule.is_not(None), Sitting.excluded_by_hand.is_not(None))
+
+
+class Comment(NamedTuple):
+    sitting: Sitting
+    position: int
+    part: str
+    trial: str | None
+    stimuli: list[str]  # as the participant knew them: "A: match3"
+    text: str
+    is_spoken: bool
+
+
+def status_column(study: Study) -> ColumnElement[str]:
+    started = Sitting.state == "started"
+    return case((is_live(study), "under_way"), (started, "dropped_out"), else_=Sitting.state)
+
+
+def tally(study: Study) -> Counter[str]:
+    """Real sittings by the keys of FILTERS, with `started` for all and `included` for the quota."""
+    kinds = select(
+        Sitting.simulated, status_column(study).label("status"), IS_EXCLUDED.label("excluded")
+    )
+    columns = kinds.filter_by(study_id=study.id).subquery().columns
+    counts: Counter[str] = Counter()
+    for simulated, status, excluded, count in db.session.execute(
+        select(*columns, func.count()).group_by(*columns)
+    ):
+        keys = ["started", status, "excluded" * excluded]
+        keys += ["included"] * (status == "finished" and not excluded)
+        counts.update(dict.fromkeys(["simulated"] if simulated else filter(None, keys), count))
+    return counts
+
+
+def median_time(study: Study) -> timedelta | None:
+    query = select(Sitting.started_at, Sitting.active_at).filter_by(
+        study_id=study.id, simulated=False, state="finished"
+    )
+    rows = db.session.execute(query.order_by(Sitting.started_at.desc()).limit(TIMED))
+    seconds = [(ended - started).total_seconds() for started, ended in rows]
+    return timedelta(seconds=median(seconds)) if seconds else None
+
+
+def listing(study: Study, only: str = "") -> Select[Any]:
+    """Sittings and their statuses, latest first. `only` is a key of FILTERS, or all real ones."""
+    query = select(Sitting, status_column(study))
+    query = query.filter_by(study_id=study.id, simulated=only == "simulated")
+    if only in STATUSES:
+        query = query.where(status_column(study) == only)
+    query = query.where(IS_EXCLUDED) if only == "excluded" else query
+    return query.order_by(Sitting.started_at.desc())
+
+
+def is_called(name: str) -> ColumnElement[bool]:
+    """True of the sitting with this pseudonym or recruitment identifier."""
+    name = name.strip()
+    prefix = name.lower().removeprefix("simulated-").removeprefix("p")
+    known_as = Sitting.identifier.in_([name, name.lower(), name.upper()])
+    return or_(known_as, func.substr(Sitting.id, 1, 10) == prefix)
+
+
+def find_participant(study: Study, name: str) -> Sitting:
+    mine = select(Sitting).filter_by(study_id=study.id)
+    if sitting := db.session.scalar(mine.where(is_called(name))):
+        return sitting
+    raise EvalappError(f"study {study.name!r} has no participant {name!r}")
+
+
+def exclude(sitting: Sitting, reason: str) -> None:
+    """Leave a sitting out of the results and the quota. Reports give the reason."""
+    reason = " ".join(reason.split())
+    if not 0 < len(reason) <= LONGEST_REASON:
+        raise EvalappError(f"give a reason, in at most {LONGEST_REASON} characters")
+    sitting.excluded_by_hand = reason
+    db.session.commit()
+
+
+def include(sitting: Sitting) -> None:
+    """Undo `exclude`. What the study's own rules decided stands."""
+    sitting.excluded_by_hand = None
+    db.session.commit()
+
+
+def delete_simulated(study: Study) -> None:
+    db.session.execute(delete(Sitting).filter_by(study_id=study.id, simulated=True))
+    db.session.commit()
+    discard_exports(study)
+
+
+def commented(study: Study) -> Select[Any]:
+    """The sitting and position of each real answer with a typed or spoken comment, latest first."""
+    typed = select(Answer.sitting_id, Answer.position, Answer.stored_at)
+    spoken = typed.join_from(Recording, Answer, _same_page(Recording, Answer))
+    found = union(typed.where(HAS_COMMENT[db.engine.name]), spoken).subquery()
+    query = select(found.c.sitting_id, found.c.position).join_from(found, Sitting)
+    query = query.where(Sitting.study_id == study.id, Sitting.simulated.is_(False))
+    return query.order_by(found.c.stored_at.desc(), found.c.sitting_id, found.c.position)
+
+
+def read_comments(places: Sequence[Row[Any]]) -> list[Comment]:
+    """The comments at some of the rows of `commented`."""
+    wanted = [tuple(place) for place in places]
+    there = (and_(Answer.sitting_id == each, Answer.position == at) for each, at in wanted)
+    query = select(Sitting, Sitting.plan, Answer, Recording.media_type).join_from(Answer, Sitting)
+    query = query.outerjoin(Recording, _same_page(Recording, Answer)).where(or_(False, *there))
+    comments = {}
+    for sitting, plan, answer, media_type in db.session.execute(query):
+        page = Page.model_validate(plan[answer.position])
+        if page.role:  # a questionnaire may have a question called "comment"
+            stimuli = [f"{slot}: {sound.name}" for slot, sound in page.slots.items()]
+            text, is_spoken = answer.content["comment"], media_type is not None
+            comment = Comment(
+                sitting, answer.position, page.step, page.trial, stimuli, text, is_spoken
+            )
+            comments[sitting.id, answer.position] = comment
+    return [comments[place] for place in wanted if place in comments]
+
+
+def _same_page(one: Any, other: Any) -> ColumnElement[bool]:
+    return and_(one.sitting_id == other.sitting_id, one.position == other.position)
+
+
+def write_payments(study: Study, file: TextIO) -> None:
+    """Write CSV of every real sitting: who it was, how it ended and how long it took."""
+    codes = contents(study).definition.closing.model_dump()
+    columns = ["participant", "identifier", "status", "started_utc", "minutes", "completion_code"]
+    rows = (
+        [
+            sitting.participant,
+            sitting.identifier,
+            status,
+            sitting.started_at.isoformat(" ", "seconds"),
+            round((sitting.active_at - sitting.started_at).total_seconds() / 60, 1),
+            codes.get(f"{status}_code"),
+            sitting.excluded,
+            sitting.recruitment.get("SESSION_ID"),
+        ]
+        for sitting, status in reversed(db.session.execute(listing(study)).all())
+    )
+    write_csv(file, [*columns, "excluded", "prolific_session"], rows)

@@ -1,0 +1,101 @@
+"""Files that an account has uploaded, kept while their form is corrected or their job waits."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from werkzeug.datastructures import FileStorage
+
+from evalapp.errors import EvalappError
+from evalapp.studies.folder import data_folder
+from evalapp.studies.tables import new_id
+from matcher import MatcherError, distinct, safe_name, whole_file
+
+MOST_BYTES = 2_000_000_000
+MOST_FILES = 900  # each is an open file until the request ends, and 1,024 is a common limit
+DEEPEST = 6
+KEPT_SECONDS = 24 * 3600
+
+Check = Callable[[Path, str], object]  # takes a file and its name, and raises if it is no good
+
+
+@dataclass(frozen=True)
+class Uploads:
+    account_id: str
+    token: str
+
+    @classmethod
+    def of(cls, account_id: str, token: str = "") -> "Uploads":
+        """The uploads that a form's token names, or new ones."""
+        return cls(account_id, token if re.fullmatch("[0-9a-f]{32}", token) else new_id())
+
+    @property
+    def folder(self) -> Path:
+        return data_folder().uploads / self.account_id / self.token
+
+    @property
+    def names(self) -> list[str]:
+        files = filter(Path.is_file, self.folder.rglob("[!.]*"))
+        return sorted(file.relative_to(self.folder).as_posix() for file in files)
+
+    def keep(self, files: Iterable[FileStorage], check: Check | None = None) -> list[str]:
+        """Store the good files, in place of any of the same name. Returns why the rest are bad."""
+        given = [file for file in files if file.filename and not _is_hidden(file.filename)]
+        kept = {name: (self.folder / name).stat().st_size for name in self.names}
+        causes = []
+        for file, name in zip(given, _paths(given), strict=True):
+            try:
+                with whole_file(self.folder / name) as partial:
+                    file.save(partial)
+                    _check_room(name, kept | {name: partial.stat().st_size})
+                    if check:
+                        check(partial, name)
+                kept[name] = (self.folder / name).stat().st_size
+            except (EvalappError, MatcherError) as error:
+                causes.append(str(error))
+            except (FileExistsError, IsADirectoryError, NotADirectoryError):
+                causes.append(f"{name}: a file and a folder cannot have the same name")
+        return causes
+
+    def drop(self, names: Collection[str]) -> None:
+        for name in set(names) & set(self.names):
+            (self.folder / name).unlink()
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def clear_forgotten(wanted: Collection[str]) -> None:
+    """Delete the uploads of forms that were abandoned a day ago. `wanted` tokens are spared."""
+    for folder in data_folder().uploads.glob("*/*"):
+        if folder.name not in wanted and time.time() - folder.stat().st_mtime > KEPT_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _steps(filename: str) -> list[str]:
+    return [step for step in re.split(r"[/\\]", filename) if step.strip(".")]
+
+
+def _is_hidden(filename: str) -> bool:
+    """Such as .DS_Store, which comes along with a folder."""
+    return any(step.startswith(".") or step == "__MACOSX" for step in _steps(filename))
+
+
+def _paths(files: list[FileStorage]) -> list[str]:
+    """A different path for each file, inside the folder whatever the browser sent."""
+    paths = [
+        Path(*map(safe_name, _steps(file.filename or "")[-DEEPEST:] or ["_"])) for file in files
+    ]
+    names = distinct(path.as_posix() for path in paths)
+    # A repeat is numbered after its suffix, and needs that suffix last.
+    return [n if n == p.as_posix() else n + p.suffix for n, p in zip(names, paths, strict=True)]
+
+
+def _check_room(name: str, sizes: dict[str, int]) -> None:
+    if len(sizes) > MOST_FILES or sum(sizes.values()) > MOST_BYTES:
+        raise EvalappError(
+            f"{name}: over the limit of {MOST_FILES} files or {MOST_BYTES / 1e9:g} GB"
+        )

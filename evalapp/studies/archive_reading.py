@@ -1,0 +1,203 @@
+"""Opening an archive, and checking the whole of it before anything is stored."""
+
+import io
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from pydantic_core import from_json
+
+import matcher
+from evalapp.errors import EvalappError
+from evalapp.methods.base import Commented
+from evalapp.methods.page import REFERENCE, Page
+from evalapp.studies import archive_format as layout
+from evalapp.studies.archive_format import ArchivedSitting, Header
+from evalapp.studies.contents import Contents
+from evalapp.studies.materials import sound_name
+from evalapp.studies.plans import make_plan
+from matcher import MatcherError, check_settings
+
+MOST_BYTES = 8_000_000_000  # once unpacked
+MOST_MEMBERS = 200_000
+LARGEST_MEMBER = 250_000_000
+LONGEST_LINE = 20_000_000
+
+# What zipfile raises on a damaged, encrypted or exotic file.
+_UNREADABLE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
+# What a method raises on a page or answer that it could not have made.
+_MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration)
+
+
+class ArchiveError(EvalappError):
+    """A file is not an archive, is damaged, or does not fit the study that it is meant for."""
+
+
+class Listed(NamedTuple):
+    """Enough of an archived sitting to plan a merge."""
+
+    id: str
+    withdrawal_code: str
+
+
+@contextmanager
+def open_archive(path: str | PathLike[str], name: str | None = None) -> Iterator["Archive"]:
+    """An archive that has been checked throughout. `name` stands for the file in messages."""
+    name = name or str(path)
+    with open(path, "rb") as file:  # noqa: PTH123
+        with _reading(name):
+            zipped = ZipFile(file)
+        yield Archive(zipped, name)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_UNREADABLE, OSError):
+        raise ArchiveError(f"{name}: damaged, or not an archive of a study") from None
+
+
+class Archive:
+    def __init__(self, zipped: ZipFile, name: str) -> None:
+        self._zipped, self.name = zipped, name
+        self._check_size()
+        self.header = self._read_header()
+        self.contents = Contents(self.header.definition, self.header.materials)
+        self._files = self.contents.materials.files()
+        self._stimuli = {
+            (part, trial.name): {REFERENCE, *(stimulus.name for stimulus in trial.stimuli)}
+            for part, manifest in self.contents.materials.parts.items()
+            for trial in manifest.trials
+        }
+        self._check_study()
+        self.listed = self._check_sittings()
+
+    def read(self, member: str) -> bytes:
+        """A member's bytes. zipfile gives no more than the size that was declared and checked."""
+        if self._size_of(member) > LARGEST_MEMBER:
+            raise self._error(f"{member} is over the limit of {LARGEST_MEMBER // 10**6} MB")
+        with _reading(self.name), self._zipped.open(member) as file:
+            return file.read(LARGEST_MEMBER)
+
+    def sittings(self) -> Iterator[ArchivedSitting]:
+        self._size_of(layout.SITTINGS)
+        for number, line in enumerate(self._lines(), 1):
+            place = f"{layout.SITTINGS}, line {number}"
+            yield check_settings(
+                self._json(line, place), ArchivedSitting, source=f"{self.name}: {place}"
+            )
+
+    def _lines(self) -> Iterator[bytes]:
+        with _reading(self.name), io.BufferedReader(self._zipped.open(layout.SITTINGS)) as file:  # type: ignore[type-var]
+            yield from iter(lambda: file.readline(LONGEST_LINE), b"")
+
+    def _error(self, cause: str) -> ArchiveError:
+        return ArchiveError(f"{self.name}: {cause}")
+
+    def _size_of(self, member: str) -> int:
+        try:
+            return self._zipped.getinfo(member).file_size
+        except KeyError:
+            raise self._error(f"not a whole archive of a study: it lacks {member!r:.80}") from None
+
+    def _json(self, text: bytes, place: str) -> Any:
+        try:
+            data = from_json(text, allow_inf_nan=False)
+            json.dumps(data, allow_nan=False)  # 1e999 is read as infinity
+        except ValueError as error:
+            raise self._error(f"{place}: not valid JSON: {error}") from None
+        return data
+
+    def _check_size(self) -> None:
+        members = self._zipped.infolist()
+        if len(members) > MOST_MEMBERS:
+            raise self._error(f"holds more than the limit of {MOST_MEMBERS:,} files")
+        if sum(member.file_size for member in members) > MOST_BYTES:
+            raise self._error(f"unpacks to more than the limit of {MOST_BYTES // 10**9} GB")
+        # zipfile inflates the other kinds without bound.
+        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+            raise self._error("uses a kind of compression other than Deflate")
+
+    def _read_header(self) -> Header:
+        data = self._json(self.read(layout.HEADER), layout.HEADER)
+        version = data.get("format") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > layout.FORMAT:
+            raise self._error(f"its format, {version}, needs a newer version of evalapp")
+        return check_settings(data, Header, source=f"{self.name}: {layout.HEADER}")
+
+    def _check_study(self) -> None:
+        for file in self._files:
+            wav = self.read(layout.sound_member(file))
+            if sound_name(wav) != file:
+                raise self._error(f"the sound {file!r:.80} is damaged")
+            matcher.read_sound(io.BytesIO(wav), name=f"{self.name}: {file}")
+        definition, materials = self.contents.definition, self.contents.materials
+        try:
+            _require(materials.parts.keys() == definition.parts.keys())
+            _require(all(task.stimuli in materials.sets for task in definition.parts.values()))
+            for page in make_plan(self.contents, 0):
+                self._check_page(page)
+        except (*_MISSHAPEN, EvalappError, MatcherError):
+            raise self._error("its sounds do not fit its study") from None
+
+    def _check_sittings(self) -> list[Listed]:
+        listed = []
+        for number, sitting in enumerate(self.sittings(), 1):
+            try:
+                self._check_sitting(sitting)
+            except _MISSHAPEN:
+                place = f"{layout.SITTINGS}, line {number}"
+                raise self._error(f"{place}: the sitting does not fit the study") from None
+            for recording in sitting.recordings:
+                self.read(layout.recording_member(sitting.id, recording.position))
+            listed.append(Listed(sitting.id, sitting.withdrawal_code))
+        if any(len(set(column)) < len(listed) for column in zip(*listed, strict=True)):
+            raise self._error(f"{layout.SITTINGS} holds a sitting twice")
+        return listed
+
+    def _check_sitting(self, sitting: ArchivedSitting) -> None:
+        plan = [Page.model_validate(page) for page in sitting.plan]
+        _require(sitting.position + (sitting.state == "started") <= len(plan))
+        for page in plan:
+            self._check_page(page)
+        for rows in (sitting.answers, sitting.recordings):
+            positions = {row.position for row in rows}
+            _require(len(positions) == len(rows) and max(positions, default=-1) < sitting.position)
+        for answer in sitting.answers:
+            self._check_answer(plan[answer.position], answer.content)
+
+    def _check_page(self, page: Page) -> None:
+        self.contents.step_of(page).view(page)
+        _require(all(sound.file in self._files for sound in page.playable.values()))
+        if page.role:
+            known = self._stimuli[page.step, page.trial or ""]
+            _require(all(sound.name in known for sound in page.sounds))
+
+    def _check_answer(self, page: Page, content: dict[str, Any]) -> None:
+        _require(not _holds_null(content))
+        self.contents.step_of(page).outcome(page, content)
+        if page.role:
+            Commented.model_validate({key: content[key] for key in Commented.model_fields})
+            task = self.contents.definition.parts[page.step]
+            scores = [row[task.score] for row in task.rows(page, content)]
+            _require(all(score is None or math.isfinite(score) for score in scores))
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _holds_null(value: Any) -> bool:
+    """PostgreSQL cannot query JSON that holds a null character."""
+    if isinstance(value, dict):
+        return _holds_null([*value, *value.values()])
+    if isinstance(value, list):
+        return any(map(_holds_null, value))
+    return isinstance(value, str) and "\0" in value

@@ -1,0 +1,167 @@
+"""Metrics added to a study afterwards, through a sheet of its stimuli. Needs an app context."""
+
+import io
+import math
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+from zipfile import ZipFile
+
+from evalapp.errors import EvalappError
+from evalapp.studies.catalogue import contents, lock
+from evalapp.studies.folder import data_folder
+from evalapp.studies.tables import Study, db
+from matcher import Stimulus, Table, column_key, distinct, read_table, safe_name, suggest, write_csv
+
+SHEET = "stimuli.csv"
+COLUMNS = ["part", "trial", "stimulus", "condition", "target_file", "file"]
+MOST_ADDED = 100
+
+Values = dict[str, dict[str, dict[str, float]]]  # by part, trial and stimulus
+
+
+class Heard(NamedTuple):
+    """A row of the sheet. Its files are paths beside the sheet; `stored` leads from those."""
+
+    part: str
+    trial: str
+    stimulus: Stimulus
+    target_file: str | None
+    file: str
+    stored: dict[str, str]
+
+
+def write_sheet(study: Study, file: Path | IO[bytes]) -> None:
+    """Write a zip of `stimuli.csv` and the exact files that participants hear."""
+    rows, own, added = list(_heard(study)), own_metrics(study), study.added_metrics
+    text = io.StringIO(newline="")
+    cells = (
+        [row.part, row.trial, row.stimulus.name, row.stimulus.condition, row.target_file, row.file]
+        + [row.stimulus.metrics.get(name) for name in own]
+        + [_value(metric["values"], row) for metric in added.values()]
+        for row in rows
+    )
+    write_csv(text, [*COLUMNS, *own, *added], cells)
+    with ZipFile(file, "w") as zipped:
+        zipped.writestr(SHEET, text.getvalue().encode("utf-8-sig"))
+        for path, stored in {k: v for row in rows for k, v in row.stored.items()}.items():
+            zipped.write(data_folder().sounds / stored, path)
+
+
+def read_sheet(study: Study, path: Path, *, name: str | None = None) -> dict[str, Values]:
+    """The sheet's new columns of numbers, and any added earlier whose numbers have changed."""
+    table = read_table(path, name=name, expect=COLUMNS)
+    table.require("trial", "stimulus")
+    rows = _matched(table, list(_heard(study)))
+    known = {*COLUMNS, *map(column_key, own_metrics(study))}
+    found = {}
+    for column in [each for each in table.columns if each not in known and table.is_numeric(each)]:
+        _check_name(column, table)
+        values: Values = {}
+        for matched, number in zip(rows, table.numbers(column), strict=True):
+            for row in [] if math.isnan(number) else matched:
+                values.setdefault(row.part, {}).setdefault(row.trial, {})[row.stimulus.name] = (
+                    number
+                )
+        if values != study.added_metrics.get(column, {}).get("values"):
+            found[column] = values
+    if not found:
+        raise EvalappError(f"{table.source}: it has no new column of numbers")
+    return found
+
+
+def add_metrics(
+    study: Study, metrics: dict[str, Values], *, higher_is_closer: Collection[str] = ()
+) -> None:
+    """Store what `read_sheet` found, in place of any added metric of the same name."""
+    for name in set(higher_is_closer) - metrics.keys():
+        raise EvalappError(f"{name!r} is not a new column; {suggest(name, metrics)}")
+    lock(study)
+    added = study.added_metrics | {
+        name: {"higher_is_closer": name in higher_is_closer, "values": values}
+        for name, values in metrics.items()
+    }
+    if len(added) > MOST_ADDED:
+        db.session.rollback()
+        raise EvalappError(f"a study can have at most {MOST_ADDED} added metrics")
+    study.added_metrics = added
+    db.session.commit()
+
+
+def remove_metric(study: Study, name: str) -> None:
+    lock(study)
+    kept = {key: metric for key, metric in study.added_metrics.items() if key != name}
+    if len(kept) == len(study.added_metrics):
+        db.session.rollback()
+        raise EvalappError(f"study {study.name!r} has no added metric {name!r}")
+    study.added_metrics = kept
+    db.session.commit()
+
+
+def count_values(values: Values) -> int:
+    return sum(len(stimuli) for trials in values.values() for stimuli in trials.values())
+
+
+def count_stimuli(study: Study) -> int:
+    return sum(len(t.stimuli) for m in contents(study).materials.parts.values() for t in m.trials)
+
+
+def _value(values: Values, row: Heard) -> float | None:
+    return values.get(row.part, {}).get(row.trial, {}).get(row.stimulus.name)
+
+
+def own_metrics(study: Study) -> list[str]:
+    trials = (t for manifest in contents(study).materials.parts.values() for t in manifest.trials)
+    return list(dict.fromkeys(name for t in trials for s in t.stimuli for name in s.metrics))
+
+
+def _heard(study: Study) -> Iterator[Heard]:
+    parts = contents(study).materials.parts
+    for part, part_folder in zip(
+        parts, distinct(map(safe_name, parts), taken=[SHEET]), strict=True
+    ):
+        trials = parts[part].trials
+        for trial, name in zip(trials, distinct(safe_name(t.name) for t in trials), strict=True):
+            folder = f"{part_folder}/{name}"
+            target = {f"{folder}/target.wav": trial.target} if trial.target else {}
+            stems = distinct((safe_name(each.name) for each in trial.stimuli), taken=["target"])
+            for stimulus, stem in zip(trial.stimuli, stems, strict=True):
+                file = f"{folder}/{stem}.wav"
+                stored = target | {file: stimulus.file}
+                yield Heard(part, trial.name, stimulus, next(iter(target), None), file, stored)
+
+
+def _matched(table: Table, heard: list[Heard]) -> list[list[Heard]]:
+    """The stimuli of each of the table's rows. A row that names no part is for every part."""
+    by_file = {row.file: row for row in heard}
+    by_names: dict[tuple[str, str, str], list[Heard]] = {}
+    for row in heard:
+        for part in ("", row.part):
+            by_names.setdefault((part, row.trial, row.stimulus.name), []).append(row)
+    blank = [""] * len(table)
+    columns = [table.columns.get(key, blank) for key in ("file", "part", "trial", "stimulus")]
+    matched, seen = [], dict[str, int]()
+    for index, (file, part, trial, stimulus) in enumerate(zip(*columns, strict=True)):
+        # A spreadsheet may have turned the trial 007 into 7, but it leaves a path alone.
+        rows = by_names.get((part, trial, stimulus)) or ([by_file[file]] if file in by_file else [])
+        if not rows:
+            where = f"trial {trial!r}" + (f" of part {part!r}" if part else "")
+            raise table.error(index, f"the study has no stimulus {stimulus!r} in {where}")
+        for row in rows:
+            if seen.setdefault(row.file, index) != index:
+                raise table.error(
+                    index, f"repeats the stimulus of row {table.rows[seen[row.file]]}"
+                )
+        matched.append(rows)
+    return matched
+
+
+def _check_name(column: str, table: Table) -> None:
+    from evalapp.studies.export import RESERVED  # imports pandas
+
+    if column in RESERVED:
+        raise EvalappError(f"{table.source}: reports have a column {column!r}; rename yours")
+    if not (0 < len(column) <= 100 and column.isprintable()):
+        raise EvalappError(
+            f"{table.source}: a column of numbers needs a name of 1 to 100 characters"
+        )

@@ -1,0 +1,273 @@
+import json
+import zipfile
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sqlalchemy import select
+
+from evalapp import reports
+from evalapp.app import create_app
+from evalapp.console import keeping, sittings
+from evalapp.errors import EvalappError
+from evalapp.simulator import simulate
+from evalapp.studies import archive_reading, catalogue, metrics, withdrawal
+from evalapp.studies.archive import write_archive
+from evalapp.studies.archive_merging import load_archive
+from evalapp.studies.definition import TASKS
+from evalapp.studies.export import study_results
+from evalapp.studies.links import study_path
+from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
+from matcher import MatcherError
+from tests.evalapp.console.acting import Experimenter
+from tests.support import Participant, new_study, part, stored
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    """A second installation."""
+    other = create_app(tmp_path / "laptop")
+    yield other
+    with other.app_context():
+        db.engine.dispose()
+
+
+def pack(app, name="archive.zip"):
+    path = app.config["DATA_FOLDER"].root.parent / name
+    with app.app_context():
+        write_archive(catalogue.find_study("study"), path)
+    return path
+
+
+def load(app, path, **options):
+    with app.app_context():
+        return str(load_archive(path, **options))
+
+
+def opened(app):
+    with app.app_context():
+        study = catalogue.find_study("study")
+        catalogue.set_state(study, "open")
+        return study_path(study)
+
+
+def report_of(app, file="report.json"):
+    with app.app_context():
+        results = study_results("study", simulated=True)
+        return reports.export_bytes(reports.build_report(results), file)
+
+
+def contents_of(app):
+    with app.app_context():
+        rows = [db.session.execute(select(table)).all() for table in db.metadata.sorted_tables]
+    return rows, set(app.config["DATA_FOLDER"].sounds.glob("*"))
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as source:
+        members = {name: source.read(name) for name in source.namelist()}
+    change(members)
+    with zipfile.ZipFile(path.with_name("changed.zip"), "w", zipfile.ZIP_DEFLATED) as target:
+        for name, content in members.items():
+            target.writestr(name, content)
+    return path.with_name("changed.zip")
+
+
+def test_a_study_of_every_method_gives_the_same_report_elsewhere(app, laptop, tmp_path):
+    study = new_study(app, tmp_path, {"kind": "consent"}, *map(part, TASKS), sounds={"stimuli": 3})
+    simulate(study.path, listeners=3, app=app)
+    first = stored(app, Sitting)[0]
+    with app.app_context():
+        db.session.add(
+            Recording(sitting_id=first.id, position=1, media_type="audio/ogg", audio=b"hi")
+        )
+        metrics.add_metrics(
+            db.session.get(Study, study.id), {"mine": {"ranking": {"tone1": {"match1": 1.0}}}}
+        )
+    assert load(laptop, pack(app)) == "Created study 'study': 3 sittings added."
+    assert report_of(laptop) == report_of(app)
+    assert report_of(laptop, "answers.csv") == report_of(app, "answers.csv")
+    assert stored(laptop, Recording)[0].audio == b"hi"
+    with zipfile.ZipFile(pack(app)) as zipped:
+        everything = b"".join(map(zipped.read, zipped.namelist()))
+    assert first.key.encode() not in everything and study.link.encode() not in everything
+
+
+def test_two_laptops_merge_into_the_report_of_one_and_merging_twice_changes_nothing(
+    app, laptop, tmp_path
+):
+    whole = create_app(tmp_path / "whole")
+    for each in (app, laptop):  # made apart, from the same file and sounds
+        path = new_study(each, tmp_path, entry="lab").path
+        simulate(path, listeners=2, noise=0.3, seed=len(stored(app, Sitting)), app=each)
+        Participant(each, path, code="1").finish()
+    here, there = pack(app, "here.zip"), pack(laptop, "there.zip")
+    assert load(app, there) == "Merged into study 'study': 3 sittings added."
+    load(laptop, here), load(whole, there), load(whole, here)
+    merged = contents_of(app)
+    assert load(app, there).endswith("no new sittings.") and contents_of(app) == merged
+    assert report_of(app) == report_of(laptop) == report_of(whole)
+    assert len(json.loads(report_of(app))["participants"]["included"]) == 6
+
+
+def test_a_later_archive_brings_progress_and_exclusions_and_an_earlier_takes_none_back(
+    app, laptop, tmp_path
+):
+    participant = Participant(app, new_study(app, tmp_path).path)
+    participant.submit()
+    earlier = pack(app, "earlier.zip")
+    load(laptop, earlier)
+    participant.finish()
+    with app.app_context():
+        sittings.exclude(db.session.scalar(select(Sitting)), "coughing")
+    assert "1 sitting brought up to date" in load(laptop, pack(app))
+    load(laptop, earlier)
+    (sitting,) = stored(laptop, Sitting)
+    assert (sitting.state, sitting.excluded, len(stored(laptop, Answer))) == (
+        "finished",
+        "coughing",
+        2,
+    )
+
+
+def test_withdrawals_travel_and_no_archive_undoes_one(app, laptop, tmp_path):
+    Participant(app, new_study(app, tmp_path).path).finish()
+    old = pack(app, "old.zip")
+    load(laptop, old)
+    with laptop.app_context():
+        withdrawal.withdraw(withdrawal.find_by_code(stored(app, Sitting)[0].withdrawal_code))
+    assert "1 sitting deleted as withdrawn" in load(app, pack(laptop))
+    for each in (app, laptop):
+        assert "1 sitting left out as withdrawn" in load(each, old) and not stored(each, Answer)
+
+
+def test_an_archive_has_no_say_over_another_study(app, tmp_path):
+    Participant(app, new_study(app, tmp_path, name="other").path).finish()
+    new_study(app, tmp_path)
+
+    def claim_withdrawal(members):
+        header = json.loads(members["archive.json"]) | {"withdrawn": [stored(app, Sitting)[0].id]}
+        members["archive.json"] = json.dumps(header)
+
+    load(app, rewritten(pack(app), claim_withdrawal))
+    with app.app_context():
+        assert stored(app, Sitting) and not withdrawal.withdrawn_sittings()
+
+
+def test_a_different_study_is_not_merged_and_a_sitting_is_not_copied(app, laptop, tmp_path):
+    Participant(app, new_study(app, tmp_path).path).finish()
+    new_study(laptop, tmp_path, part(repeats=1))
+    with pytest.raises(EvalappError, match="settings or sounds differ"):
+        load(laptop, pack(app))
+    assert load(laptop, pack(app), name="theirs").startswith("Created study 'theirs'")
+    with pytest.raises(EvalappError, match="in another study here"):
+        load(laptop, pack(app), name="again")
+
+
+def test_the_console_loads_an_archive_with_the_senders_rights(app, ada, laptop, tmp_path):
+    study = new_study(app, tmp_path)
+    Participant(app, study.path).finish()
+    data = (
+        ada.visit(study, "/manage")
+        .press("Download an archive")
+        .wait()
+        .follow("Download")
+        .response.data
+    )
+    files = {"study.evalapp.zip": data}
+    eve = Experimenter(app, "eve").open("/console/archives").press("Load", files=files).wait()
+    assert "name 'study' is taken" in eve.text
+    Experimenter(laptop, "first")
+    bob = Experimenter(laptop, "bob").open("/console/archives").press("Load", files=files).wait()
+    assert "1 sitting added" in bob.text and "Paused" in bob.text
+    Participant(laptop, opened(laptop)).finish()
+    ada.visit(study, "/manage").follow("Merge an archive").press(
+        "Load", files={"b.zip": pack(laptop).read_bytes()}
+    )
+    assert "2 Finished" in ada.wait().text
+    assert not [path for path in app.config["DATA_FOLDER"].uploads.rglob("*") if path.is_file()]
+
+
+def escaping(members):
+    name = next(name for name in members if name.startswith("sounds/"))
+    members["archive.json"] = members["archive.json"].replace(name[7:].encode(), b"../../out.wav")
+    members["sounds/../../out.wav"] = members[name]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (escaping, "not a path inside"),
+        (lambda members: members.update(bomb=bytes(2_000_000)), "unpacks to more than"),
+        (lambda members: members.update({"archive.json": '{"format": 2}'}), "newer version"),
+        (lambda members: members.update({max(n for n in members if ".wav" in n): "x"}), "damaged"),
+        (
+            lambda members: members.update({"sittings.jsonl": members["sittings.jsonl"] * 2}),
+            "twice",
+        ),
+        (lambda members: members.clear(), "lacks 'archive.json'"),
+    ],
+)
+def test_a_bad_archive_is_refused_with_its_cause(
+    app, laptop, tmp_path, monkeypatch, change, message
+):
+    monkeypatch.setattr(archive_reading, "MOST_BYTES", 1_000_000)
+    Participant(app, new_study(app, tmp_path).path).finish()
+    before = contents_of(laptop)
+    with pytest.raises((EvalappError, MatcherError), match=message):
+        load(laptop, rewritten(pack(app), change))
+    assert contents_of(laptop) == before and not list(tmp_path.rglob("out.wav"))
+
+
+JSON = st.sampled_from(
+    [None, True, -1, 2**70, 1e300, "", "\0", "A", "../x", [], ["A"], {}, {"A": []}]
+)
+
+
+def mutated(value, data):
+    """The JSON value with something else at one place in it."""
+    keys = (
+        list(value)
+        if isinstance(value, dict)
+        else range(len(value))
+        if isinstance(value, list)
+        else []
+    )
+    if not keys or data.draw(st.integers(0, 7)) == 7:
+        return data.draw(JSON)
+    key = data.draw(
+        st.sampled_from(list(keys) + [k for k in ("answers", "plan", "content") if k in keys] * 5)
+    )
+    value[key] = mutated(value[key], data)
+    return value
+
+
+@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(data=st.data(), member=st.sampled_from(["sittings.jsonl", "archive.json", None]))
+def test_a_malformed_archive_loads_whole_or_not_at_all(app, laptop, tmp_path, data, member):
+    if not (path := tmp_path / "archive.zip").exists():
+        sounds = {"trials": 1, "stimuli": 2, "seconds": 0.05}
+        Participant(
+            app, new_study(app, tmp_path, part(), part("semantic"), sounds=sounds).path
+        ).finish()
+        pack(app)
+    if member:
+        path = rewritten(
+            path,
+            lambda all: all.update({member: json.dumps(mutated(json.loads(all[member]), data))}),
+        )
+    else:
+        damaged = bytearray(path.read_bytes())
+        damaged[-data.draw(st.integers(1, 2000))] ^= data.draw(st.integers(1, 255))
+        (path := tmp_path / "changed.zip").write_bytes(damaged)
+    before = contents_of(laptop)
+    try:
+        load(laptop, path)
+    except (EvalappError, MatcherError):
+        assert contents_of(laptop) == before
+    else:
+        with laptop.app_context():
+            (study,) = catalogue.all_studies()
+            study_results(study.name, simulated=True)
+            assert len(stored(laptop, Sitting)) == 1
+            keeping.delete_study(study)
