@@ -92,10 +92,9 @@ def contrived(kind: str, searches: tuple[str, ...], targets: int) -> Iterator[st
         for name in searches:
             runs = [partial(SEARCHES[name], each, SEED + i) for i, each in enumerate(objectives)]
             errors, seconds = np.array([timed(run) for run in runs]).T
-            yield (
-                f"| `{model}` | {name} | {(errors < RECOVERED).sum()} of {targets} "
-                f"| {errors.mean():.4f} | {seconds.mean():.2f} | {seconds.max():.2f} | {plain:.2f} |"
-            )
+            recovered = f"{(errors < RECOVERED).sum()} of {targets}"
+            times = f"{seconds.mean():.2f} | {seconds.max():.2f} | {plain:.2f}"
+            yield f"| `{model}` | {name} | {recovered} | {errors.mean():.4f} | {times} |"
 
 
 def cents_apart(target: np.ndarray, sound: np.ndarray) -> float:
@@ -132,9 +131,10 @@ def recordings() -> Iterator[str]:
         held_out += [] if path.stem in TUNED_ON else [figures]
         cells = "{:.3f} | {:.3f} | {:+.1f} | {:.0f} | {:.3f} | {:+.1f} | {:.0f}".format(*figures)
         yield f"| {path.stem}{' (tuned on)' * (path.stem in TUNED_ON)} | {cells} |"
-    thesis, dynamic, _, _, shaped, _, _ = np.mean(held_out, axis=0)
-    yield f"| Mean of the {len(held_out)} not tuned on | {thesis:.3f} | {dynamic:.3f} | | | {shaped:.3f} | | |"
-    yield f"| As a share of CCCES's | 1 | {dynamic / thesis:.2f} | | | {shaped / thesis:.2f} | | |"
+    means = np.mean(held_out, axis=0)[[0, 1, 4]]
+    row = "| {} | {:.3f} | {:.3f} | | | {:.3f} | | |"
+    yield row.format(f"Mean of the {len(held_out)} not tuned on", *means)
+    yield row.format("As a share of CCCES's", *means / means[0])
 
 
 def _one_match(model: str, threads: int) -> tuple[float, float]:

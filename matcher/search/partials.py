@@ -44,12 +44,11 @@ def find_partials(sound: np.ndarray) -> list[Partials]:
 
 
 def sideband_pairs(partials: list[Partials], highest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of (fc, fm) in hertz, best first, and how many pairs of equal sidebands each explains."""
+    """Rows of (fc, fm) in hertz, best first, and how many equal sidebands bear out each."""
     if not partials:
         return np.empty((0, 2)), np.empty(0)
-    pairs, evidence = map(
-        np.concatenate, zip(*(_pairs(each, highest) for each in partials), strict=True)
-    )
+    found = [_pairs(each, highest) for each in partials]
+    pairs, evidence = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(-evidence, kind="stable")
     pairs, evidence = pairs[order], evidence[order]
     alike = np.abs(pairs[:, None] - pairs).max(axis=2) < partials[0].tolerance / 4
@@ -74,6 +73,7 @@ def _peaks(power: np.ndarray, spread: float, shoulder: int) -> tuple[np.ndarray,
 
 
 def _pairs(partials: Partials, highest: float, count: int = 48) -> tuple[np.ndarray, np.ndarray]:
+    """The best pairs that one set of partials suggests, and the evidence for each."""
     pairs = _guesses(partials)
     pairs = pairs[(pairs[:, 1] > partials.tolerance) & (pairs <= highest).all(axis=1)]
     pairs = pairs[np.argsort(-_evidence(pairs, partials), kind="stable")[: 4 * count]]
@@ -100,7 +100,7 @@ def _likeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _evidence(pairs: np.ndarray, partials: Partials) -> np.ndarray:
-    """Equal sidebands count in full until an order is missing, and the carrier counts a little."""
+    """How many orders have equal sidebands, discounted for a missing order or carrier."""
     powers, _ = _sidebands(pairs, partials)
     lower, upper = powers[:, ORDERS < 0][:, ::-1], powers[:, ORDERS > 0]
     gaps = np.cumsum(lower + upper == 0, axis=1)

@@ -113,7 +113,7 @@ def prepare(voices: Voices, p: int, e: int, start: int, out: Floats) -> None:
 
 @routine
 def play(element: Floats, step: int) -> tuple[Vector, Vector, Vector, Vector, Vector]:
-    """One vector of a prepared element: amplitude, index, phase, the modulator's sine and cosine."""
+    """One vector of a prepared element: amplitude, index, phase, modulator, its cosine."""
     amplitude, index = (
         load(element, _AMPLITUDE + step * LANES),
         load(element, _INDEX + step * LANES),

@@ -76,7 +76,7 @@ def test_pursuit_gives_as_many_matches_as_asked_and_they_sound_different(model):
 
 
 @pytest.mark.parametrize("pitch", [41.2, 65.4, 146.8, 1046.5])
-@pytest.mark.parametrize("model", ["static-3", "dynamic-3", "shaped-3"])
+@pytest.mark.parametrize("model", ["static-1", "static-3", "dynamic-1", "dynamic-3", "shaped-2"])
 def test_matches_are_in_tune_even_where_a_frame_cannot_tell(model, pitch):
     found = find_matches(note(pitch), model=model, matches=2, evaluations=2000)
     assert all(abs(cents_from(pitch, render(each.patch))) < 15 for each in found.matches)
@@ -139,5 +139,6 @@ def test_bad_settings_are_refused(options, cause):
 
 
 def test_settings_can_be_checked_without_loading_the_compiler():
-    code = "import sys, matcher.search.algorithms, matcher.sound.patch; sys.exit('numba' in sys.modules)"
+    modules = "matcher.search.algorithms, matcher.sound.patch"
+    code = f"import sys, {modules}; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
