@@ -1,7 +1,7 @@
 """How much of each optimiser's time goes to the objective: `python -m benchmarks.optimisers`.
 
-On one core, matching a contrived `dynamic-3` target on the thesis's ten frames, which is the
-cheapest use of that model. Times are CPU times. Takes about half a minute.
+On one core, matching contrived `dynamic-3` targets: whole runs on the thesis's ten frames, and the
+start of one on all frames. Times are CPU times. Takes under a minute.
 """
 
 from time import process_time
@@ -16,6 +16,7 @@ from matcher.sound.synthesis import random_patch, render
 
 MODEL = "dynamic-3"
 TARGETS = 3
+SHORT_BUDGET = 3000
 
 
 class Timed:
@@ -29,26 +30,30 @@ class Timed:
         return errors
 
 
-def row(name: str, objectives: list[Objective]) -> str:
+def time_runs(name: str, objectives: list[Objective], budget: int | None) -> tuple[float, float]:
+    """Seconds a run, and the objective's share of them."""
     timed = [Timed(objective) for objective in objectives]
     bounds, settings = [(0, 1)] * objectives[0].dimensions, thesis.defaults(name, MODEL)
     start = process_time()
-    evaluations = sum(optimise(name, each, bounds, **settings).evaluations for each in timed)
-    total, inside = process_time() - start, sum(each.seconds for each in timed)
-    own = 1e6 * (total - inside) / evaluations
-    return f"| `{name}` | {total / len(timed):.2f} | {own:.1f} | {inside / total:.0%} |"
+    for objective in timed:
+        optimise(name, objective, bounds, budget=budget, **settings)
+    total = process_time() - start
+    return total / len(timed), sum(each.seconds for each in timed) / total
 
 
 def main() -> None:
     rng = np.random.default_rng(1)
     targets = [render(random_patch(MODEL, rng)) for _ in range(TARGETS)]
-    objectives = [Objective(target, MODEL, frames=10) for target in targets]
-    objectives[0](rng.random((1, objectives[0].dimensions)))  # load the kernel
-    print("| Algorithm | Seconds a run | Own µs an evaluation | Share in the objective |")
+    on_ten = [Objective(target, MODEL, frames=10) for target in targets]
+    on_all = Objective(targets[0], MODEL, frames="all")
+    on_all(rng.random((1, on_all.dimensions)))  # load the kernel
+    print("| Algorithm | Seconds on ten frames | Share in the objective | Share on all frames |")
     print("|---|---|---|---|")
     with threadpool_limits(1):
         for name in OPTIMISERS:
-            print(row(name, objectives), flush=True)
+            seconds, share = time_runs(name, on_ten, None)
+            _, share_on_all = time_runs(name, [on_all], SHORT_BUDGET)
+            print(f"| `{name}` | {seconds:.2f} | {share:.0%} | {share_on_all:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,44 +9,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from matcher.evolution.clustering import cluster
-from matcher.evolution.cooperation import (
-    assemble,
-    collaborate,
-    every_choice,
-    initialise_subpopulations,
-    mix,
-)
+from matcher.evolution.cooperation import Decomposition, every_choice, initialise_subpopulations
 from matcher.evolution.operators import mutate, recombine, select
 from matcher.evolution.run import Floats, Generations, Indices, Run, Solutions
 from matcher.evolution.settings import CCCESSettings
 
 
 def ccces(run: Run, settings: CCCESSettings) -> Generations:
-    groups = settings.decomposition(run.dimensions)
-    parents = initialise_subpopulations(run, groups, settings)
+    problem = Decomposition(settings.decomposition(run.dimensions))
+    parents = initialise_subpopulations(run, problem, settings)
     species = [cluster(subpopulation, settings.k, run.rng) for subpopulation in parents]
     representatives = [subpopulation.representatives().x for subpopulation in parents]
-    links, linked = calculate_linkage(run, representatives, groups)
+    links, linked = calculate_linkage(run, problem, representatives)
     yield linked
     while True:
-        for p, group in enumerate(groups):
+        for p in range(len(problem)):
             offspring = recombine(parents[p], species[p], settings, run.rng)
             offspring = mutate(offspring, settings, run.rng)
             partners = linked.x[links[:, p].argsort()][offspring.species]
-            offspring.errors = run.evaluate(collaborate(offspring.x, group, partners))
+            offspring.errors = run.evaluate(problem.collaborate(p, offspring.x, partners))
             parents[p] = select(parents[p], offspring, settings, settings.scope)
             species[p] = cluster(parents[p], settings.k, run.rng)
             representatives[p] = parents[p].representatives().x
-            links, linked = calculate_linkage(run, representatives, groups)
+            links, linked = calculate_linkage(run, problem, representatives)
             yield linked
 
 
 def calculate_linkage(
-    run: Run, representatives: Sequence[Floats], groups: Sequence[Indices]
+    run: Run, problem: Decomposition, representatives: Sequence[Floats]
 ) -> tuple[Indices, Solutions]:
     """Try every combination of species. Return the (k, groups) links, and the points they make."""
-    combinations = every_choice(len(representatives[0]), len(groups))
-    points = mix(assemble(representatives, groups), groups, combinations)
+    combinations = every_choice(len(representatives[0]), len(problem))
+    points = problem.mix(problem.assemble(representatives), combinations)
     errors = run.evaluate(points)
     chosen = exclusive_links(combinations, errors)
     return combinations[chosen], Solutions(points[chosen], errors[chosen])

@@ -22,7 +22,7 @@ def marry(settings: ESSettings, rng: Generator) -> Families:
     """Families of rho different parents: one for each offspring, or one of everybody."""
     mu, rho = settings.mu, settings.rho
     if rho == mu:
-        return Families.of_rows(np.arange(mu)[None])
+        return Families(np.arange(mu), np.array([mu]))
     per_shuffle = mu // rho
     shuffles = rng.permuted(np.tile(np.arange(mu), (-(-settings.lam // per_shuffle), 1)), axis=1)
     return Families.of_rows(shuffles[:, : per_shuffle * rho].reshape(-1, rho))

@@ -88,8 +88,8 @@ class Families:
     def draw(self, families: Indices, count: int, rng: Generator) -> Indices:
         """`count` members of each of the given families, drawn by their shares."""
         if self.shares is None:
-            places = rng.random((len(families), count)) * self.sizes[families, None]
-            return self.members[places.astype(np.intp) + self.starts[families, None]]
+            places = rng.random((len(families), count)) * self.sizes[families][:, None]
+            return self.members.take(places.astype(np.intp) + self.starts[families][:, None])
         # Stochastic universal sampling, then a shuffle: the same chances as draw by draw, sooner.
         draws = count * np.bincount(families, minlength=len(self))
         edges = self.shares.cumsum(axis=1)

@@ -64,10 +64,15 @@ def _settings_of(contender: Contender) -> set[str]:
 
 
 def _with_settings(comparison: Comparison, options: Options) -> Comparison:
-    """Give the shared settings to each contender that has them, unless it sets them itself."""
+    """Shared settings and budgets overrule the thesis's rows, but not the user's own."""
     rows = {}
     for row in comparison.contenders:
-        open_keys = _settings_of(row) - row.settings.keys()
-        row = row.changed(**{k: v for k, v in options.settings.items() if k in open_keys})
+        shared = {key: value for key, value in options.settings.items() if key in _settings_of(row)}
+        if options.algorithms:
+            settings = shared | dict(row.settings)
+        else:
+            overruled = {"generations"} if options.evaluations else set()
+            settings = {k: v for k, v in row.settings.items() if k not in overruled} | shared
+        row = Contender(row.algorithm, settings)
         rows[row.label] = row
     return replace(comparison, contenders=list(rows.values()))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -239,3 +240,10 @@ def test_the_package_stands_alone():
     ours = {name.split(".")[1] for name in loaded if name.startswith("matcher.")}
     assert ours == {"errors", "evolution"}
     assert not {"scipy", "numba", "pandas"} & set(loaded)
+
+
+@every_algorithm
+def test_the_manual_names_every_setting(name):
+    manual = (Path(__file__).parents[3] / "docs" / "algorithms.md").read_text(encoding="utf-8")
+    words = [name, *OPTIMISERS[name].settings.model_fields]
+    assert [word for word in words if f"`{word}`" not in manual] == []

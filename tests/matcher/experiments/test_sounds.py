@@ -64,7 +64,8 @@ def errors(model, algorithm, runs=30, budget=None):
 
 
 def test_ces_recovers_most_single_elements():
-    assert (errors("static-1", "ces") < 0.01).sum() >= 24
+    """24 in 30, over enough runs that another processor's rounding will not tip it."""
+    assert (errors("static-1", "ces", 100) < 0.01).mean() >= 24 / 30
 
 
 def test_ccces_comes_close_on_three_elements():
