@@ -14,6 +14,8 @@ from typing import Any
 
 from evalapp.simulator.listener import START
 
+SECONDS_A_TRIAL = 20
+
 Json = dict[str, Any]
 
 
@@ -117,15 +119,15 @@ async def _closing(crowd: list[Client], work: Awaitable[float]) -> float:
             client.close()
 
 
-async def listen(port: int, link: str, listeners: int, *, trial: float, seconds: float) -> Tally:
-    """Listeners arrive over the time of one trial, and take about `trial` seconds over each."""
+async def listen(port: int, link: str, listeners: int, seconds: float) -> Tally:
+    """Listeners arrive during the first half of the time, and all stay until its end."""
     tally = Tally()
 
     async def take_part(random: Random) -> None:
         client = Client(port, tally)
         with closing(client), suppress(ConnectionError):
-            await asyncio.sleep(random.uniform(0, trial))
-            await _sit(client, link, lambda: trial * random.uniform(0.5, 1.5))
+            await asyncio.sleep(random.uniform(0, seconds / 2))
+            await _sit(client, link, lambda: SECONDS_A_TRIAL * random.uniform(0.5, 1.5))
 
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, request
-from flask.sessions import SecureCookieSessionInterface
+from flask import Flask, Request, request
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask_babel import Babel
 from flask_compress import Compress
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -12,13 +12,18 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from evalapp import console, participant, responses, statics
 from evalapp.assets import ASSETS
 from evalapp.logs import log, route, without_values
-from evalapp.studies import limits, storage
+from evalapp.studies import limits, links, storage
 from evalapp.studies.folder import DataFolder
 
 TRANSLATIONS = Path(__file__).parent / "participant" / "translations"
 
 
 class Sessions(SecureCookieSessionInterface):
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        """Participants have none."""
+        is_participant = request.path.startswith(f"{links.PREFIX}/")
+        return None if is_participant else super().open_session(app, request)
+
     def get_cookie_secure(self, app: Flask) -> bool:
         """Secure wherever it can be: a lab network may have only plain HTTP."""
         return request.is_secure

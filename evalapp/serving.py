@@ -32,6 +32,7 @@ from evalapp.turns import in_turns
 
 THREADS = 256  # in each process; a thread is held for as long as a request's body takes to arrive
 CONNECTIONS = 8192
+PRIVATE = 0o077  # exports hold answers, and a data folder made by hand may be open to others
 HOUSEKEEPING_SECONDS = 5
 GRACE_SECONDS = 5  # for requests to end when the server is stopped
 
@@ -82,11 +83,14 @@ def run_wsgi(load: Callable[[], Flask], address: str, port: int, processes: int)
         respawn_failed_workers=True,
         workers_kill_timeout=GRACE_SECONDS,
     )
+    if sys.platform != "win32":  # granian would take a closed terminal as a request to restart
+        server.on_startup(partial(signal.signal, signal.SIGHUP, signal.getsignal(signal.SIGHUP)))
     server.serve(target_loader=partial(_start_process, load), wrap_loader=False)
 
 
 def _start_process(load: Callable[[], Flask]) -> WSGIApplication:
     _when_orphaned(partial(os._exit, 1))
+    os.umask(PRIVATE)
     return in_turns(load())
 
 
@@ -233,6 +237,7 @@ def _work(data: Path, database_url: str | None) -> None:
         os.setpgrp()
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     _when_orphaned(partial(_kill_group, os.getpid()))
+    os.umask(PRIVATE)
     console.worker.run(data, database_url)
 
 

@@ -1,7 +1,7 @@
 """A sitting under way: its pages, sounds, answers and spoken comments."""
 
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 from flask import Response, make_response, render_template, request
 from flask_babel import gettext as _
@@ -95,8 +95,9 @@ def submit(sitting_id: str, position: int) -> Response:
             return visit.hand_key(_receipt(moved, True), visit.preview_key(sitting, moved))
         if progress := answers.store_answer(visit.contents, sitting, submission):
             return _receipt(progress, True)
-        db.session.expire_all()  # another request stored an answer first
-        _visit, sitting = _held(sitting_id)
+        # Another request stored an answer first, or withdrew the sitting.
+        if not db.session.get(Sitting, sitting.id, populate_existing=True):
+            _refuse_stranger()
     return _receipt(sitting, _is_stored(sitting, position, submission))
 
 
@@ -120,9 +121,13 @@ def _held(sitting_id: str) -> tuple[Visit, Sitting]:
     visit = current()
     sitting = visit.sitting()
     if sitting is None or sitting.id != sitting_id:
-        refuse(403, _("This sitting is no longer open in this browser. Please reload the page."))
+        _refuse_stranger()
     _require_running(visit, sitting)
     return visit, sitting
+
+
+def _refuse_stranger() -> NoReturn:
+    refuse(403, _("This sitting is no longer open in this browser. Please reload the page."))
 
 
 def _require_running(visit: Visit, sitting: Sitting) -> None:

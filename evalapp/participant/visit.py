@@ -17,24 +17,17 @@ from flask import (
 )
 from flask_babel import gettext as _
 from itsdangerous import BadSignature, URLSafeSerializer
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import undefer
 
 from evalapp.studies import links
 from evalapp.studies.admission import new_sitting
 from evalapp.studies.answers import Progress
 from evalapp.studies.catalogue import contents
 from evalapp.studies.contents import Contents
-from evalapp.studies.tables import Sitting, Study, db
+from evalapp.studies.tables import Sitting, Study
 
 COOKIE = "sitting"
 KEY = re.compile(r"[\w-]{22,32}", re.ASCII)
 COOKIE_LIFE = timedelta(days=365)
-_HELD = (
-    select(Sitting)
-    .filter_by(key=bindparam("key"), study_id=bindparam("study"))
-    .options(undefer(Sitting.plan))
-)
 
 blueprint = Blueprint("participant", __name__, url_prefix=f"{links.PREFIX}/<link>")
 
@@ -45,6 +38,7 @@ class Visit:
     study: Study
     purpose: links.Purpose
     contents: Contents
+    held: Sitting | None  # the stored sitting whose key this browser holds
 
     @property
     def path(self) -> str:
@@ -61,10 +55,7 @@ class Visit:
         return as_key(request.cookies.get(COOKIE, ""))
 
     def sitting(self) -> Sitting | None:
-        if self.purpose == "preview":
-            return self._previewed()
-        key = self.key
-        return db.session.scalar(_HELD, {"key": key, "study": self.study.id}) if key else None
+        return self._previewed() if self.purpose == "preview" else self.held
 
     def hand_key(self, response: Response, key: str) -> Response:
         response.set_cookie(
@@ -115,10 +106,10 @@ def _take_link(endpoint: str | None, values: dict[str, Any] | None) -> None:
 
 @blueprint.before_request
 def _follow_link() -> None:
-    study, purpose = links.follow(g.link) if g.link.isprintable() else (None, "real")
+    study, purpose, held = links.follow(g.link, as_key(request.cookies.get(COOKIE, "")))
     if study is None:
         refuse(404, _("This link does not lead to a study. Please check that it is complete."))
-    g.visit = Visit(g.link, study, purpose, contents(study))
+    g.visit = Visit(g.link, study, purpose, contents(study), held)
     # Another site's form could otherwise replace or drop this browser's sitting.
     if request.method != "GET" and request.headers.get("Sec-Fetch-Site") == "cross-site":
         refuse(403, _("Please open the study's link and try again."))

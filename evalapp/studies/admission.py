@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from itertools import count, filterfalse
 from typing import Literal
 
-from sqlalchemy import ColumnElement, and_, func, literal, or_, select, union_all
+from sqlalchemy import ColumnElement, Text, and_, cast, func, or_, select
 
 from evalapp.errors import EvalappError
 from evalapp.studies.catalogue import contents, lock
@@ -99,24 +100,22 @@ def _add(sitting: Sitting, key: str | None) -> None:
 
 def require_room(study: Study) -> None:
     """Raise NotAdmitted if nobody new could begin now."""
-    if study.state != "open" or contents(study).definition.quota:
-        next_slot(study)
+    if study.state != "open":
+        raise NotAdmitted(study.state)
+    if quota := contents(study).definition.quota:
+        states = select(Sitting.state, func.count()).where(_holds(study)).group_by(Sitting.state)
+        holders = dict(db.session.execute(states).all())
+        if sum(holders.values()) >= quota:
+            raise NotAdmitted("full" if holders.get("finished", 0) >= quota else "busy")
 
 
 def next_slot(study: Study) -> int:
     """The first order that no finished or live sitting holds. Raises NotAdmitted."""
-    if study.state != "open":
-        raise NotAdmitted(study.state)
-    holding = and_(Sitting.study_id == study.id, _holds(study))
-    if quota := contents(study).definition.quota:
-        states = select(Sitting.state, func.count()).where(holding).group_by(Sitting.state)
-        holders = dict(db.session.execute(states).tuples().all())
-        if sum(holders.values()) >= quota:
-            raise NotAdmitted("full" if holders.get("finished", 0) >= quota else "busy")
-    # The first free slot is 0, or follows one that is held.
-    candidates = union_all(select(literal(0)), select(Sitting.slot + 1).where(holding)).subquery()
-    free = candidates.c[0].not_in(select(Sitting.slot).where(holding))
-    return db.session.execute(select(func.min(candidates.c[0])).where(free)).scalar_one()
+    require_room(study)
+    # As one string, since thousands of rows would take far longer to fetch.
+    slots = select(func.aggregate_strings(cast(Sitting.slot, Text), " ")).where(_holds(study))
+    held = set(map(int, (db.session.scalar(slots) or "").split()))
+    return next(filterfalse(held.__contains__, count()))
 
 
 def is_live(study: Study) -> ColumnElement[bool]:
@@ -126,7 +125,8 @@ def is_live(study: Study) -> ColumnElement[bool]:
 
 
 def _holds(study: Study) -> ColumnElement[bool]:
-    return and_(INCLUDED, or_(Sitting.state == "finished", is_live(study)))
+    counts = or_(Sitting.state == "finished", is_live(study))
+    return and_(Sitting.study_id == study.id, INCLUDED, counts)
 
 
 def new_sitting(

@@ -89,6 +89,7 @@ def restore(
                     (unpacked / name).replace(partial)
             withdrawal.delete_sittings(source, withdrawal.withdrawn_sittings())
             source.commit()
+            withdrawal.withdraw_again()  # the backup may know of some that this folder missed
             kept = _replace_rows(source)
             withdrawal.withdraw_again()  # in case somebody withdrew this moment
             shutil.rmtree(folder.exports, ignore_errors=True)

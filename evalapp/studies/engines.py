@@ -32,8 +32,9 @@ def postgresql_url(given: str) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
-def postgresql_options() -> dict[str, Any]:
-    settings = f"-c synchronous_commit=on -c lock_timeout={LOCK_SECONDS}s"
+def postgresql_options(url: URL) -> dict[str, Any]:
+    given = " ".join(url.normalized_query.get("options", ()))
+    settings = f"{given} -c synchronous_commit=on -c lock_timeout={LOCK_SECONDS}s"
     connecting = {"connect_timeout": LOCK_SECONDS, "tcp_user_timeout": 30_000, "options": settings}
     return POOL | {"hide_parameters": True, "pool_pre_ping": True, "connect_args": connecting}
 

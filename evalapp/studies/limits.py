@@ -1,5 +1,6 @@
 """Limits on requests, and the one rate limiter that the participant's pages and console share."""
 
+from flask import request
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
 
@@ -11,3 +12,9 @@ WRONG_CODES = "300 per hour"
 
 # Counts are kept in memory, by each server process for itself, so no address is ever stored.
 limiter = Limiter(get_remote_address, storage_uri="memory://")
+
+
+@limiter.request_filter
+def _is_within_a_sitting() -> bool:
+    """Nearly all requests are, and have no limit, so they are spared the search for one."""
+    return request.blueprint == "participant" and "sitting_id" in (request.view_args or ())

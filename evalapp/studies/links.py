@@ -1,19 +1,29 @@
 """The links that lead to a study: its own, personal ones, and signed ones for trying it out."""
 
-from typing import Literal
+from contextlib import suppress
+from typing import Literal, cast
 
 from flask import current_app
 from itsdangerous import BadSignature, URLSafeTimedSerializer
-from sqlalchemy import bindparam, select
+from sqlalchemy import and_, bindparam, select
+from sqlalchemy.orm import undefer
 
-from evalapp.studies.tables import Invitation, Study, db
+from evalapp.studies.tables import Invitation, Sitting, Study, db
 
 PREFIX = "/t"
 TRIAL_RUN_SECONDS = 24 * 3600
 PROLIFIC_QUERY = (
     "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 )
-_BY_LINK = select(Study).filter_by(link=bindparam("link"))  # built once: every request runs it
+
+# Every request of a participant makes one of these queries, and most make no other.
+_WITH_SITTING = (
+    select(Study, Sitting)
+    .outerjoin(Sitting, and_(Sitting.study_id == Study.id, Sitting.key == bindparam("key")))
+    .options(undefer(Sitting.plan))
+)
+_BY_LINK = _WITH_SITTING.where(Study.link == bindparam("link"))
+_BY_ID = _WITH_SITTING.where(Study.id == bindparam("study"))
 
 # A pilot's sittings are stored as simulated, and a preview's are not stored. Both work on a draft.
 Purpose = Literal["real", "pilot", "preview"]
@@ -33,15 +43,17 @@ def prolific_path(study: Study) -> str:
     return f"{study_path(study)}?{PROLIFIC_QUERY}"
 
 
-def follow(link: str) -> tuple[Study | None, Purpose]:
-    """The study that the last segment of a link leads to, and why."""
-    if "." not in link:  # only signed links have dots
-        return db.session.scalar(_BY_LINK, {"link": link}), "real"
-    try:
-        study_id, purpose = _signer().loads(link, max_age=TRIAL_RUN_SECONDS)
-    except BadSignature:
-        return None, "real"
-    return db.session.get(Study, study_id), purpose
+def follow(link: str, key: str | None = None) -> tuple[Study | None, Purpose, Sitting | None]:
+    """The study that the last segment of a link leads to, why, and its sitting of that key."""
+    found, purpose = None, "real"
+    if "." in link:  # only signed links have dots
+        with suppress(BadSignature):
+            study_id, purpose = _signer().loads(link, max_age=TRIAL_RUN_SECONDS)
+            found = db.session.execute(_BY_ID, {"study": study_id, "key": key}).first()
+    elif link.isprintable():
+        found = db.session.execute(_BY_LINK, {"link": link, "key": key}).first()
+    study, sitting = found or (None, None)
+    return study, cast(Purpose, purpose), sitting
 
 
 def _signer() -> URLSafeTimedSerializer:

@@ -76,6 +76,12 @@ class Sitting(Table):
     __table_args__ = (
         UniqueConstraint("study_id", "identifier"),
         Index(None, "study_id", "started_at"),
+        # All that admission and the console's counts read, apart from the bulky plans.
+        Index(
+            "ix_sitting_standing",
+            *("study_id", "simulated", "slot", "state", "active_at"),
+            *("excluded_by_rule", "excluded_by_hand"),
+        ),
     )
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True)

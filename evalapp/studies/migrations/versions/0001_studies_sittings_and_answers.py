@@ -64,6 +64,10 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_sitting_study_id_started_at"), ["study_id", "started_at"], unique=False
         )
+    standing = ["study_id", "simulated", "slot", "state", "active_at"]
+    op.create_index(
+        "ix_sitting_standing", "sitting", [*standing, "excluded_by_rule", "excluded_by_hand"]
+    )
 
     op.create_table(
         "answer",
