@@ -16,7 +16,7 @@ from matcher import Recipe
 
 RECIPES = ASSETS / "stimuli"
 # Far less search than a real set deserves, so that the link comes within a minute.
-QUICK = {"models": ["dynamic-3"], "frames": 10, "evaluations": 20_000}
+QUICK = {"models": ["dynamic-3"], "frames": 40, "evaluations": 30_000}
 
 
 class Demo(NamedTuple):
@@ -49,8 +49,8 @@ def make_demo(sounds: Sequence[Path] = (), progress: matcher.Progress | None = N
 
 def _make_sets(sounds: list[Path], folder: Path, progress: matcher.Progress | None) -> list[str]:
     ladders = matcher.read_recipe(RECIPES / "thesis-ranking.toml")
-    if sounds:  # a recording may have no close match, and still be worth ranking
-        ladders = ladders.model_copy(update={"targets": sounds, "contrived": 0, "close": 1.0})
+    if sounds:
+        ladders = ladders.model_copy(update={"targets": sounds, "contrived": 0})
     examples = sounds or matcher.example_sounds(folder / "examples")
     recipes = {"ranking": ladders, "ratings": Recipe.model_validate(QUICK | {"targets": examples})}
     notes = []

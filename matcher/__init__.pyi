@@ -1,3 +1,4 @@
+from .commands import Commands
 from .errors import MatcherError, SettingError, SoundError
 from .evolution import OPTIMISERS, optimise
 from .experiments.run import run_experiment
@@ -47,6 +48,7 @@ __all__ = [
     "METRICS",
     "OPTIMISERS",
     "RATE",
+    "Commands",
     "Failure",
     "InvalidSettings",
     "Limits",
