@@ -1,4 +1,4 @@
-"""Do the report's intervals cover, and do its tests keep their level? Seeded; about 3 minutes.
+"""Do the report's intervals cover, and do its tests keep their level? Seeded; about 2 minutes.
 
     python -m benchmarks.coverage [STUDIES]
 
@@ -152,9 +152,9 @@ NULLS: dict[str, Callable[[Rng, int, int], bool]] = {
 }
 
 
-def main(studies: int = 1000) -> int:
+def main(studies: int = 2000) -> int:
     rng = np.random.default_rng(7)
-    coverage = pd.DataFrame([*mean_rho(2 * studies, rng), *rho_across_sounds(studies, rng)])
+    coverage = pd.DataFrame([*mean_rho(studies, rng), *rho_across_sounds(studies, rng)])
     print(coverage.to_string(index=False, float_format="%.3f", na_rep=""), flush=True)
     alarms = pd.DataFrame(
         {

@@ -56,13 +56,13 @@ def components(table: Array) -> Components | None:
 
 def crossed_mean(table: Array) -> Estimate:
     """The plain mean, with a t interval on one less than the fewer of listeners and trials."""
-    table = occupied(table)
+    whole, table = table.shape, occupied(table)
     seen = np.isfinite(table)
     value, cells = float(mean(table)), int(seen.sum())
     if min(table.shape) < 2:
-        lacking = "listener" if len(table) < 2 else "trial"
-        why = f"there is only one {lacking}" if cells else "there is nothing to average"
-        return Estimate(value, n=cells, why=why)
+        lacking, given = ("listener", whole[0]) if len(table) < 2 else ("trial", whole[1])
+        why = f"only one {lacking} has a value" if given > 1 else f"there is only one {lacking}"
+        return Estimate(value, n=cells, why=why if cells else "there is nothing to average")
     # With gaps, a few busy listeners or trials weigh like a smaller sample.
     listeners, trials = (cells**2 / (seen.sum(axis) ** 2).sum() for axis in (1, 0))
     if parts := components(table):

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.crossed import allowance, components, occupied
+from evalapp.analysis.crossed import ROUGH_BELOW, allowance, components, occupied
 from evalapp.analysis.estimate import SEED, Array, mean, t_quantile
 from evalapp.errors import EvalappError
 
 STUDIES = 4000  # simulated for each design
 LISTENERS = (*range(3, 31), *range(32, 61, 2), *range(65, 101, 5), *range(120, 501, 20))
-TRIALS = (5, 8, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200)
+TRIALS = (ROUGH_BELOW, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200)
 
 
 @dataclass(frozen=True)

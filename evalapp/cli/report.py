@@ -1,6 +1,8 @@
 """`evalapp report` and `evalapp plan`."""
 
+import statistics
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from evalapp.cli.options import data_option, site
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
+    from evalapp.analysis.planning import Assumptions
     from evalapp.reports import Results
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
@@ -111,6 +114,13 @@ def report(
     show_default=True,
     help="Of the whole 95% interval of mean rho: 0.2 is about ± 0.1.",
 )
+@click.option(
+    "--design",
+    type=click.IntRange(2, 100_000),
+    nargs=2,
+    metavar="LISTENERS TRIALS",
+    help="Give the width of this design instead.",
+)
 @click.option("--pilot", metavar="SOURCE", help="A study or table to take the assumptions from.")
 @click.option("--rho", type=float, help="The true mean rho.  [default: 0.62]")
 @click.option("--listener-sd", type=float, help="SD of rho between listeners.  [default: 0.07]")
@@ -128,6 +138,7 @@ def report(
 @data_option
 def plan(
     width: float,
+    design: tuple[int, int] | None,
     pilot: str | None,
     assurance: float,
     metric: str | None,
@@ -136,36 +147,43 @@ def plan(
     **given: float | None,
 ) -> None:
     """Say how many listeners and trials give an interval of a wanted width."""
-    from dataclasses import replace
+    from evalapp.analysis.planning import Assumptions
 
-    from evalapp.analysis import planning
-
-    assumed = planning.Assumptions()
+    assumed = Assumptions()
     if pilot:
         from evalapp.reports import pilot_assumptions
 
         assumed = pilot_assumptions(_results(pilot, data, simulated, None, {}, {}), metric=metric)
     assumed = replace(assumed, **{name: x for name, x in given.items() if x is not None})
+    lines = [_width_of(assumed, *design)] if design else _designs(assumed, width, assurance)
+    click.echo(
+        f"Assuming a mean rho of {assumed.rho:.2f}, with SDs of {assumed.listener_sd:.2f} between "
+        f"listeners, {assumed.trial_sd:.2f} between trials\n"
+        f"and {assumed.residual_sd:.2f} left over,"
+    )
+    click.echo("\n".join(lines))
+    if pilot:
+        click.echo("A small pilot gives rough SDs; try larger ones too, such as --trial-sd 0.19.")
+
+
+def _width_of(assumed: "Assumptions", listeners: int, trials: int) -> str:
+    width = statistics.median(assumed.widths(listeners, trials))
+    return f"{listeners} listeners by {trials} trials give an interval about {width:.2f} wide."
+
+
+def _designs(assumed: "Assumptions", width: float, assurance: float) -> list[str]:
+    from evalapp.analysis import planning
+
     designs = planning.plan(width, assumed, assurance=assurance)
     if designs.empty:
         limits = f"{planning.LISTENERS[-1]} listeners and {planning.TRIALS[-1]} trials"
         raise EvalappError(f"no design of up to {limits} gives an interval {width:g} wide")
-    click.echo(
-        f"Assuming a mean rho of {assumed.rho:.2f}, with SDs of {assumed.listener_sd:.2f} between "
-        f"listeners, {assumed.trial_sd:.2f} between trials and {assumed.residual_sd:.2f} left over,"
-        f"\nthese give an interval at most {width:g} wide in {assurance:.0%} of studies:\n"
-    )
-    click.echo(
-        designs.rename(columns=lambda n: n.replace("_", " ")).round(3).to_string(index=False)
-    )
     best = designs.loc[designs["answers"].idxmin()]
-    click.echo(
-        f"\nFewest answers: {best['listeners']:.0f} listeners by {best['trials']:.0f} trials."
-    )
-    if pilot:
-        click.echo(
-            "A small pilot gives only rough SDs; try larger ones too, such as --trial-sd 0.19."
-        )
+    return [
+        f"these designs give an interval at most {width:g} wide in {assurance:.0%} of studies.\n",
+        designs.rename(columns=lambda name: name.replace("_", " ")).round(2).to_string(index=False),
+        f"\nFewest answers: {best['listeners']:.0f} listeners by {best['trials']:.0f} trials.",
+    ]
 
 
 def _results(

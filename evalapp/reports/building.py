@@ -173,6 +173,6 @@ def _part_report(
         return PartReport(name, design, rows, Section(NO_ANSWERS, [], {}), left_out.to_dict())
     report, shift = analysis(rows), None
     if len(left_out):
-        unscreened: Estimate = analysis(everyone).key_figure()[1]
-        shift = Shift(*report.key_figure(), unscreened)
+        figure, reported = next(iter(report.key_figures().items()))
+        shift = Shift(figure, reported, analysis(everyone).key_figures().get(figure, Estimate()))
     return PartReport(name, design, rows, report.section(), left_out.to_dict(), shift)

@@ -1,7 +1,7 @@
 """Finding the method of a table from elsewhere, and whatever is wrong with its rows."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
@@ -39,9 +39,11 @@ def refuse(table: Table, rows: pd.DataFrame, faults: Iterator[Fault]) -> None:
             raise table.error(index, cause.format(**rows.loc[index]) + more)
 
 
+def unnamed(rows: pd.DataFrame, columns: Iterable[str]) -> Iterator[Fault]:
+    return ((rows[name] == "", f"{name} is empty") for name in columns)
+
+
 def shared_faults(rows: pd.DataFrame) -> Iterator[Fault]:
-    for name in NAMES:
-        yield rows[name] == "", f"{name} is empty"
     yield ~rows["role"].isin(ROLES), f"role is {{role!r}}, not one of {', '.join(ROLES)}"
     known = ", ".join(method_reports())
     yield ~rows["method"].isin(method_reports()), f"method is {{method!r}}, not one of {known}"

@@ -5,16 +5,18 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from evalapp.methods.sections.blocks import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 DPI = 300
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
     "text.parse_math": False,  # a $ in a name is a dollar
@@ -47,14 +49,15 @@ class Drawing:
 
     @cached_property
     def _canvas(self) -> Canvas:
-        canvas = Canvas((WIDTH, self.figure.height), layout="constrained")
+        layout = ConstrainedLayoutEngine()
+        canvas = Canvas((WIDTH, self.figure.height), layout=layout)
         FigureCanvasAgg(canvas)
         self.figure.draw(canvas)
-        canvas.get_layout_engine().execute(canvas)
+        layout.execute(canvas)
         canvas.set_layout_engine(None)
         return canvas
 
-    def _saved(self, kind: str, **options: object) -> bytes:
+    def _saved(self, kind: str, **options: Any) -> bytes:
         file = io.BytesIO()
         with _styled():
             self._canvas.savefig(file, format=kind, **options)

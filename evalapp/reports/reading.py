@@ -45,6 +45,7 @@ def read_results(
     notes: list[str] = []
     table = _as_answers(path, participant and column_key(participant), notes)
     rows = _typed(_with_points(table, labels))
+    checking.refuse(table, rows, checking.unnamed(rows, NAMES))
     rows = _with_methods(table, rows, method)
     if good:
         rows["good_end"] = good
@@ -167,8 +168,7 @@ def _checked(table: Table, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame
     for (_, method), part in rows.groupby(["part", "method"], sort=False):
         report = method_reports()[method]
         unanswered = report.unanswered(part)
-        unnamed = ((part[name] == "", f"{name} is empty") for name in report.judged)
-        for faults in (unnamed, report.faults(part)):
+        for faults in (checking.unnamed(part, report.judged), report.faults(part)):
             checking.refuse(table, part[~unanswered], faults)
         checking.refuse_duplicates(table, part[~unanswered], report)
         blank += list(part.index[unanswered])

@@ -8,7 +8,7 @@ from evalapp.errors import EvalappError
 from evalapp.methods.sections.base import Design
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.results import completed
-from matcher import Manifest
+from matcher import Manifest, column_key
 
 
 def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
@@ -23,12 +23,15 @@ def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
 
 
 def sound_facts(manifest: Manifest) -> dict[tuple[str, str], dict[str, object]]:
-    """Each sound's condition and metrics, by trial and stimulus."""
+    """Each sound's condition and metrics, by trial and stimulus. Reserved names are avoided."""
     reserved = reserved_columns()
     return {
         (trial.name, stimulus.name): {
             "condition": stimulus.condition,
-            **{f"{n}_metric" if n in reserved else n: v for n, v in stimulus.metrics.items()},
+            **{
+                f"{n}_metric" if column_key(n) in reserved else n: v
+                for n, v in stimulus.metrics.items()
+            },
         }
         for trial in manifest.trials
         for stimulus in trial.stimuli

@@ -135,7 +135,8 @@ class _Stored:
 
     def designs(self) -> dict[str, Design]:
         """One for each name in the report, which several parts may share."""
-        materials, designs = self.contents.materials, {}
+        materials = self.contents.materials
+        designs: dict[str, Design] = {}
         for name, task in self.tasks.items():
             heard = materials.parts[name].model_copy(
                 update={"recipe": materials.sets[task.stimuli].recipe}

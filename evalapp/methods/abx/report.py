@@ -15,7 +15,7 @@ from evalapp.analysis.prediction import AcrossSounds
 from evalapp.methods.sections import plots
 from evalapp.methods.sections import wording as say
 from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.methods.sections.blocks import Figure, Gauge, Headline, Section, Table, Topic
+from evalapp.methods.sections.blocks import Figure, Gauge, Headline, Section, Table, Tone, Topic
 from evalapp.methods.sections.conditions import ON_GAUGE, Score, sounds_table
 from evalapp.methods.sections.listeners import comments_topic
 from evalapp.methods.sections.metrics import Relation
@@ -74,8 +74,8 @@ class AbxReport(MethodReport):
     def unanswered(cls, rows: pd.DataFrame) -> pd.Series:
         return pd.Series(False, rows.index)  # being undecided is an answer
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        return "the share correct", crossed_mean(mean(self.panel.scores, 2)).within(0, 1)
+    def key_figures(self) -> dict[str, Estimate]:
+        return {"the share correct": crossed_mean(mean(self.panel.scores, 2)).within(0, 1)}
 
     def _tally(self, *keys: str) -> pd.DataFrame:
         counts = self.rows.groupby(list(keys))["correct"].agg(
@@ -141,12 +141,12 @@ class AbxReport(MethodReport):
                 "prove that nobody can."
             )
         if self.relation:
-            metric, rho = say.metric_name(self.relation.metric), self.relation.key_figure()[1]
+            metric, rho = say.metric_name(self.relation.metric), self.relation.key_figures()["ρ"]
             detail += f" Across sounds, ρ of the share correct with {metric} is {say.stated(rho)}."
         shown = data.dropna(subset="share").head(ON_GAUGE).itertuples()
         marks = {row.condition: Estimate(row.share, row.share_low, row.share_high) for row in shown}
         gauge = Gauge("Share correct; guessing gives 0.5", 0, 1, marks) if marks else None
-        tone = "yes" if audible else "neutral"
+        tone: Tone = "yes" if audible else "neutral"
         return Headline("Can listeners hear a difference?", verdict, detail, tone, gauge)
 
     def _figure(self) -> Figure:

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import pandas as pd
 
-from evalapp.analysis.crossed import crossed_mean
 from evalapp.analysis.estimate import Estimate, mean, t_interval
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.methods.sections import wording as say
@@ -50,10 +49,9 @@ class Bs1116Report(MethodReport):
         for name in cls.numbers:
             yield ~rows[name].between(1, 5), f"{name} {{{name}:g}} is out of range: from 1 to 5"
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        if self.relation:
-            return self.relation.key_figure()
-        return "the mean difference grade", crossed_mean(mean(self.panel.scores, 2))
+    def key_figures(self) -> dict[str, Estimate]:
+        conditions = Conditions(self.panel, GRADE, by_name=True)
+        return self.relation.key_figures() or conditions.key_figures()
 
     def section(self) -> Section:
         conditions = Conditions(self.panel, GRADE, by_name=True)

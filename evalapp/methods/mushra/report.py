@@ -6,8 +6,7 @@ from typing import ClassVar
 import pandas as pd
 
 from evalapp.analysis.comparisons import label_summary
-from evalapp.analysis.crossed import crossed_mean
-from evalapp.analysis.estimate import Estimate, mean
+from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from evalapp.methods.page import REFERENCE
 from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
@@ -73,10 +72,9 @@ class MushraReport(MethodReport):
             reference < THRESHOLD, "the hidden reference below 90"
         )
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        if self.relation:
-            return self.relation.key_figure()
-        return "the mean rating of the sounds under test", crossed_mean(mean(self.tested.scores, 2))
+    def key_figures(self) -> dict[str, Estimate]:
+        tested = Conditions(self.tested, STANDARD, by_name=True)
+        return self.relation.key_figures() or tested.key_figures()
 
     def section(self) -> Section:
         rows, prediction = self.part.rows, self.relation.prediction

@@ -53,11 +53,8 @@ class PreferenceReport(MethodReport):
         )
         yield unpaired, "a choice needs two rows, one preferred: for {stimulus!r} and {opponent!r}"
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        if self.relation:
-            return self.relation.key_figure()
-        first = in_order(self.conditions.tables)[0]
-        return f"the share of wins of {first}", self.conditions.estimate(first)
+    def key_figures(self) -> dict[str, Estimate]:
+        return self.relation.key_figures() or self.conditions.key_figures()
 
     def section(self) -> Section:
         trials, scores, pairs = Trials(self.part, self.prediction), self._scores(), self._pairs()

@@ -38,10 +38,12 @@ class RankingReport(MethodReport):
     def trials(self) -> Trials:
         return Trials(self.part, self.prediction)
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        if self.relation:
-            return self.relation.key_figure()
-        return "mean Kendall’s W", Estimate(self.trials.agreement["kendall_w"].mean())
+    def key_figures(self) -> dict[str, Estimate]:
+        return self.relation.key_figures() or {"mean Kendall’s W": self.concordance}
+
+    @property
+    def concordance(self) -> Estimate:
+        return Estimate(self.trials.agreement["kendall_w"].mean())
 
     def section(self) -> Section:
         score = Score("rank", 1, max(self.panel.scores.shape[2], 2))
@@ -67,7 +69,7 @@ class RankingReport(MethodReport):
             return self.relation.headline()
         if len(conditions) > 1:
             return conditions.headline("Which condition was ranked closest to the target?")
-        _, w = self.key_figure()
+        w = self.concordance
         verdict = f"Kendall’s W averages {say.number(w.value)}, where 1 is perfect agreement."
         return Headline(
             "Do the listeners agree?",

@@ -101,15 +101,15 @@ class MethodReport(ABC):
         return {}
 
     @abstractmethod
-    def key_figure(self) -> tuple[str, Estimate]:
-        """One figure, named as in a sentence, to show how far exclusions move the result."""
+    def key_figures(self) -> dict[str, Estimate]:
+        """Figures, named as in a sentence. The first shows how far exclusions move the result."""
 
     @abstractmethod
     def section(self) -> Section:
         """The part's headline, topics and values."""
 
 
-def renamed(table: Table, **sources: str) -> Table:
+def renamed(table: Table, /, **sources: str) -> Table:
     """A table of only these columns, each taken from the column that it names."""
     table.require(*sources.values())
     columns = {name: table.columns[source] for name, source in sources.items()}

@@ -107,6 +107,9 @@ class Conditions:
     def estimate(self, name: str) -> Estimate:
         return self.means[name].within(*self.score.possible)
 
+    def key_figures(self) -> dict[str, Estimate]:
+        return {f"the mean {self.score.name} of {n}": self.estimate(n) for n in self.tables}
+
     def values(self) -> dict[str, Any]:
         if not self:
             return {}

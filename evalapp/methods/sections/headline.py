@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from evalapp.analysis.crossed import ROUGH_BELOW
 from evalapp.analysis.estimate import Estimate, mean
 from evalapp.analysis.prediction import Prediction, WithinTrials
@@ -115,6 +117,13 @@ def _cautions(prediction: Prediction, metric: str, rho: Estimate) -> list[str]:
                 f"it is {say.span(plain.low, plain.high, 3)}."
             )
         cautions.append(caution)
+    if isinstance(prediction, WithinTrials) and rho.defined:
+        answered = np.isfinite(mean(prediction.panel.scores, 2)).sum()
+        if answered > rho.n:
+            cautions.append(
+                f"{answered - rho.n} of {answered} answers have no ρ and are not in the mean: "
+                "they, or the metric, do not tell the sounds of their trial apart."
+            )
     measured = metric != LOUDNESS and LOUDNESS in prediction.panel.metrics
     explains = measured and prediction.rho(LOUDNESS).low > 0
     if explains and not prediction.difference(metric, LOUDNESS).low > 0:

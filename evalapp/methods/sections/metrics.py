@@ -52,8 +52,9 @@ class Relation:
     def p(self) -> float:
         return self.prediction.p(self.metric)
 
-    def key_figure(self) -> tuple[str, Estimate]:
-        return "mean ρ" if self.within else "ρ", self.prediction.rho(self.metric)
+    def key_figures(self) -> dict[str, Estimate]:
+        name = "mean ρ" if self.within else "ρ"
+        return {name: self.prediction.rho(self.metric)} if self else {}
 
     def headline(self) -> Headline:
         headline = metric_headline(self.prediction, self.metric, self.p, self.about)

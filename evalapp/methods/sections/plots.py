@@ -29,14 +29,14 @@ def rows_height(rows: int) -> float:
 
 
 def short(label: str) -> str:
-    label = " ".join(label.split())
+    label = "".join(c if c.isprintable() else " " for c in label)  # which XML could not hold
     half = LONGEST_LABEL // 2
     return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
 
 
-def _name_ticks(axis: Axis, labels: Sequence[str], **style: object) -> None:
+def _name_ticks(axis: Axis, labels: Sequence[str], rotation: int = 0) -> None:
     places = range(0, len(labels), -(-len(labels) // MOST_ROWS))
-    axis.set_ticks(places, [short(labels[place]) for place in places], **style)
+    axis.set_ticks(places, [short(labels[place]) for place in places], rotation=rotation)
     axis.set_tick_params(length=0)
 
 
@@ -54,7 +54,7 @@ def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]
     _name_ticks(axes.yaxis, trials)
     if len(listeners) <= MOST_TICKS:
         crowded = len(listeners) * max(map(len, listeners)) > 60
-        _name_ticks(axes.xaxis, listeners, rotation=90 * crowded)
+        _name_ticks(axes.xaxis, listeners, rotation=90 if crowded else 0)
     else:
         axes.set_xticks([])
     axes.set_xlabel(f"Listeners ({len(listeners)})")
@@ -191,4 +191,5 @@ def _spectrum(path: Path) -> tuple[Array, Array]:
     size = min(len(samples), SPECTRUM_FRAME)
     frames = sliding_window_view(samples, size)[:: size // 2 + 1]
     power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(axis=0)
-    return np.fft.rfftfreq(size, 1000 / matcher.RATE), 10 * np.log10(power + 1e-20)
+    khz = np.fft.rfftfreq(size, 1000 / matcher.RATE).astype(float)
+    return khz, 10 * np.log10(power + 1e-20)

@@ -187,9 +187,9 @@ class RatingsReport(MethodReport):
             scales.append(Scale(replace(self.part, rows=rows), name, good))
         return sorted(scales, key=lambda scale: scale.good not in ("low", "high"))
 
-    def key_figure(self) -> tuple[str, Estimate]:
+    def key_figures(self) -> dict[str, Estimate]:
         first = self.scales[0]
-        return first.relation.key_figure() if first.relation else ("ICC(A,1)", first.agreement[1])
+        return first.relation.key_figures() or {"ICC(A,1)": first.agreement[1]}
 
     def section(self) -> Section:
         first, several = self.scales[0], len(self.scales) > 1

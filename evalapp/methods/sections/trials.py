@@ -28,10 +28,10 @@ class Trials:
         self.part, self.panel = part, prediction.panel
         self.rho = self.p = np.full(self.panel.scores.shape[:2], NAN)
         if part.metric:
-            self.rho = prediction.cells[part.metric]
+            self.rho, self.pooled = prediction.cells[part.metric], prediction.plain_rho(part.metric)
             grid = self.panel.metrics[part.metric]
             self.p = p_values(self.panel.distances, grid, part.p_values)
-        self.answered = np.isfinite(self.panel.scores).any(axis=2)
+        self.answered = np.isfinite(mean(self.panel.scores, 2))
         lower, upper = (mean(bound, 0) for bound in prediction.ceiling)
         self.agreement = pd.DataFrame(map(self._agreement, range(len(self.panel.trials)))).assign(
             mean_rho=mean(self.rho, 0), ceiling_low=lower, ceiling_high=upper
@@ -69,7 +69,11 @@ class Trials:
         caption = "Each listener’s ρ with the metric in each trial."
         caption += " Grey cells have none." if np.isnan(self.rho).any() else ""
         height = 1.5 + 0.19 * min(len(trials), plots.MOST_ROWS)
-        return [Figure("rho", caption, draw, height), self._rho_table()]
+        pooled = (
+            f"The mean of these cells is {say.stated(self.pooled, 3)}, by the crossed analysis of "
+            "variance alone. The headline’s interval adds an allowance for the skew of ρ near 1."
+        )
+        return [Figure("rho", caption, draw, height), self._rho_table(), pooled]
 
     def _rho_table(self) -> Table:
         listeners, trials = self.panel.listeners, self.panel.trials

@@ -102,6 +102,7 @@ def test_variance_components_are_recovered_from_a_table_with_gaps():
     [
         ([[0.1, 0.5]], "only one listener"),
         ([[0.1], [0.5]], "only one trial"),
+        ([[0.1, NAN], [0.5, NAN]], "only one trial has a value"),
         ([[0.5, 0.5], [0.5, 0.5]], "do not vary"),
         ([[NAN]], "nothing"),
     ],

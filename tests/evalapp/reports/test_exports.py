@@ -133,6 +133,8 @@ def test_the_plan_command(tmp_path):
     rows = answers("ranking", noise=0.2)
     rho = report_on(rows, tmp_path).values["parts"][0]["mean_rho"]
     assert f"mean rho of {rho:.2f}" in run("plan", "--pilot", tmp_path / "table.csv").output
+    # 2 t(24) √(0.19² / 25 + 0.07² / 25 + 0.28² / 625) = 0.173
+    assert "about 0.17 wide" in run("plan", "--design", 25, 25).output
     assert "no design" in run("plan", "--width", 0.001).stderr
     assert "from -1 to 1" in run("plan", "--rho", "nan").stderr
 

@@ -120,6 +120,8 @@ def test_the_codec_study_loses_two_listeners_to_screening(shared, public):
     assert found["parts"][0]["method"] == "mushra"
     assert round(found["parts"][0]["stimuli"]["AudioDec"]["mean"], 2) == 66.71
     assert_stimuli(found["parts"][0], public["codec"]["screened"])
+    unscreened = public["codec"]["unscreened"]["AudioDec"]["mean"]
+    assert found["parts"][0]["exclusion_effect"]["with_everyone"] == exactly(unscreened)
 
 
 def test_the_phase_study_in_webmushras_abx_file(shared, public):

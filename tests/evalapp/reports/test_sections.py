@@ -88,6 +88,15 @@ def test_a_dropout_keeps_finished_trials_and_nothing_is_imputed(tmp_path):
     assert (part["n"], part["mean_rho"]) == (10, pytest.approx(np.mean(kept)))
 
 
+def test_answers_without_a_rho_are_counted_and_left_out(tmp_path):
+    rows = answers("ranking", 3, 3, noise=0)
+    report = report_on(
+        rows.assign(**{ERROR: rows[ERROR].mask(rows["trial"] == "tone2", 1)}), tmp_path
+    )
+    assert (first_part(report)["mean_rho"], first_part(report)["n"]) == (1, 6)
+    assert "3 of 9 answers have no ρ" in words(report)
+
+
 def test_repeats_are_averaged_and_practice_and_catch_trials_do_not_count(tmp_path):
     first = answers("semantic", 2, 1, 1).assign(role="main", rating=[1, 2])
     rows = pd.concat(
