@@ -1,5 +1,5 @@
 from .commands import Commands
-from .errors import MatcherError, SettingError, SoundError
+from .errors import MatcherError, SettingError, SoundError, suggest
 from .evolution import OPTIMISERS, optimise
 from .experiments.run import run_experiment
 from .files import distinct, safe_name, whole_file, whole_folder
@@ -30,7 +30,6 @@ from .settings import (
     check_settings,
     parse_settings,
     read_settings,
-    suggest,
 )
 from .sound.audio import as_mono, read_sound, resample, write_sound
 from .sound.loudness import LOUDNESS, gain_to, loudness

@@ -1,8 +1,7 @@
 """Checked settings: every mistake is reported with its file, line, field and cause."""
 
-import difflib
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
-from matcher.errors import SettingError
+from matcher.errors import SettingError, suggest
 from matcher.files import read_text
 
 MAX_CHARACTERS = 1_000_000
@@ -70,13 +69,6 @@ class Settings(BaseModel):
             for key in [key for key in data if key not in known][:MAX_PROBLEMS]:
                 hints[key] = suggest(str(key), known)
         return data
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word: its likely spelling, or else the choices."""
-    choices = list(known)
-    close = difflib.get_close_matches(word[:100].lower(), choices, n=1)
-    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(choices)}"
 
 
 def read_settings(path: str | PathLike[str], cls: type[Checked]) -> Checked:

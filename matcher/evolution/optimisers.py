@@ -1,8 +1,7 @@
 """The table of algorithms, and the one way to run any of them."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from matcher.errors import SettingError
+from matcher.errors import SettingError, suggest
 from matcher.evolution import settings as kinds
 from matcher.evolution.baselines import ga, random_search
 from matcher.evolution.ccces import ccces
@@ -85,11 +84,11 @@ def optimise(
 def check_settings(name: str, settings: Mapping[str, Any], dimensions: int) -> kinds.Settings:
     """An algorithm's settings for a problem of this size, or a `SettingError` that says why not."""
     if name not in OPTIMISERS:
-        raise SettingError(f"there is no algorithm {name!r}; {_suggest(name, OPTIMISERS)}")
+        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, OPTIMISERS)}")
     kind = OPTIMISERS[name].settings
     for key in settings:
         if key not in kind.model_fields:
-            raise SettingError(f"{name} has no setting {key!r}; {_suggest(key, kind.model_fields)}")
+            raise SettingError(f"{name} has no setting {key!r}; {suggest(key, kind.model_fields)}")
     try:
         checked = kind.model_validate(settings)
     except ValidationError as error:
@@ -99,11 +98,6 @@ def check_settings(name: str, settings: Mapping[str, Any], dimensions: int) -> k
         raise SettingError(f"{name}: {place}{cause}") from None
     checked.check_size(dimensions)
     return checked
-
-
-def _suggest(word: str, known: Collection[str]) -> str:
-    close = get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
 
 
 def _check_bounds(bounds: ArrayLike) -> Floats:

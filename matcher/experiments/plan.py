@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from matcher.errors import SettingError
+from matcher.errors import SettingError, suggest
 from matcher.experiments import peaks, sounds
 from matcher.experiments.comparison import Comparison, Contender
 from matcher.experiments.options import Options
 from matcher.search.algorithms import ALGORITHMS
-from matcher.settings import suggest
 
 ON_FUNCTIONS: dict[str, Callable[[], list[Comparison]]] = {
     "multimodal": peaks.multimodal,

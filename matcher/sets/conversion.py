@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from joblib import cpu_count
 
-from matcher.errors import MatcherError, SettingError, SoundError
+from matcher.errors import MatcherError, SettingError, SoundError, suggest
 from matcher.files import distinct, printable, safe_name
 from matcher.progress import PULSE, Progress
 from matcher.sets.manifest import SET_FILES, Failure, Manifest, Selection, Stimulus, Trial, gather
 from matcher.sets.pictures import draw
 from matcher.sets.sources import SourceSound, SourceTrial
-from matcher.settings import suggest
 from matcher.sound import audio
 from matcher.sound.loudness import LOUDNESS, describe_lowering, gain_to, headroom
 from matcher.sound.metrics import METRICS, measure

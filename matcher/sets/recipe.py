@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from matcher.errors import SettingError
+from matcher.errors import SettingError, suggest
 from matcher.search.algorithms import ALGORITHMS, check_settings
-from matcher.settings import InvalidSettings, Place, Problem, Settings, read_settings, suggest
+from matcher.settings import InvalidSettings, Place, Problem, Settings, read_settings
 from matcher.sound.metrics import check_metric
 from matcher.sound.models import Model
 from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS

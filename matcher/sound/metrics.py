@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.errors import SettingError, SoundError
-from matcher.settings import suggest
+from matcher.errors import SettingError, SoundError, suggest
 from matcher.sound import audio
 from matcher.sound.loudness import LOUDNESS, gain_to, loudness
 from matcher.sound.models import RATE
