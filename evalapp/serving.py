@@ -203,7 +203,7 @@ def _when_orphaned(end: Callable[[], object]) -> None:
 
 @contextmanager
 def _housekeeping(app: Flask) -> Iterator[None]:
-    """Finish the withdrawals that a crash, a fault or a long report held up."""
+    """Wipe the last traces of withdrawals, and finish any that a crash or a fault held up."""
     stopping = threading.Event()
 
     def keep_house() -> None:

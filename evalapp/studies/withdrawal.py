@@ -4,18 +4,24 @@ import re
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
+from flask import has_request_context
 from sqlalchemy import Connection, delete, select
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.studies import engines
 from evalapp.studies.commits import committed
 from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Sitting, Study, db
+from evalapp.studies.tables import Sitting, Study, db, now
 from matcher import whole_file
 
-PENDING = ".pending"  # begins the name of a note that stays until no trace is left
+# A withdrawal's progress is in the name of a note, so that it outlasts a crash.
+PENDING, UNWIPED = ".pending", ".unwiped"
+QUICKLY_REWRITTEN_BYTES = 20_000_000
+LULL = timedelta(minutes=1)
 IDS_AT_ONCE = 10_000
 
 
@@ -51,30 +57,57 @@ def withdrawn_sittings() -> set[str]:
 
 
 def finish() -> None:
-    """Carry out the withdrawals that are noted as pending. The server calls this regularly."""
+    """Carry on with the withdrawals that are not yet complete. The server calls this regularly."""
     folder = data_folder()
-    notes = list(folder.withdrawn.glob(f"{PENDING}.*"))
-    if not notes:
-        return
-    studies, sittings = zip(*(note.name.split(".")[-2:] for note in notes), strict=True)
-    committed(lambda: delete_sittings(db.session.connection(), sittings))
-    for study_id in studies:
+    for note in list(folder.withdrawn.glob(f"{PENDING}.*")):
+        study_id, sitting_id = note.name.split(".")[-2:]
+        committed(partial(_delete, sitting_id))
         shutil.rmtree(folder.exports / study_id, ignore_errors=True)
-    purged = [_purge(copy, sittings) for copy in folder.copies.glob("*.sqlite3")]
-    if engines.empty_log(db.engine) and all(purged):
+        with suppress(FileNotFoundError):  # another process did the same
+            note.replace(folder.withdrawn / f"{UNWIPED}.{sitting_id}")
+    notes = list(folder.withdrawn.glob(f"{UNWIPED}.*"))
+    if notes and _wipe([note.name.split(".")[-1] for note in notes]):
         for note in notes:
             note.unlink(missing_ok=True)
 
 
-def delete_sittings(connection: Connection, sittings: Collection[str]) -> None:
-    for ids in _batches(sittings):
-        connection.execute(delete(Sitting).where(Sitting.id.in_(ids)))
+def delete_sittings(connection: Connection, sittings: Collection[str]) -> int:
+    deletions = (delete(Sitting).where(Sitting.id.in_(ids)) for ids in _batches(sittings))
+    return sum(connection.execute(deletion).rowcount for deletion in deletions)
+
+
+def _delete(sitting_id: str) -> None:
+    delete_sittings(db.session.connection(), [sitting_id])
+
+
+def _wipe(sittings: list[str]) -> bool:
+    """Clear the files of deleted sittings' bytes. False if some of that has to wait."""
+    purged = [_purge(copy, sittings) for copy in data_folder().copies.glob("*.sqlite3")]
+    if db.engine.name != "sqlite":
+        return all(purged)
+    if not (engines.empty_log(db.engine) and all(purged) and _may_rewrite()):
+        return False
+    # SQLite overwrites a deleted row, but not the fragments left where it once moved that row from.
+    with suppress(DBAPIError), db.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM")
+        return engines.empty_log(db.engine)
+    return False
+
+
+def _may_rewrite() -> bool:
+    """Answers wait while the database is rewritten, so no visitor can set that off at will."""
+    if has_request_context():
+        return False
+    is_busy = select(Sitting.slot).where(Sitting.active_at > now() - LULL).exists()
+    is_small = data_folder().database.stat().st_size < QUICKLY_REWRITTEN_BYTES
+    return is_small or not db.session.scalar(select(is_busy))
 
 
 def _purge(copy: Path, sittings: Collection[str]) -> bool:
     with suppress(DBAPIError), engines.file_engine(copy).connect() as connection:
-        delete_sittings(connection, sittings)
-        connection.commit()
+        if delete_sittings(connection, sittings):
+            connection.commit()
+            connection.exec_driver_sql("VACUUM")
         return True
     return False
 

@@ -1,6 +1,7 @@
 """Nothing of a withdrawn sitting is left in any file of the data folder."""
 
 import subprocess
+from datetime import timedelta
 from random import Random
 
 import pytest
@@ -52,9 +53,29 @@ def test_no_byte_is_left_in_the_database_its_log_its_copies_or_exports(app, stud
     for name in random.sample(names[1:], 20):
         assert files_holding(tmp_path, name)
         withdraw(app, study, name)
+        with app.app_context():
+            withdrawal.finish()
         assert not files_holding(tmp_path, name)
     assert len(files_holding(tmp_path, names[0])) == 2
     assert len(stored(app, Answer)) == len(stored(app, Recording)) == 20
+
+
+def test_a_large_database_is_overwritten_at_once_and_rewritten_in_a_lull(
+    app, study, tmp_path, monkeypatch
+):
+    def free_pages():
+        with app.app_context():
+            withdrawal.finish()
+            return db.session.scalar(text("PRAGMA freelist_count"))
+
+    monkeypatch.setattr(withdrawal, "QUICKLY_REWRITTEN_BYTES", 0)
+    for name in ("ADA-LOVELACE", "GRACE-HOPPER"):
+        speak(Participant(app, study.path, code=name), name, 100)
+    withdraw(app, study, "ADA-LOVELACE")
+    assert not files_holding(tmp_path, "ADA-LOVELACE speaking")
+    assert free_pages()
+    monkeypatch.setattr(withdrawal, "LULL", timedelta(0))
+    assert not free_pages()
 
 
 def test_a_long_reader_only_delays_the_wiping(app, study, tmp_path):
