@@ -48,14 +48,10 @@ class Options(Settings):
 
 def stamp(study: Study) -> str:
     """Changes whenever a report of the study would."""
-    totals = select(func.count(), func.sum(Sitting.position), func.max(Sitting.started_at))
-    by_hand = select(Sitting.id, Sitting.excluded_by_hand).filter_by(study_id=study.id)
-    by_hand = by_hand.where(Sitting.excluded_by_hand.is_not(None)).order_by(Sitting.id)
-    state = (
-        [VERSION, study.revision, study.added_metrics],
-        db.session.execute(totals.where(Sitting.study_id == study.id)).all(),
-        db.session.execute(by_hand).all(),
-    )
+    by_hand = func.aggregate_strings(Sitting.id + Sitting.excluded_by_hand, ",")
+    totals = select(func.count(), func.sum(Sitting.position), func.max(Sitting.started_at), by_hand)
+    sittings = db.session.execute(totals.where(Sitting.study_id == study.id)).one()
+    state = VERSION, study.revision, study.added_metrics, sittings
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 

@@ -249,7 +249,7 @@ class Form:
 def rearrange(root: Control, data: dict[str, Any], action: str, kind: str = "") -> str:
     """Add, remove or move an item of a list in `data`. Returns the path to show next.
 
-    `action` is a verb and a path: `add pages`, or `remove`, `up`, `down`, `in` or `out` and an item.
+    `action` is `add` and a list's path, or `remove`, `up`, `down`, `in` or `out` and an item's.
     """
     verb, _, path = action.partition(" ")
     lists = {each.path: each for each in root.walk() if each.widget == "list"}

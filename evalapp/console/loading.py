@@ -1,5 +1,7 @@
 """Loading an uploaded archive, in the worker and with the rights of whoever sent it."""
 
+from functools import partial
+
 from sqlalchemy import select
 
 from evalapp.console import jobs
@@ -19,7 +21,9 @@ def start_loading(account: Account, uploads: Uploads, name: str) -> Job:
 def load_upload(job: Job, progress: jobs.Progress) -> str:
     uploads = Uploads(job.account_id or "", job.request["uploads"])
     try:
-        return "\n".join(_load(job, uploads, file) for file in uploads.names)
+        if not uploads.names:
+            raise EvalappError("the upload is no longer kept; send the archive again")
+        return _load(job, uploads, uploads.names[0])
     finally:
         uploads.clear()  # it may hold the answers of someone who later withdraws
 
@@ -29,12 +33,13 @@ def _load(job: Job, uploads: Uploads, file: str) -> str:
     from evalapp.studies.archive_reading import open_archive
 
     account = db.session.get_one(Account, job.account_id)
+    own = partial(claim, account=account)
     with open_archive(uploads.folder / file, file) as archive:
         name = job.request["name"] or archive.contents.definition.name
         study = db.session.scalar(select(Study).filter_by(name=name))
         if study and not allows(role_in(study, account), "experimenter"):
             raise EvalappError(f"the name {name!r} is taken; load the archive under another")
-        loaded = merge_archive(archive, study) if study else add_archive(archive, name)
+        loaded = merge_archive(archive, study) if study else add_archive(archive, name, own)
     job.study_id = loaded.study.id
-    claim(loaded.study, account) if loaded.is_new else db.session.commit()
+    db.session.commit()
     return str(loaded)

@@ -57,11 +57,14 @@ class Matching(Named):
     model: Literal["dynamic", "static", "shaped"] = Field(
         "dynamic", description="Static has no envelopes, dynamic has ADSR, shaped has free ones."
     )
-    elements: int = Field(3, ge=1, description="Pairs of a carrier and its modulator.")
+    # A control called `elements` or `matches` would hide that member of its form from scripts.
+    size: int = Field(
+        3, ge=1, title="Elements", description="Pairs of a carrier and its modulator."
+    )
     choose: Literal["ladder", "best", "disagreement"] = Field(
         "ladder", title="Matches to keep", description="A ladder suits ranking and rating."
     )
-    matches: int | None = Field(
+    count: int | None = Field(
         None, ge=1, title="Number of matches", description="By default five, or one of the best."
     )
     algorithms: list[str] = Field(
@@ -73,8 +76,10 @@ class Matching(Named):
     as_is: bool = Field(False, description="No trimming, excerpt or change of level.")
 
     def recipe(self, targets: list[Path]) -> "matcher.Recipe":
-        given = self.model_dump(exclude={"name", "model", "elements", "seed"}, exclude_none=True)
-        given |= {"models": f"{self.model}-{self.elements}", "seeds": self.seed}
+        given = self.model_dump(
+            exclude={"name", "model", "size", "count", "seed"}, exclude_none=True
+        )
+        given |= {"models": f"{self.model}-{self.size}", "seeds": self.seed, "matches": self.count}
         return check_settings(given | {"targets": targets}, matcher.Recipe)
 
 

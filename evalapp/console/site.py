@@ -21,7 +21,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, current_user
 from flask_wtf.csrf import CSRFError, generate_csrf, validate_csrf
-from sqlalchemy import Row, Select, select
+from sqlalchemy import select
 from werkzeug.exceptions import HTTPException, default_exceptions
 from werkzeug.wrappers import Response
 from wtforms import ValidationError
@@ -29,7 +29,7 @@ from wtforms import ValidationError
 from evalapp.console import uploads, wording
 from evalapp.console.access import allows, role_in
 from evalapp.console.accounts import PREFIX
-from evalapp.console.tables import Account, Role
+from evalapp.console.tables import Account, AnyQuery, Role
 from evalapp.errors import EvalappError
 from evalapp.studies.catalogue import contents
 from evalapp.studies.faults import storage_fault
@@ -192,12 +192,12 @@ def private(response: Response, policy: str | None = None) -> Response:
 
 @dataclass(frozen=True)
 class Paged:
-    rows: list[Row[Any]]
+    rows: list[Any]
     number: int
     has_more: bool
 
 
-def paged(query: Select[Any]) -> Paged:
+def paged(query: AnyQuery) -> Paged:
     """The rows of the page that the request asks for. Nothing is counted."""
     number = min(max(request.args.get("page", 1, int), 1), LAST_PAGE)
     rows = db.session.execute(query.offset((number - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1)).all()

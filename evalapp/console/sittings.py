@@ -6,10 +6,10 @@ from datetime import timedelta
 from statistics import median
 from typing import Any, NamedTuple, TextIO
 
-from sqlalchemy import ColumnElement, Row, Select, and_, case, delete, func, or_, select, union
+from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select, union
 
 from evalapp.console.exports import discard_exports
-from evalapp.console.tables import HAS_COMMENT
+from evalapp.console.tables import HAS_COMMENT, AnyQuery
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.studies.admission import is_live
@@ -53,9 +53,9 @@ def tally(study: Study) -> Counter[str]:
     )
     columns = kinds.filter_by(study_id=study.id).subquery().columns
     counts: Counter[str] = Counter()
-    for simulated, status, excluded, count in db.session.execute(
-        select(*columns, func.count()).group_by(*columns)
-    ):
+    groups = select(columns.simulated, columns.status, columns.excluded, func.count())
+    groups = groups.group_by(*columns)
+    for simulated, status, excluded, count in db.session.execute(groups):
         keys = ["started", status, "excluded" * excluded]
         keys += ["included"] * (status == "finished" and not excluded)
         counts.update(dict.fromkeys(["simulated"] if simulated else filter(None, keys), count))
@@ -71,7 +71,7 @@ def median_time(study: Study) -> timedelta | None:
     return timedelta(seconds=median(seconds)) if seconds else None
 
 
-def listing(study: Study, only: str = "") -> Select[Any]:
+def listing(study: Study, only: str = "") -> AnyQuery:
     """Sittings and their statuses, latest first. `only` is a key of FILTERS, or all real ones."""
     query = select(Sitting, status_column(study))
     query = query.filter_by(study_id=study.id, simulated=only == "simulated")
@@ -117,7 +117,7 @@ def delete_simulated(study: Study) -> None:
     discard_exports(study)
 
 
-def commented(study: Study) -> Select[Any]:
+def commented(study: Study) -> AnyQuery:
     """The sitting and position of each real answer with a typed or spoken comment, latest first."""
     typed = select(Answer.sitting_id, Answer.position, Answer.stored_at)
     spoken = typed.join_from(Recording, Answer, _same_page(Recording, Answer))
@@ -127,7 +127,7 @@ def commented(study: Study) -> Select[Any]:
     return query.order_by(found.c.stored_at.desc(), found.c.sitting_id, found.c.position)
 
 
-def read_comments(places: Sequence[Row[Any]]) -> list[Comment]:
+def read_comments(places: Sequence[Sequence[Any]]) -> list[Comment]:
     """The comments at some of the rows of `commented`."""
     wanted = [tuple(place) for place in places]
     there = (and_(Answer.sitting_id == each, Answer.position == at) for each, at in wanted)

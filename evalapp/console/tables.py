@@ -1,14 +1,15 @@
 """The database tables of accounts, sharing, stimulus sets and background jobs."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from flask_login import UserMixin
-from sqlalchemy import JSON, ForeignKey, Index, String, Text, UniqueConstraint, text
+from sqlalchemy import JSON, ForeignKey, Index, Select, String, Text, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evalapp.studies.tables import Answer, Table, new_id, now
 
+AnyQuery: TypeAlias = "Select[*tuple[Any, ...]]"
 Role = Literal["analyst", "experimenter", "owner"]
 JobKind = Literal["match", "import", "export", "pilot", "load"]
 JobState = Literal["waiting", "running", "done", "failed", "cancelled"]

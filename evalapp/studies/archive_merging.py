@@ -1,6 +1,7 @@
 """Loading an archive as a new study, or merging it into one. Needs an app context."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -54,14 +55,22 @@ def load_archive(path: str | PathLike[str], *, name: str | None = None) -> Loade
         return merge_archive(archive, study) if study else add_archive(archive, name)
 
 
-def add_archive(archive: Archive, name: str) -> Loaded:
-    """Create the archive's study. One that was open arrives paused, since its link is new."""
+def add_archive(
+    archive: Archive, name: str, created: Callable[[Study], None] | None = None
+) -> Loaded:
+    """Create the archive's study. One that was open arrives paused, since its link is new.
+
+    `created` is called before any sitting is stored, which is the time to give it an owner.
+    """
     settings = archive.contents.definition.model_dump(mode="json") | {"name": name}
     new = Contents(check_settings(settings, Definition), archive.contents.materials)
     _refuse_strays(archive, None)
+    _store_sounds(archive)
     state = archive.header.state
     study = catalogue.add_study(new, "paused" if state == "open" else state)
     try:
+        if created:
+            created(study)
         return Loaded(study, True, merge_archive(archive, study).sittings)
     except BaseException:
         db.session.rollback()
@@ -73,10 +82,6 @@ def merge_archive(archive: Archive, study: Study) -> Loaded:
     """Add what the archive has and the study lacks. Doing so again changes nothing."""
     _refuse_other_study(archive, study)
     _refuse_strays(archive, study)
-    for file in catalogue.contents(study).materials.files() & archive.contents.materials.files():
-        if not (data_folder().sounds / file).exists():
-            with whole_file(data_folder().sounds / file) as partial:
-                partial.write_bytes(archive.read(layout.sound_member(file)))
     deleted = _pass_on_withdrawals(archive, study)
     try:
         catalogue.lock(study)
@@ -90,6 +95,13 @@ def merge_archive(archive: Archive, study: Study) -> Loaded:
         db.session.rollback()
         raise
     return Loaded(study, False, changes + Counter(withdrawn=deleted))
+
+
+def _store_sounds(archive: Archive) -> None:
+    for file in archive.contents.materials.files():
+        if not (data_folder().sounds / file).exists():
+            with whole_file(data_folder().sounds / file) as partial:
+                partial.write_bytes(archive.read(layout.sound_member(file)))
 
 
 def _refuse_other_study(archive: Archive, study: Study) -> None:

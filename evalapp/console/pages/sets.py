@@ -92,7 +92,8 @@ def _set_form(
 ) -> str:
     form = _form(kind).controls(data)
     renamed: dict[str | int, str] = {
-        "models": "elements",
+        "models": "size",
+        "matches": "count",
         "seeds": "seed",
         "settings": "algorithms",
     }

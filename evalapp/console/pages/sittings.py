@@ -4,7 +4,7 @@ from functools import partial
 
 from flask import Response, abort, flash, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from evalapp.console import sittings
 from evalapp.console.site import confirmation, csv_download, go, page, paged, study_route
@@ -74,14 +74,10 @@ def delete_sitting(study: Study, sitting_id: str) -> ResponseReturnValue:
         withdrawal.withdraw(sitting)
         flash(f"{sitting.participant} is deleted.")
         return go("list_sittings")
-    answers, recordings = (
-        counted(
-            db.session.scalar(select(func.count()).where(table.sitting_id == sitting_id)) or 0, noun
-        )
-        for table, noun in [(Answer, "answer"), (Recording, "recording")]
-    )
+    answers = counted(db.session.query(Answer).filter_by(sitting_id=sitting_id).count(), "answer")
+    spoken = db.session.query(Recording.position).filter_by(sitting_id=sitting_id).count()
     consequences = [
-        f"This deletes {answers} and {recordings}, and its line of the payment list.",
+        f"This deletes {answers} and {counted(spoken, 'recording')}, and its payment line.",
         "It counts as a withdrawal: no backup or archive will bring it back.",
         "To leave it out of the results and keep it, exclude it instead.",
     ]

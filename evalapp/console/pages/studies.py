@@ -1,7 +1,6 @@
 """The list of studies, and a study's overview: its state, links, counts and pilots."""
 
 import io
-from collections import Counter
 from functools import partial
 
 import segno
@@ -43,7 +42,7 @@ def home() -> ResponseReturnValue:
     done = select(Sitting.study_id, func.count()).where(
         shown, INCLUDED, Sitting.state == "finished"
     )
-    finished = Counter({key: count for key, count in db.session.execute(done.group_by(Sitting.study_id))})
+    finished = {row[0]: row[1] for row in db.session.execute(done.group_by(Sitting.study_id))}
     has_sets = bool(listed.rows or sets.ready_sets(me()))
     return page("studies", listed=listed, finished=finished, has_sets=has_sets)
 

@@ -1,6 +1,7 @@
 """An experimenter who fills in the console's forms over HTTP, as a browser would."""
 
 import io
+from urllib.parse import urljoin
 
 import numpy as np
 import soundfile
@@ -67,7 +68,7 @@ class Experimenter:
         return self._show(self.client.get(path, follow_redirects=True, buffered=True))
 
     def follow(self, words):
-        return self.open(self._called("a", words)["href"])
+        return self.open(urljoin(self.path, self._called("a", words)["href"]))
 
     def press(self, label, changes=(), **files):
         """Submit a button's form. None unticks, and `files` are {file name: bytes} by field."""

@@ -7,6 +7,7 @@ from evalapp.console import accounts, first_account_path
 from evalapp.console.tables import Account, Ticket
 from evalapp.studies.tables import db, now
 from tests.evalapp.console.acting import PASSWORD, Experimenter
+from tests.servers import on_both_databases
 from tests.support import Participant, new_study, stored
 
 
@@ -21,6 +22,7 @@ def sign_in(app, name, password, query=""):
     return visitor.press("Sign in", {"name": name, "password": password})
 
 
+@on_both_databases
 def test_the_first_link_creates_one_account(app):
     with app.app_context():
         link = first_account_path()
@@ -88,6 +90,7 @@ def test_signing_in_leads_only_into_the_console(app, ada, onward, reached):
     assert sign_in(app, "ada", PASSWORD, f"?next={onward}").path == reached
 
 
+@on_both_databases
 def test_a_removed_account_leaves_its_study_to_the_first(app, ada, tmp_path):
     study = new_study(app, tmp_path)
     bob = Experimenter(app, "bob").given(study, "owner")

@@ -20,6 +20,7 @@ from evalapp.studies.links import study_path
 from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
 from matcher import MatcherError
 from tests.evalapp.console.acting import Experimenter
+from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 
 
@@ -51,10 +52,10 @@ def opened(app):
         return study_path(study)
 
 
-def report_of(app, file="report.json"):
+def report_of(app):
     with app.app_context():
-        results = study_results("study", simulated=True)
-        return reports.export_bytes(reports.build_report(results), file)
+        report = reports.build_report(study_results("study", simulated=True))
+    return [reports.export_bytes(report, file) for file in ("report.json", "answers.csv")]
 
 
 def contents_of(app):
@@ -86,7 +87,6 @@ def test_a_study_of_every_method_gives_the_same_report_elsewhere(app, laptop, tm
         )
     assert load(laptop, pack(app)) == "Created study 'study': 3 sittings added."
     assert report_of(laptop) == report_of(app)
-    assert report_of(laptop, "answers.csv") == report_of(app, "answers.csv")
     assert stored(laptop, Recording)[0].audio == b"hi"
     with zipfile.ZipFile(pack(app)) as zipped:
         everything = b"".join(map(zipped.read, zipped.namelist()))
@@ -107,9 +107,10 @@ def test_two_laptops_merge_into_the_report_of_one_and_merging_twice_changes_noth
     merged = contents_of(app)
     assert load(app, there).endswith("no new sittings.") and contents_of(app) == merged
     assert report_of(app) == report_of(laptop) == report_of(whole)
-    assert len(json.loads(report_of(app))["participants"]["included"]) == 6
+    assert len(json.loads(report_of(app)[0])["participants"]["included"]) == 6
 
 
+@on_both_databases
 def test_a_later_archive_brings_progress_and_exclusions_and_an_earlier_takes_none_back(
     app, laptop, tmp_path
 ):
@@ -130,6 +131,7 @@ def test_a_later_archive_brings_progress_and_exclusions_and_an_earlier_takes_non
     )
 
 
+@on_both_databases
 def test_withdrawals_travel_and_no_archive_undoes_one(app, laptop, tmp_path):
     Participant(app, new_study(app, tmp_path).path).finish()
     old = pack(app, "old.zip")
@@ -164,6 +166,7 @@ def test_a_different_study_is_not_merged_and_a_sitting_is_not_copied(app, laptop
         load(laptop, pack(app), name="again")
 
 
+@on_both_databases
 def test_the_console_loads_an_archive_with_the_senders_rights(app, ada, laptop, tmp_path):
     study = new_study(app, tmp_path)
     Participant(app, study.path).finish()

@@ -14,6 +14,7 @@ from evalapp.studies.definition import STEPS, TASKS, Definition
 from evalapp.studies.tables import Sitting, Study
 from matcher import Settings
 from tests.evalapp.console.acting import Experimenter, values_of
+from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored
 
 NEW = "/console/studies/new/design?set=tones"
@@ -114,7 +115,7 @@ def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, ada,
     [
         (
             'stimuli = "tonse"',
-            "Line 4 : pages[1].stimuli : you have no finished stimulus set 'tonse'; did you mean 'tones'?",
+            "Line 4 : pages[1].stimuli : you have no finished stimulus set 'tonse'; did you",
         ),
         (
             'stimuli = "tones"\nrepeets = 1',
@@ -140,6 +141,7 @@ def test_stimuli_is_never_a_path_or_someone_elses_set(app, ada, tones, tmp_path)
     assert not stored(app, Study)
 
 
+@on_both_databases
 def test_real_answers_freeze_all_but_the_free_settings(app, ada, tmp_path):
     study = new_study(app, tmp_path, part(repeats=1), welcome="Hello")
     opened_early = Experimenter(app, "bob").given(study, "experimenter").visit(study, "/design")

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from evalapp.studies import catalogue, metrics
 from evalapp.studies.tables import Recording, Sitting, Study, db
 from tests.evalapp.console.acting import Experimenter
+from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 
 PUBLIC = {"sign_in", "join"}
@@ -96,6 +97,7 @@ def scene(app, ada, tones, tmp_path):
     return Scene(app, ada, tones, tmp_path)
 
 
+@on_both_databases
 def test_the_owner_reaches_every_page_so_the_refusals_below_mean_something(scene, ada):
     statuses = {view: r.status_code for view, r in scene.walk(ada.client, "", ["GET"])}
     assert {view for view, status in statuses.items() if status >= 400} == {"join", "missing"}

@@ -12,6 +12,7 @@ from evalapp.console.tables import Job
 from evalapp.studies import withdrawal
 from evalapp.studies.tables import Answer, Recording, Sitting, Study, db, now
 from tests.evalapp.console.acting import Experimenter, work
+from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, pitch_in, pitch_of, stored
 
 
@@ -40,6 +41,7 @@ def test_a_study_is_opened_paused_and_closed(app, ada, tmp_path):
     assert ada.visit(study, "/qr.svg").response.mimetype == "image/svg+xml"
 
 
+@on_both_databases
 def test_each_way_of_ending_is_counted_listed_and_paid(app, ada, tmp_path):
     question = {
         "name": "q",
@@ -79,6 +81,7 @@ def test_each_way_of_ending_is_counted_listed_and_paid(app, ada, tmp_path):
     ]
 
 
+@on_both_databases
 def test_invitations_are_listed_with_what_became_of_them(app, ada, tmp_path):
     study = new_study(app, tmp_path, entry="invitation")
     ada.visit(study).follow("Invitation links").press("Make links", {"labels": "one\r\n\r\ntwo"})
@@ -86,6 +89,7 @@ def test_invitations_are_listed_with_what_became_of_them(app, ada, tmp_path):
     assert "one Finished Copy two Not started" in ada.visit(study, "/invitations").text
 
 
+@on_both_databases
 def test_comments_are_read_and_heard(app, ada, tmp_path):
     study = new_study(app, tmp_path, part(comments="spoken"))
     participant = Participant(app, study.path)
@@ -104,6 +108,7 @@ def test_comments_are_read_and_heard(app, ada, tmp_path):
     assert ada.open(ada.page.audio["src"]).response.data == b"voice"
 
 
+@on_both_databases
 def test_an_exclusion_reaches_the_report_and_can_be_undone(app, ada, tmp_path):
     study = new_study(app, tmp_path)
     Participant(app, study.path).finish()
@@ -187,6 +192,7 @@ def test_a_pilot_freezes_nothing_and_can_be_deleted(app, ada, tmp_path):
     assert not stored(app, Sitting)
 
 
+@on_both_databases
 def test_deleting_a_study_asks_first_and_says_what_goes(app, ada, tmp_path):
     study = new_study(app, tmp_path)
     Participant(app, study.path).finish()
@@ -199,6 +205,7 @@ def test_deleting_a_study_asks_first_and_says_what_goes(app, ada, tmp_path):
     assert not stored(app, Answer) and not list(app.config["DATA_FOLDER"].sounds.iterdir())
 
 
+@on_both_databases
 def test_an_owner_shares_and_stops_sharing(app, ada, tmp_path):
     study, bob = new_study(app, tmp_path), Experimenter(app, "bob")
     assert "no account 'bop'" in ada.visit(study, "/manage").press("Share", {"name": "bop"}).text

@@ -13,11 +13,12 @@ from evalapp.console import jobs, sets, uploads
 from evalapp.console.tables import Job, StimulusSet
 from evalapp.studies.tables import db
 from tests.evalapp.console.acting import Experimenter, values_of, wav, work
+from tests.servers import on_both_databases
 from tests.support import stored
 
 QUICK = {
     "model": "static",
-    "elements": "1",
+    "size": "1",
     "choose": "best",
     "algorithms": ["random"],
     "evaluations": "200",
@@ -67,9 +68,9 @@ def test_a_bad_file_is_named_and_the_good_ones_and_the_form_are_kept(app, ada):
 
 
 def test_a_mistaken_setting_keeps_the_files(app, ada):
-    start(ada, {"a.wav": wav(), "b.wav": wav()}, elements="999")
-    assert ada.page.select_one("[aria-invalid]")["name"] == "elements"
-    ada.press("Start matching", {"elements": "1", "drop": "b.wav", "contrived": "1"}).wait()
+    start(ada, {"a.wav": wav(), "b.wav": wav()}, size="999")
+    assert ada.page.select_one("[aria-invalid]")["name"] == "size"
+    ada.press("Start matching", {"size": "1", "drop": "b.wav", "contrived": "1"}).wait()
     assert set(trials_of(app, ada)) == {"a", "tone1"}
 
 
@@ -79,6 +80,7 @@ def test_what_only_the_batch_finds_is_named_and_can_be_replaced(app, ada):
     assert "2 trials, 2 stimuli" in ada.wait().text and "Left out" not in ada.text
 
 
+@on_both_databases
 def test_a_batch_is_cancelled_resumed_and_deleted(app, ada, monkeypatch):
     run_batch = matcher.run_batch
 
@@ -107,6 +109,7 @@ def test_a_job_outlives_its_worker_unless_it_keeps_killing_it(app, ada, crashes,
     assert outcome in ada.wait().text
 
 
+@on_both_databases
 def test_names_differ_within_an_account_only(app, ada, tones):
     assert "already exists" in start(ada, {"a.wav": wav()}, name="tones").text
     assert start(Experimenter(app, "bob"), {"a.wav": wav()}, name="tones").status == 200

@@ -1,0 +1,70 @@
+"""What the console does, from the command line."""
+
+import zipfile
+
+import pytest
+from click.testing import CliRunner
+
+from evalapp.cli import main
+from evalapp.studies.tables import Sitting, Study
+from tests.evalapp.console.acting import PASSWORD, Experimenter, wav
+from tests.support import Participant, new_study, stored
+
+
+@pytest.fixture
+def run(app, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, data="data", typed=None):
+        result = CliRunner().invoke(
+            main, [*arguments, "--data", data], typed, catch_exceptions=False
+        )
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+def test_accounts_are_made_reset_given_roles_and_removed(app, run, tmp_path):
+    new_study(app, tmp_path)
+    for name in ("ada", "bob"):
+        run("account", "create", name, typed=f"{PASSWORD}\n" * 2)
+    assert "did you mean 'bob'" in run("account", "reset", "bop", status=1)
+    link = run("account", "reset", "bob").strip()
+    assert "For bob" in Experimenter(app).open(link).text
+    assert run("account", "share", "bob", "study", "analyst") == "ada\towner\nbob\tanalyst\n"
+    run("account", "remove", "bob", typed="n\n", status=1)
+    run("account", "remove", "bob", "--yes")
+    assert run("account", "list") == "ada\n"
+
+
+def test_a_set_is_added_despite_a_bad_file_and_shows_in_the_console(app, ada, run, tmp_path):
+    for trial, sound in {"good": wav(445), "bad": b"?"}.items():
+        (tmp_path / "sounds" / trial).mkdir(parents=True)
+        (tmp_path / "sounds" / trial / "codec.wav").write_bytes(sound)
+    assert "bad/codec.wav: damaged" in run("set", "add", "sounds", status=1)
+    assert "sounds Ready 1 trial" in ada.open("/console/sets").text
+    run("set", "export", "sounds", "--out", "set.zip")
+    assert "sounds/manifest.json" in zipfile.ZipFile("set.zip").namelist()
+    run("set", "delete", "sounds", "--yes")
+    assert run("set", "list") == ""
+
+
+def test_a_study_is_run_archived_and_deleted(app, run, tmp_path):
+    Participant(app, new_study(app, tmp_path, entry="lab").path, code="L1").finish()
+    run("study", "exclude", "study", "l1", "left early")
+    assert "left early" in run("study", "sittings", "study")
+    run("study", "include", "study", stored(app, Sitting)[0].participant)
+    assert stored(app, Sitting)[0].excluded is None
+
+    (tmp_path / "sheet.csv").write_text("trial,stimulus,My score\ntone1,match1,3\n")
+    assert "--smaller or --larger: my_score" in run(
+        "study", "add-metrics", "study", "sheet.csv", status=1
+    )
+    run("study", "add-metrics", "study", "sheet.csv", "--larger", "My score")
+    assert stored(app, Study)[0].added_metrics["my_score"]["higher_is_closer"]
+
+    run("archive", "export", "study")
+    assert "1 sitting, 2 answers" in run("study", "delete", "study", typed="y\n")
+    assert "1 sitting added" in run("archive", "import", "study.evalapp.zip")
+    assert "not an archive" in run("archive", "import", "sheet.csv", status=1)
