@@ -90,7 +90,7 @@ def _spectra(objective: Objective, pairs: np.ndarray) -> np.ndarray:
 
 
 def _pooled(spectra: np.ndarray) -> np.ndarray:
-    return sum(spectra[..., i:HALF:POOL] for i in range(POOL)) / np.float32(POOL**0.5)
+    return np.sum([spectra[..., i:HALF:POOL] for i in range(POOL)], axis=0) / np.float32(POOL**0.5)
 
 
 def _varied_oscillators(space: Space, rng: np.random.Generator) -> np.ndarray:

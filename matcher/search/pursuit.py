@@ -17,8 +17,8 @@ from matcher.search.seeds import Seeds, find_seeds
 
 SKETCHES = {"static": (4, 8), "dynamic": (24, 80), "shaped": (48, 144)}
 """The most frames that the search looks at: at first, and later."""
-EFFORT = {"static": 40_000, "dynamic": 80_000, "shaped": 60_000}
-"""The default budget, in evaluations of the finer sketch."""
+EFFORT = {"static": (10_000, 10_000), "dynamic": (20_000, 20_000), "shaped": (12_000, 8_000)}
+"""The default budget, in evaluations of the finer sketch: a base, and so many an element."""
 POLISH = 500
 """Evaluations kept back for refining each finalist on every frame."""
 PROBED, TUNED, EXPLORED = 0.06, 0.65, 0.75
@@ -43,8 +43,10 @@ def pursuit(
     coarse, fine = (objective.sketch(count) for count in SKETCHES[objective.model.kind])
     frames, finalists = len(objective.starts), max(matches, 2)
     reserve = POLISH * finalists * frames
-    total = budget * frames if budget else EFFORT[objective.model.kind] * len(fine.starts) + reserve
-    searching = total - (min(reserve, total // 4) if budget else reserve)
+    base, each = EFFORT[objective.model.kind]
+    effort = (base + each * objective.model.elements) * len(fine.starts)
+    total = budget * frames if budget else effort + reserve
+    searching = total - min(reserve, total // 4) if budget else effort
     rng = np.random.default_rng(seed)
     rounds = Rounds(objective, rng, pool, total, progress, matches, population)
     with _libraries().limit(limits=1, user_api="blas"):  # its threads would only fight with ours

@@ -3,21 +3,27 @@
 The kernels say what runs side by side, so they do not depend on a compiler noticing it, and they
 compile quickly. LLVM maps a vector to what the processor has: one AVX-512 register, two of AVX2,
 or four of SSE or NEON. Nothing here checks bounds.
+
+numba renews a kernel's cache only when the kernel's own file changes. After editing a routine that
+another file calls, delete the `__pycache__` folders under `matcher`.
 """
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
-type_of_floats = types.CPointer(types.float32)
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
+
+_FLOATS = types.CPointer(types.float32)
 _FLOAT = ir.FloatType()
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 _INT = ir.IntType(32)
@@ -26,10 +32,10 @@ _INT = ir.IntType(32)
 Vector = Any
 Floats = Any
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, _nrt=True, **_OPTIONS)
+_compiler: Any = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
+kernel = _compiler(cache=True, nogil=True, _nrt=True)
 """Compiles a function that Python calls, or one that makes arrays."""
-routine = njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+routine = _compiler(no_cpython_wrapper=True, _nrt=False)
 """Compiles a function that only kernels call. It makes no arrays, so it counts no references."""
 
 
@@ -123,7 +129,7 @@ def table(values: np.ndarray) -> Any:
         constant.align = 4 * LANES
         return builder.bitcast(constant, _FLOAT.as_pointer())
 
-    return intrinsic(lambda typing: (type_of_floats(), generate))
+    return intrinsic(lambda typing: (_FLOATS(), generate))
 
 
 def scratch(size: int) -> Any:
@@ -134,13 +140,13 @@ def scratch(size: int) -> Any:
         space.align = 4 * LANES
         return space
 
-    return intrinsic(lambda typing: (type_of_floats(), generate))
+    return intrinsic(lambda typing: (_FLOATS(), generate))
 
 
 @intrinsic
 def at(typing: Any, source: Any, offset: Any) -> Any:
     """A pointer `offset` floats into a contiguous float32 array, or past another pointer."""
-    return type_of_floats(source, offset), _address
+    return _FLOATS(source, offset), _address
 
 
 @intrinsic

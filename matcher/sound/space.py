@@ -87,7 +87,8 @@ class Space:
 
     def voices(self, unfolded: np.ndarray) -> Voices:
         """A batch of unfolded points, of any number of elements, as the kernel takes them."""
-        return decode_voices(np.require(unfolded, float, "CW"), self.knots, self.highest / RATE)
+        points = np.require(unfolded, float, ("C", "W"))
+        return decode_voices(points, self.knots, self.highest / RATE)
 
     def breakpoints(self, envelope: Adsr | Breakpoints | None) -> np.ndarray:
         """Any envelope as a row of times in samples and a row of levels."""
