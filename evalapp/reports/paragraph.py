@@ -52,7 +52,8 @@ def _about(part: PartReport) -> list[str]:
     listeners = say.counted(rows["participant"].nunique(), "listener")
     sentences = [f"In {scope}, {listeners} {part.method.procedure}."]
     if design.selection:
-        sentences.append(say.capital(design.selection.description.rstrip(".")) + ".")
+        chosen = design.selection.description.rstrip(".")
+        sentences.append(f"The stimuli were as follows: {chosen[:1].lower()}{chosen[1:]}.")
     if design.seeds:
         sentences.append(
             f"The stimuli were made with seed {say.listed(list(map(str, design.seeds)))}."

@@ -12,13 +12,12 @@ from matcher import Manifest, column_key
 
 
 def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
-    seed = (manifest.recipe or {}).get("seed")
     return Design(
         method,
         selection=manifest.selection,
         targets={t.name: folder / t.target for t in manifest.trials if t.target},
         sounds={(t.name, s.name): folder / s.file for t in manifest.trials for s in t.stimuli},
-        seeds=() if seed is None else (seed,),
+        seeds=tuple((manifest.recipe or {}).get("seeds", ())),
     )
 
 

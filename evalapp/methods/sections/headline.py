@@ -29,7 +29,7 @@ def metric_headline(prediction: Prediction, metric: str, p: float, about: str) -
             marks["Noise ceiling"] = Estimate(low=lower, high=upper)
             bounds = say.bounds(lower, upper)
             sentences.append(f"The listeners’ own agreement puts the noise ceiling at {bounds}.")
-    if metric != LOUDNESS:
+    if metric != LOUDNESS and rho.defined:
         loudness = prediction.rho(LOUDNESS) if LOUDNESS in prediction.panel.metrics else None
         sentences.append(_loudness(loudness))
         if loudness and loudness.defined:
@@ -98,7 +98,7 @@ def _loudness(loudness: Estimate | None) -> str:
     if loudness is None:
         return "Loudness was not measured, so it cannot be ruled out as the cue."
     if not loudness.defined:
-        return "Loudness alone predicts nothing, because the sounds compared are equally loud."
+        return "Loudness alone predicts nothing here: it does not tell the sounds apart."
     return f"Loudness alone would give {say.stated(loudness)}."
 
 

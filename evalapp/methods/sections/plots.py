@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,16 @@ def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.spines["left"].set_visible(False)
 
 
+def heat_map_height(listeners: list[str], trials: list[str]) -> float:
+    return 1.4 + 0.19 * min(len(trials), MOST_ROWS) + 0.08 * _upright_length(listeners)
+
+
+def _upright_length(listeners: list[str]) -> int:
+    """The longest name, if the names are shown and do not fit side by side."""
+    longest = max(len(short(name)) for name in listeners)
+    return longest if len(listeners) <= MOST_TICKS and len(listeners) * longest > 60 else 0
+
+
 def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]) -> None:
     """Rho for each listener (columns) and trial (rows)."""
     axes = canvas.subplots()
@@ -53,8 +64,7 @@ def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]
     image = axes.imshow(rho.T, colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
     _name_ticks(axes.yaxis, trials)
     if len(listeners) <= MOST_TICKS:
-        crowded = len(listeners) * max(map(len, listeners)) > 60
-        _name_ticks(axes.xaxis, listeners, rotation=90 if crowded else 0)
+        _name_ticks(axes.xaxis, listeners, rotation=90 if _upright_length(listeners) else 0)
     else:
         axes.set_xticks([])
     axes.set_xlabel(f"Listeners ({len(listeners)})")
@@ -82,12 +92,27 @@ def against_metric(
         axes.vlines(x, sounds["mean_low"], sounds["mean_high"], color=GREY, linewidth=0.9)
     axes.plot(x, y, "o", color=BLUE, markersize=5.5, markeredgecolor="white", markeredgewidth=0.6)
     if not joined and len(sounds) <= 12:
-        for label, point in zip(sounds["label"], zip(x, y, strict=True), strict=True):
-            axes.annotate(short(label), point, xytext=(6, 2), textcoords="offset points")
-        axes.margins(x=0.15)
+        _label_points(axes, sounds)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.set(xlabel=short(metric), ylabel=score)
     axes.grid(axis="y")
+
+
+def _label_points(axes: Axes, sounds: pd.DataFrame) -> None:
+    """Name each dot, to the right of its neighbours and clear of the names below."""
+    axes.margins(x=0.2)
+    axes.autoscale_view()
+    sounds = sounds.dropna(subset=["value", "mean"]).sort_values("mean")
+    points = sounds[["value", "mean"]].to_numpy()
+    places = axes.transLimits.transform(points)  # as shares of the axes
+    line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "relpos": (0, 0.5)}
+    taken: list[tuple[float, float]] = []
+    for label, point, place in zip(sounds["label"], points, places, strict=True):
+        x = places[(abs(places - place) < 0.1).all(axis=1), 0].max() + 0.03
+        y = max([place[1], *(below + 0.055 for beside, below in taken if abs(beside - x) < 0.15)])
+        taken.append((x, y))
+        style: dict[str, Any] = {"textcoords": "axes fraction", "va": "center", "arrowprops": line}
+        axes.annotate(short(label), point, (x, y), **style)
 
 
 def intervals(

@@ -68,7 +68,7 @@ class Trials:
         draw = partial(plots.heat_map, rho=self.rho, listeners=listeners, trials=trials)
         caption = "Each listener’s ρ with the metric in each trial."
         caption += " Grey cells have none." if np.isnan(self.rho).any() else ""
-        height = 1.5 + 0.19 * min(len(trials), plots.MOST_ROWS)
+        height = plots.heat_map_height(listeners, trials)
         pooled = (
             f"The mean of these cells is {say.stated(self.pooled, 3)}, by the crossed analysis of "
             "variance alone. The headline’s interval adds an allowance for the skew of ρ near 1."
