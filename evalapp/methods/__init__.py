@@ -1,6 +1,6 @@
-"""Kinds of listening test. Every package in this folder is a method, named after it.
+"""Kinds of listening test. Every package here with a `task` module is a method, named after it.
 
-A method has a `task` module with a `TASK` class (see `base.Task`), a `listener` module that
+That module has a `TASK` class (see `base.Task`). Beside it are a `listener` module that
 simulates a participant, and a `report` module. The last two import heavy libraries, so they are
 loaded only when wanted.
 """

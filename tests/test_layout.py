@@ -1,0 +1,43 @@
+"""Imports run one way, as docs/architecture.md says."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import matcher
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["cli", "console", "participant", "studies", "reports", "methods", "analysis"]
+
+
+def imports(folder):
+    """Every dotted name that the modules of a folder import, with the module that does."""
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                within = [node.module] if isinstance(node, ast.ImportFrom) else []
+                yield from ((".".join([*within, a.name]), path.name) for a in node.names)
+
+
+def reaching(folder, *prefixes):
+    dotted = tuple(f"{prefix}." for prefix in prefixes)
+    return {(name, file) for name, file in imports(folder) if f"{name}.".startswith(dotted)}
+
+
+@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_the_sites_imports_run_down(layer):
+    above = [f"evalapp.{name}" for name in LAYERS[: LAYERS.index(layer)]]
+    assert reaching(f"evalapp/{layer}", *above) == set()
+
+
+def test_the_site_uses_only_the_matchers_public_names():
+    public = {"matcher", *(f"matcher.{name}" for name in matcher.__all__)}
+    assert {use for use in reaching("evalapp", "matcher") if use[0] not in public} == set()
+
+
+def test_the_lowest_layers_stand_alone():
+    assert reaching("matcher", "evalapp") == set()
+    assert reaching("evalapp/analysis", "flask", "sqlalchemy") == set()
+    allowed = reaching("matcher/evolution", "matcher.evolution", "matcher.errors")
+    assert reaching("matcher/evolution", "matcher") == allowed
