@@ -64,7 +64,7 @@ class Task(Step):
     score: ClassVar[str]  # the column of `rows` that holds the judgement
     unused: ClassVar[frozenset[str]] = frozenset()  # common settings that must keep their defaults
 
-    stimuli: Line = Field(description="The stimulus set: a folder, or its name in the console.")
+    stimuli: Line = Field(description="The stimulus set whose trials it plays.")
     trials: list[Name] = Field([], description="The set's trials to use. By default, all.")
     trials_per_sitting: int | None = Field(
         None, ge=1, description="Give each sitting this many of the trials, covering them evenly."

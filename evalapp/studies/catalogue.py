@@ -1,7 +1,10 @@
 """Creating, finding, changing and deleting studies. Everything here needs an app context."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, select, update
@@ -12,7 +15,7 @@ from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
 from evalapp.studies.folder import data_folder
 from evalapp.studies.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
-from matcher import InvalidSettings, Manifest, Problem, check_settings, suggest
+from matcher import InvalidSettings, Manifest, Problem, check_settings, suggest, whole_file
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
@@ -51,7 +54,9 @@ def _contents(study_id: str, revision: str) -> Contents:
 def create_study(definition: Definition, locate: "Locate", state: StudyState = "draft") -> Study:
     """Store a new study with its own copy of its sounds."""
     _refuse_taken_name(definition.name)
-    return add_study(_gather(definition, locate), state)
+    with _gathered(definition, locate) as (new, staged):
+        _keep_sounds(staged)
+    return add_study(new, state)
 
 
 def add_study(new: Contents, state: StudyState = "draft") -> Study:
@@ -66,18 +71,14 @@ def update_study(study: Study, definition: Definition, locate: "Locate") -> None
     """Change a study. Once real answers exist, only what leaves their meaning alone may change."""
     if definition.name != study.name:
         _refuse_taken_name(definition.name)
-    new = _gather(definition, locate)
+    with _gathered(definition, locate) as (new, staged):
+        _refuse_if_frozen(study, new)
+        _keep_sounds(staged)
     lock(study)
     if new.fingerprint != contents(study).fingerprint:
         sittings = select(Sitting.id).filter_by(study_id=study.id)
         db.session.execute(sittings.with_for_update())  # no first answer may slip in
-        if is_frozen(study):
-            changes = _changes(contents(study), new)
-            db.session.rollback()
-            raise FrozenError(
-                f"study {study.name!r} has real answers, so its {changes} cannot change; "
-                "duplicate it under another name"
-            )
+        _refuse_if_frozen(study, new)
         db.session.execute(delete(Sitting).filter_by(study_id=study.id))  # their plans are stale
         study.added_metrics = {}
     _commit(study, new)
@@ -169,10 +170,20 @@ def lock(study: Study) -> None:
     db.session.refresh(study)
 
 
-def _gather(definition: Definition, locate: "Locate") -> Contents:
+@contextmanager
+def _gathered(definition: Definition, locate: "Locate") -> Iterator[tuple[Contents, Path]]:
+    """A study's contents, with its sounds staged apart so that a refusal leaves none behind."""
     from evalapp.studies.materials import gather_materials  # NumPy stays off participants' path
 
-    return Contents(definition, gather_materials(definition, locate, data_folder().sounds))
+    with TemporaryDirectory(prefix=".partial-", dir=data_folder().root) as staged:
+        yield Contents(definition, gather_materials(definition, locate, Path(staged))), Path(staged)
+
+
+def _keep_sounds(staged: Path) -> None:
+    for sound in staged.iterdir():
+        if not (kept := data_folder().sounds / sound.name).exists():
+            with whole_file(kept) as partial:
+                sound.replace(partial)
 
 
 def _commit(study: Study, new: Contents) -> None:
@@ -192,6 +203,11 @@ def _refuse_taken_name(name: str) -> None:
         raise InvalidSettings("", [Problem(("name",), None, f"a study {name!r} already exists")])
 
 
-def _changes(old: Contents, new: Contents) -> str:
-    before, after = old.definition.meaning(), new.definition.meaning()
-    return ", ".join(f"`{key}`" for key in before if before[key] != after[key]) or "sounds"
+def _refuse_if_frozen(study: Study, new: Contents) -> None:
+    old = contents(study)
+    if new.fingerprint != old.fingerprint and is_frozen(study):
+        before, after = old.definition.meaning(), new.definition.meaning()
+        changes = ", ".join(f"`{key}`" for key in before if before[key] != after[key]) or "sounds"
+        message = f"study {study.name!r} has real answers, so its {changes} cannot change"
+        db.session.rollback()
+        raise FrozenError(f"{message}; duplicate it under another name")

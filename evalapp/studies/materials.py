@@ -1,4 +1,4 @@
-"""Copying a study's sounds into the data folder, as participants will hear them."""
+"""Making a study's own copy of its sounds, as participants will hear them."""
 
 import hashlib
 import io
@@ -30,7 +30,7 @@ def in_folder(folder: Path) -> Locate:
 
 
 def gather_materials(definition: Definition, locate: Locate, sounds: Path) -> Materials:
-    """Store all that a study plays in `sounds`, and check that its parts fit their sets.
+    """Write all that a study plays to `sounds`, and check that its parts fit their sets.
 
     Mistakes are raised as InvalidSettings, at the part that they concern.
     """
@@ -132,9 +132,7 @@ class _Shelf:
         wav = io.BytesIO()
         matcher.write_sound(wav, samples, rate, bits)
         path = self.folder / sound_name(wav.getvalue())
-        if not path.exists():
-            with matcher.whole_file(path) as partial:
-                partial.write_bytes(wav.getvalue())
+        path.write_bytes(wav.getvalue())
         return path.name
 
 

@@ -88,7 +88,7 @@ def test_a_part_that_does_not_fit_its_set_is_refused(app, tmp_path, mistake, mes
     with app.app_context():
         with pytest.raises(ValueError, match=message):
             catalogue.load_study(write_study(tmp_path, **mistake))
-        assert catalogue.all_studies() == []
+        assert catalogue.all_studies() == list(data_folder().root.rglob("*.wav")) == []
 
 
 def test_a_missing_sound_is_named(app, tmp_path):
