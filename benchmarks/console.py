@@ -31,7 +31,7 @@ PAGES = ("", "/design", "/sittings", "/sittings?only=finished", "/comments", "/r
 
 
 def fill(study: Study, answers: int) -> None:
-    """Finished sittings of 20 rankings. The first 50 answers have a comment, and then 1 in 100."""
+    """Finished sittings of 20 rankings. The first 50 answers have a comment, and then 1 in 10."""
     model = admission.new_sitting(study, 0)
     for number in range(answers // TRIALS):
         key = f"{number:032x}"[::-1]
@@ -50,16 +50,20 @@ def fill(study: Study, answers: int) -> None:
 
 
 def _ranking(number: int) -> dict[str, object]:
-    comment = "B is buzzy." * (number < 50 or number % 100 == 0)
+    comment = "B is buzzy." * (number < 50 or number % 10 == 0)
     return {"order": list("ABCDE"), "comment": comment, "spoken": False}
+
+
+# PostgreSQL works in another process, so only the wall clock sees it.
+clock = time.perf_counter if sys.argv[1:] else time.process_time
 
 
 def milliseconds(action: Callable[[], object], repeats: int = 1) -> float:
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         action()
-        times.append(1000 * (time.perf_counter() - start))
+        times.append(1000 * (clock() - start))
     return median(times)
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Levels = Literal["relative", "equal", "as-is"]
 
+FRAMES = 40  # quicker than all; with ten, matches click between the frames
 WORKERS = max((os.cpu_count() or 1) - 1, 1)  # one core is left to participants
 
 
@@ -68,10 +69,15 @@ class Matching(Named):
         None, ge=1, title="Number of matches", description="By default five, or one of the best."
     )
     algorithms: list[str] = Field(
-        ["pursuit"], description="To compare algorithms, tick several and keep the best matches."
+        ["pursuit", "ces"],
+        description="A ladder needs poor matches too, which `ces` gives and `pursuit` does not. "
+        "To compare algorithms, keep the best of each.",
     )
     seconds: float | None = Field(None, description="The longest excerpt of a target to match.")
-    evaluations: int | None = Field(None, description="The budget of each search.")
+    evaluations: int = Field(30_000, description="The budget of each search.")
+    frames: int | None = Field(
+        None, description=f"How many a search fits. By default {FRAMES}, or one if static."
+    )
     seed: int = Field(0, ge=0, description="The same seed and sounds give the same set.")
     as_is: bool = Field(False, description="No trimming, excerpt or change of level.")
 
@@ -80,6 +86,8 @@ class Matching(Named):
             exclude={"name", "model", "size", "count", "seed"}, exclude_none=True
         )
         given |= {"models": f"{self.model}-{self.size}", "seeds": self.seed, "matches": self.count}
+        if self.model != "static":
+            given.setdefault("frames", FRAMES)
         return check_settings(given | {"targets": targets}, matcher.Recipe)
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from statistics import median
 from typing import Any, NamedTuple, TextIO
 
-from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select, union
+from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 
 from evalapp.console.exports import discard_exports
 from evalapp.console.tables import HAS_COMMENT, AnyQuery
@@ -119,12 +119,11 @@ def delete_simulated(study: Study) -> None:
 
 def commented(study: Study) -> AnyQuery:
     """The sitting and position of each real answer with a typed or spoken comment, latest first."""
-    typed = select(Answer.sitting_id, Answer.position, Answer.stored_at)
-    spoken = typed.join_from(Recording, Answer, _same_page(Recording, Answer))
-    found = union(typed.where(HAS_COMMENT[db.engine.name]), spoken).subquery()
-    query = select(found.c.sitting_id, found.c.position).join_from(found, Sitting)
-    query = query.where(Sitting.study_id == study.id, Sitting.simulated.is_(False))
-    return query.order_by(found.c.stored_at.desc(), found.c.sitting_id, found.c.position)
+    # As a subquery and not a join, so that the database starts from the index of comments.
+    study_of = select(Sitting.study_id).filter_by(id=Answer.sitting_id, simulated=False)
+    query = select(Answer.sitting_id, Answer.position).where(HAS_COMMENT[db.engine.name])
+    query = query.where(study_of.scalar_subquery() == study.id)
+    return query.order_by(Answer.stored_at.desc(), Answer.sitting_id.desc(), Answer.position.desc())
 
 
 def read_comments(places: Sequence[Sequence[Any]]) -> list[Comment]:
@@ -132,7 +131,8 @@ def read_comments(places: Sequence[Sequence[Any]]) -> list[Comment]:
     wanted = [tuple(place) for place in places]
     there = (and_(Answer.sitting_id == each, Answer.position == at) for each, at in wanted)
     query = select(Sitting, Sitting.plan, Answer, Recording.media_type).join_from(Answer, Sitting)
-    query = query.outerjoin(Recording, _same_page(Recording, Answer)).where(or_(False, *there))
+    same = and_(Recording.sitting_id == Answer.sitting_id, Recording.position == Answer.position)
+    query = query.outerjoin(Recording, same).where(or_(False, *there))
     comments = {}
     for sitting, plan, answer, media_type in db.session.execute(query):
         page = Page.model_validate(plan[answer.position])
@@ -144,10 +144,6 @@ def read_comments(places: Sequence[Sequence[Any]]) -> list[Comment]:
             )
             comments[sitting.id, answer.position] = comment
     return [comments[place] for place in wanted if place in comments]
-
-
-def _same_page(one: Any, other: Any) -> ColumnElement[bool]:
-    return and_(one.sitting_id == other.sitting_id, one.position == other.position)
 
 
 def write_payments(study: Study, file: TextIO) -> None:

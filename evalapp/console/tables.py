@@ -16,14 +16,16 @@ JobState = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 # Few answers have a comment. A database uses the index only for a query in the same words.
 HAS_COMMENT = {
-    "sqlite": text("json_extract(content, '$.comment') <> ''"),
-    "postgresql": text("(content ->> 'comment') <> ''"),
+    "sqlite": text(
+        "(json_extract(content, '$.comment') <> '' OR json_extract(content, '$.spoken') = 1)"
+    ),
+    "postgresql": text("((content ->> 'comment') <> '' OR (content ->> 'spoken') = 'true')"),
 }
 Index(
     "ix_answer_commented",
+    Answer.stored_at,
     Answer.sitting_id,
     Answer.position,
-    Answer.stored_at,
     sqlite_where=HAS_COMMENT["sqlite"],
     postgresql_where=HAS_COMMENT["postgresql"],
 )

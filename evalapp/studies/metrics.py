@@ -134,17 +134,21 @@ def _heard(study: Study) -> Iterator[Heard]:
 def _matched(table: Table, heard: list[Heard]) -> list[list[Heard]]:
     """The stimuli of each of the table's rows. A row that names no part is for every part."""
     by_file = {row.file: row for row in heard}
-    by_names: dict[tuple[str, str, str], list[Heard]] = {}
+    by_names: dict[tuple[str, ...], list[Heard]] = {}
+    loosely: dict[tuple[str, ...], list[Heard]] = {}  # in any letter case
     for row in heard:
         for part in ("", row.part):
-            by_names.setdefault((part, row.trial, row.stimulus.name), []).append(row)
+            names = part, row.trial, row.stimulus.name
+            by_names.setdefault(names, []).append(row)
+            loosely.setdefault(tuple(map(column_key, names)), []).append(row)
     blank = [""] * len(table)
     columns = [table.columns.get(key, blank) for key in ("file", "part", "trial", "stimulus")]
     matched, seen = [], dict[str, int]()
     for index, (file, part, trial, stimulus) in enumerate(zip(*columns, strict=True)):
         # A spreadsheet may have turned the trial 007 into 7, but it leaves a path alone.
         rows = by_names.get((part, trial, stimulus)) or ([by_file[file]] if file in by_file else [])
-        if not rows:
+        rows = rows or loosely.get(tuple(map(column_key, (part, trial, stimulus))), [])
+        if not rows or len({row.part for row in rows}) < len(rows):
             where = f"trial {trial!r}" + (f" of part {part!r}" if part else "")
             raise table.error(index, f"the study has no stimulus {stimulus!r} in {where}")
         for row in rows:

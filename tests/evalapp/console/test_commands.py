@@ -57,7 +57,7 @@ def test_a_study_is_run_archived_and_deleted(app, run, tmp_path):
     run("study", "include", "study", stored(app, Sitting)[0].participant)
     assert stored(app, Sitting)[0].excluded is None
 
-    (tmp_path / "sheet.csv").write_text("trial,stimulus,My score\ntone1,match1,3\n")
+    (tmp_path / "sheet.csv").write_text("trial,stimulus,My score\nTone1,MATCH1,3\n")
     assert "--smaller or --larger: my_score" in run(
         "study", "add-metrics", "study", "sheet.csv", status=1
     )

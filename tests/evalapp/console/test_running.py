@@ -20,10 +20,12 @@ def rows_of(data):
     return list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))
 
 
-def comment(participant, text):
+def comment(participant, text, **more):
     page = participant.page
     assert (
-        participant.submit(participant.right_answer(page) | {"comment": text}, page).status_code
+        participant.submit(
+            participant.right_answer(page) | {"comment": text} | more, page
+        ).status_code
         == 200
     )
 
@@ -93,7 +95,7 @@ def test_invitations_are_listed_with_what_became_of_them(app, ada, tmp_path):
 def test_comments_are_read_and_heard(app, ada, tmp_path):
     study = new_study(app, tmp_path, part(comments="spoken"))
     participant = Participant(app, study.path)
-    comment(participant, "<b>bright</b> & thin"), comment(participant, "")
+    comment(participant, "<b>bright</b> & thin"), comment(participant, "", spoken=True)
     with app.app_context():
         db.session.add(
             Recording(

@@ -58,7 +58,11 @@ def upgrade() -> None:
     op.create_index(
         "ix_answer_commented",
         "answer",
-        ["sitting_id", "position", "stored_at"],
-        sqlite_where=sa.text("json_extract(content, '$.comment') <> ''"),
-        postgresql_where=sa.text("(content ->> 'comment') <> ''"),
+        ["stored_at", "sitting_id", "position"],
+        sqlite_where=sa.text(
+            "(json_extract(content, '$.comment') <> '' OR json_extract(content, '$.spoken') = 1)"
+        ),
+        postgresql_where=sa.text(
+            "((content ->> 'comment') <> '' OR (content ->> 'spoken') = 'true')"
+        ),
     )
