@@ -87,7 +87,11 @@ def make_export(job: Job, progress: jobs.Progress) -> str:
         present, withdrawn = _sitting_ids(study), withdrawn_sittings()
         job.request = job.request | {"stamp": stamp(study)}
         db.session.commit()
-        _write(study, job)
+        try:
+            _write(study, job)
+        except FileNotFoundError:  # a withdrawal deletes the folder being written to
+            if withdrawn == withdrawn_sittings():
+                raise
         db.session.commit()  # so that what follows is read afresh
         if present <= _sitting_ids(study) and withdrawn == withdrawn_sittings():
             break

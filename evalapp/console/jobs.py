@@ -91,6 +91,7 @@ def perform(job_id: str) -> None:
         return
     job = db.session.get_one(Job, job_id, populate_existing=True)
     kind = job.kind
+    db.session.commit()  # or PostgreSQL would hold a transaction open for the whole job
     try:
         ending = {"state": "done", "note": resolve_name(WORK[kind].function)(job, _noting(job))}
     except Cancelled:
