@@ -77,7 +77,7 @@ def main() -> None:
 @database_option
 @click.option("--rounds", default=3)
 def submit(database: str, rounds: int) -> None:
-    """50 clients submit without pause, beside a bare route that makes one insert (1 minute)."""
+    """50 clients submit without pause, beside a bare route that makes one insert (2 minutes)."""
     port, rates = free_port(), []
     with new_site(database) as site, site.server as server:
         bare = [sys.executable, "-m", "benchmarks.bare", f"--data={site.folder}", f"--port={port}"]
@@ -138,7 +138,7 @@ def _start_batch(app: Flask) -> Callable[[], str]:
 @main.command()
 @database_option
 def grow(database: str) -> None:
-    """Milliseconds a request with 100 and with 100,000 answers stored (1 minute)."""
+    """Milliseconds a request with 100 and with 100,000 answers stored (2 minutes)."""
     columns = []
     for sittings in (5, 5000):
         with new_site(database, trials=20) as site:

@@ -11,7 +11,8 @@ from sqlalchemy.exc import ArgumentError, DisconnectionError
 from evalapp.errors import EvalappError
 
 LOCK_SECONDS = 5  # a browser gives up on a try after 15
-POOL = {"pool_size": 10, "max_overflow": 10, "pool_timeout": LOCK_SECONDS}
+# One for each request that has its turn, since those beyond the size are opened anew every time.
+POOL = {"pool_size": 16, "max_overflow": 4, "pool_timeout": LOCK_SECONDS}
 PRAGMAS = (
     "synchronous=FULL",
     "fullfsync=ON",  # on macOS, a plain fsync leaves data in the drive's cache
@@ -36,7 +37,7 @@ def postgresql_options(url: URL) -> dict[str, Any]:
     given = " ".join(url.normalized_query.get("options", ()))
     settings = f"{given} -c synchronous_commit=on -c lock_timeout={LOCK_SECONDS}s"
     connecting = {"connect_timeout": LOCK_SECONDS, "tcp_user_timeout": 30_000, "options": settings}
-    return POOL | {"hide_parameters": True, "pool_pre_ping": True, "connect_args": connecting}
+    return POOL | {"hide_parameters": True, "connect_args": connecting}
 
 
 def sqlite_options(path: Path) -> dict[str, Any]:
