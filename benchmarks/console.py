@@ -67,15 +67,17 @@ def milliseconds(action: Callable[[], object], repeats: int = 1) -> float:
     return median(times)
 
 
-def measure(app: Flask, ada: Experimenter, folder: Path, answers: int) -> dict[str, float]:
+def measure(app: Flask, admin: Experimenter, folder: Path, answers: int) -> dict[str, float]:
     study = new_study(app, folder, part(comments="typed"), sounds={"trials": TRIALS})
     with app.app_context():
         fill(study, answers)
         first = db.session.scalar(select(Sitting.id).limit(1))
     paths = {"studies": "/console", "a sitting": f"/console/studies/{study.id}/sittings/{first}"}
     paths |= {page[1:] or "overview": f"/console/studies/{study.id}{page}" for page in PAGES}
-    assert all(ada.open(path).status == 200 for path in paths.values())
-    times = {name: milliseconds(partial(ada.client.get, path), 21) for name, path in paths.items()}
+    assert all(admin.open(path).status == 200 for path in paths.values())
+    times = {
+        name: milliseconds(partial(admin.client.get, path), 21) for name, path in paths.items()
+    }
     with app.app_context():
         stored, archive = db.session.get_one(Study, study.id), folder / "archive.zip"
         times["write an archive"] = milliseconds(partial(write_archive, stored, archive))
@@ -88,8 +90,8 @@ def measure(app: Flask, ada: Experimenter, folder: Path, answers: int) -> dict[s
 def main(database_url: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         app = create_app(Path(folder, "data"), database_url=database_url)
-        ada = Experimenter(app, "ada")
-        small, large = (measure(app, ada, Path(folder), answers) for answers in SIZES)
+        admin = Experimenter(app, "admin")
+        small, large = (measure(app, admin, Path(folder), answers) for answers in SIZES)
     table = Table("Milliseconds", *(f"{answers:,} answers" for answers in SIZES))
     for name in small:
         table.add_row(name, f"{small[name]:,.1f}", f"{large[name]:,.1f}")

@@ -37,7 +37,7 @@ def first_link(tmp_path):
 
 def test_from_first_start_to_a_report(first_link, tab, new_tab):
     tab.goto(first_link)
-    tab.get_by_label("Name").fill("ada")
+    tab.get_by_label("Name").fill("admin")
     tab.get_by_label("Password").fill(PASSWORD)
     button(tab, "Create account").click()
 
@@ -66,7 +66,7 @@ def test_from_first_start_to_a_report(first_link, tab, new_tab):
 
 
 def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path):
-    ada, tab = Experimenter(app, "ada"), new_tab(device)
+    admin, tab = Experimenter(app, "admin"), new_tab(device)
 
     def check(name, path=None):
         if path is not None:
@@ -76,7 +76,7 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
         assert_accessible(tab)
 
     check("sign-in", "")
-    tab.get_by_label("Name").fill("ada")
+    tab.get_by_label("Name").fill("admin")
     tab.get_by_label("Password").fill(PASSWORD)
     button(tab, "Sign in").click()
     check("empty", "")
@@ -114,7 +114,7 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
         participant.submit()
         participant.submit(participant.right_answer(participant.page) | {"comment": "B is buzzy."})
         participant.finish()
-    ada.visit(study, "/report"), work(app)
+    admin.visit(study, "/report"), work(app)
     check("studies", "")
     for page in (
         "",
@@ -137,7 +137,7 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
     link(tab, "Manage").click(), button(tab, "Download an archive").click()
     check("export")
     invited = new_study(app, tmp_path, name="invited", entry="invitation")
-    ada.visit(invited, "/invitations").press("Make links", {"labels": "one\ntwo"})
+    admin.visit(invited, "/invitations").press("Make links", {"labels": "one\ntwo"})
     check("invitations", f"/studies/{invited.id}/invitations")
     for page in ("/account", "/archives", "/nowhere"):
         check(page[1:], page)

@@ -18,15 +18,15 @@ def quick(monkeypatch):
 
 
 @pytest.fixture
-def ada(app):
+def admin(app):
     """The first account, signed in."""
     limiter.reset()
-    return Experimenter(app, "ada")
+    return Experimenter(app, "admin")
 
 
 @pytest.fixture
-def tones(app, ada, tmp_path):
-    """Ada's finished stimulus set, called `tones`."""
+def tones(app, admin, tmp_path):
+    """The admin's finished stimulus set, called `tones`."""
     with app.app_context():
         sets.add_set(make_set(tmp_path / "tones", stimuli=3))
         return sets.find_set("tones")

@@ -167,27 +167,34 @@ def test_a_different_study_is_not_merged_and_a_sitting_is_not_copied(app, laptop
 
 
 @on_both_databases
-def test_the_console_loads_an_archive_with_the_senders_rights(app, ada, laptop, tmp_path):
+def test_the_console_loads_an_archive_with_the_senders_rights(app, admin, laptop, tmp_path):
     study = new_study(app, tmp_path)
     Participant(app, study.path).finish()
     data = (
-        ada.visit(study, "/manage")
+        admin.visit(study, "/manage")
         .press("Download an archive")
         .wait()
         .follow("Download")
         .response.data
     )
     files = {"study.evalapp.zip": data}
-    eve = Experimenter(app, "eve").open("/console/archives").press("Load", files=files).wait()
-    assert "name 'study' is taken" in eve.text
+    outsider = (
+        Experimenter(app, "outsider").open("/console/archives").press("Load", files=files).wait()
+    )
+    assert "name 'study' is taken" in outsider.text
     Experimenter(laptop, "first")
-    bob = Experimenter(laptop, "bob").open("/console/archives").press("Load", files=files).wait()
-    assert "1 sitting added" in bob.text and "Paused" in bob.text
+    colleague = (
+        Experimenter(laptop, "colleague")
+        .open("/console/archives")
+        .press("Load", files=files)
+        .wait()
+    )
+    assert "1 sitting added" in colleague.text and "Paused" in colleague.text
     Participant(laptop, opened(laptop)).finish()
-    ada.visit(study, "/manage").follow("Merge an archive").press(
+    admin.visit(study, "/manage").follow("Merge an archive").press(
         "Load", files={"b.zip": pack(laptop).read_bytes()}
     )
-    assert "2 Finished" in ada.wait().text
+    assert "2 Finished" in admin.wait().text
     assert not [path for path in app.config["DATA_FOLDER"].uploads.rglob("*") if path.is_file()]
 
 

@@ -39,35 +39,37 @@ def definition_of(app, name):
         return catalogue.contents(catalogue.find_study(name)).definition
 
 
-def as_toml(ada):
-    return ada.press("Edit as study.toml").page.select_one("#toml").text
+def as_toml(admin):
+    return admin.press("Edit as study.toml").page.select_one("#toml").text
 
 
 @pytest.mark.parametrize("template", STARTERS)
-def test_every_template_saves_as_it_is(app, ada, tones, template):
-    ada.open("/console/studies/new").press("Continue", {"template": template}).press("Save study")
-    assert "Not open yet" in ada.text
+def test_every_template_saves_as_it_is(app, admin, tones, template):
+    admin.open("/console/studies/new").press("Continue", {"template": template}).press("Save study")
+    assert "Not open yet" in admin.text
     assert {task.stimuli for task in definition_of(app, "tones").parts.values()} == {"tones"}
-    assert [(each.account_id, each.role) for each in stored(app, Member)] == [(ada.id, "owner")]
+    assert [(each.account_id, each.role) for each in stored(app, Member)] == [(admin.id, "owner")]
 
 
-def test_form_and_file_convert_without_changing_anything(app, ada, tmp_path):
+def test_form_and_file_convert_without_changing_anything(app, admin, tmp_path):
     study = new_study(app, tmp_path, *ELABORATE, quota=3, exclude={"retest_below": -0.25})
     before = definition_of(app, "study")
     Participant(app, study.path, simulated="1")
-    assert tomllib.loads(as_toml(ada.visit(study, "/design"))) == tomllib.loads(before.to_toml())
-    assert "is saved" in ada.press("Edit as a form").press("Save study").text
+    assert tomllib.loads(as_toml(admin.visit(study, "/design"))) == tomllib.loads(before.to_toml())
+    assert "is saved" in admin.press("Edit as a form").press("Save study").text
     assert definition_of(app, "study") == before
     assert len(stored(app, Sitting)) == 1  # a change of meaning would have deleted it
 
 
-def test_every_setting_of_every_kind_has_a_control(ada, tones):
-    ada.open(NEW)
+def test_every_setting_of_every_kind_has_a_control(admin, tones):
+    admin.open(NEW)
     for index, (kind, step) in enumerate(STEPS.items(), 1):
-        ada.press("Add page", {"kind pages": kind})
+        admin.press("Add page", {"kind pages": kind})
         for key in step.model_fields.keys() - {"kind"}:
-            assert ada.page.find(id=f"f-pages.{index}.{key}"), (kind, key)
-    assert all(ada.page.find(id=f"f-{key}") for key in Definition.model_fields.keys() - {"format"})
+            assert admin.page.find(id=f"f-pages.{index}.{key}"), (kind, key)
+    assert all(
+        admin.page.find(id=f"f-{key}") for key in Definition.model_fields.keys() - {"format"}
+    )
 
 
 def test_a_setting_of_a_new_shape_needs_no_new_code():
@@ -85,29 +87,29 @@ def test_a_setting_of_a_new_shape_needs_no_new_code():
     )
 
 
-def test_pages_are_added_moved_nested_and_removed(ada, tones):
-    ada.open(NEW).press("Add page", {"kind pages": "block"}).press("Move Block 2 up")
-    ada.press("Move Similarity ranking 2 into the block above", {"pages.1.repeats": "1"})
-    ada.press("Add page", {"kind pages.0.pages": "text"}).press("Move Text 1.2 out of its block")
+def test_pages_are_added_moved_nested_and_removed(admin, tones):
+    admin.open(NEW).press("Add page", {"kind pages": "block"}).press("Move Block 2 up")
+    admin.press("Move Similarity ranking 2 into the block above", {"pages.1.repeats": "1"})
+    admin.press("Add page", {"kind pages.0.pages": "text"}).press("Move Text 1.2 out of its block")
     ranking = {"kind": "ranking", "stimuli": "tones", "repeats": 1}
-    assert tomllib.loads(as_toml(ada))["pages"] == [
+    assert tomllib.loads(as_toml(admin))["pages"] == [
         {"kind": "block", "pages": [ranking]},
         {"kind": "text"},
     ]
     assert (
-        len(tomllib.loads(as_toml(ada.press("Edit as a form").press("Remove Text 2")))["pages"])
+        len(tomllib.loads(as_toml(admin.press("Edit as a form").press("Remove Text 2")))["pages"])
         == 1
     )
 
 
-def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, ada, tones):
-    ada.open(NEW).press("Save study", {"quota": "many", "pages.0.repeats": "-1", "title": "Kept"})
-    assert ada.status == 400 and not stored(app, Study)
-    assert {each["name"] for each in ada.page.select("[aria-invalid]")} == {
+def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, admin, tones):
+    admin.open(NEW).press("Save study", {"quota": "many", "pages.0.repeats": "-1", "title": "Kept"})
+    assert admin.status == 400 and not stored(app, Study)
+    assert {each["name"] for each in admin.page.select("[aria-invalid]")} == {
         "quota",
         "pages.0.repeats",
     }
-    assert values_of(ada.page.select_one(".builder"))["title"] == "Kept"
+    assert values_of(admin.page.select_one(".builder"))["title"] == "Kept"
 
 
 @pytest.mark.parametrize(
@@ -124,47 +126,49 @@ def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, ada,
         ("stimuli = tones", "Line 4 : not valid TOML"),
     ],
 )
-def test_mistakes_in_the_file_are_shown_by_line(ada, tones, line, message):
+def test_mistakes_in_the_file_are_shown_by_line(admin, tones, line, message):
     text = f'name = "s"\n[[pages]]\nkind = "ranking"\n{line}\n'
-    as_toml(ada.open(NEW))
-    assert message in ada.press("Save study", {"toml": text}).text
-    assert line in ada.page.select_one("#toml").text
+    as_toml(admin.open(NEW))
+    assert message in admin.press("Save study", {"toml": text}).text
+    assert line in admin.page.select_one("#toml").text
 
 
-def test_stimuli_is_never_a_path_or_someone_elses_set(app, ada, tones, tmp_path):
-    eve = Experimenter(app, "eve")
+def test_stimuli_is_never_a_path_or_someone_elses_set(app, admin, tones, tmp_path):
+    outsider = Experimenter(app, "outsider")
     for stimuli in ("tones", str(make_set(tmp_path / "outside")), f"../sets/{tones.id}", tones.id):
         assert (
             "no finished stimulus set"
-            in eve.open(NEW).press("Save study", {"pages.0.stimuli": stimuli}).text
+            in outsider.open(NEW).press("Save study", {"pages.0.stimuli": stimuli}).text
         )
     assert not stored(app, Study)
 
 
 @on_both_databases
-def test_real_answers_freeze_all_but_the_free_settings(app, ada, tmp_path):
+def test_real_answers_freeze_all_but_the_free_settings(app, admin, tmp_path):
     study = new_study(app, tmp_path, part(repeats=1), welcome="Hello")
-    opened_early = Experimenter(app, "bob").given(study, "experimenter").visit(study, "/design")
+    opened_early = (
+        Experimenter(app, "colleague").given(study, "experimenter").visit(study, "/design")
+    )
     Participant(app, study.path).submit()
     assert (
         "has real answers" in opened_early.press("Save study", {"exclude.failed_catches": "2"}).text
     )
-    ada.visit(study, "/design").press("Save study", {"quota": "9"})
+    admin.visit(study, "/design").press("Save study", {"quota": "9"})
     saved = definition_of(app, "study")
     assert (saved.quota, saved.welcome, saved.pages[0].repeats) == (9, "Hello", 1)
-    ada.visit(study, "/design").press("Duplicate to change it").press(
+    admin.visit(study, "/design").press("Duplicate to change it").press(
         "Save study", {"welcome": "New"}
     )
     assert definition_of(app, "study-copy").welcome == "New"
 
 
-def test_a_save_does_not_silently_replace_a_colleagues(app, ada, tmp_path):
+def test_a_save_does_not_silently_replace_a_colleagues(app, admin, tmp_path):
     study = new_study(app, tmp_path)
-    bob = Experimenter(app, "bob").given(study, "experimenter").visit(study, "/design")
-    ada.visit(study, "/design").press("Save study", {"title": "Ada's"})
-    assert "saved elsewhere" in bob.press("Save study", {"title": "Bob's"}).text
-    assert definition_of(app, "study").title == "Ada's"
-    assert "is saved" in bob.press("Save study").text
+    colleague = Experimenter(app, "colleague").given(study, "experimenter").visit(study, "/design")
+    admin.visit(study, "/design").press("Save study", {"title": "The admin's"})
+    assert "saved elsewhere" in colleague.press("Save study", {"title": "Colleague's"}).text
+    assert definition_of(app, "study").title == "The admin's"
+    assert "is saved" in colleague.press("Save study").text
 
 
 ODD = st.text(max_size=12) | st.sampled_from(
@@ -174,11 +178,11 @@ ODD = st.text(max_size=12) | st.sampled_from(
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
-def test_malformed_forms_and_files_are_refused_whole(app, ada, tones, data):
-    if not hasattr(ada, "form"):
-        ada.form = values_of(ada.open(NEW + "&template=prolific").page.select_one(".builder"))
-        ada.toml = as_toml(ada)
-    form, before = ada.form.copy(), len(stored(app, Study))
+def test_malformed_forms_and_files_are_refused_whole(app, admin, tones, data):
+    if not hasattr(admin, "form"):
+        admin.form = values_of(admin.open(NEW + "&template=prolific").page.select_one(".builder"))
+        admin.toml = as_toml(admin)
+    form, before = admin.form.copy(), len(stored(app, Study))
     if data.draw(st.booleans()):
         for key, value in data.draw(
             st.dictionaries(st.sampled_from(list(form)[1:]), ODD, max_size=3)
@@ -198,10 +202,10 @@ def test_malformed_forms_and_files_are_refused_whole(app, ada, tones, data):
             )
         )
     else:
-        start = data.draw(st.integers(0, len(ada.toml)))
+        start = data.draw(st.integers(0, len(admin.toml)))
         form["toml"] = (
-            ada.toml[:start] + data.draw(ODD) + ada.toml[start + data.draw(st.integers(0, 9)) :]
+            admin.toml[:start] + data.draw(ODD) + admin.toml[start + data.draw(st.integers(0, 9)) :]
         )
-    status = ada.client.post(NEW, data=form).status_code
+    status = admin.client.post(NEW, data=form).status_code
     assert status in (200, 303, 400)
     assert len(stored(app, Study)) == len(stored(app, Member)) == before + (status == 303)

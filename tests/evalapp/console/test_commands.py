@@ -27,23 +27,26 @@ def run(app, tmp_path, monkeypatch):
 
 def test_accounts_are_made_reset_given_roles_and_removed(app, run, tmp_path):
     new_study(app, tmp_path)
-    for name in ("ada", "bob"):
+    for name in ("admin", "colleague"):
         run("account", "create", name, typed=f"{PASSWORD}\n" * 2)
-    assert "did you mean 'bob'" in run("account", "reset", "bop", status=1)
-    link = run("account", "reset", "bob").strip()
-    assert "For bob" in Experimenter(app).open(link).text
-    assert run("account", "share", "bob", "study", "analyst") == "ada\towner\nbob\tanalyst\n"
-    run("account", "remove", "bob", typed="n\n", status=1)
-    run("account", "remove", "bob", "--yes")
-    assert run("account", "list") == "ada\n"
+    assert "did you mean 'colleague'" in run("account", "reset", "colleage", status=1)
+    link = run("account", "reset", "colleague").strip()
+    assert "For colleague" in Experimenter(app).open(link).text
+    assert (
+        run("account", "share", "colleague", "study", "analyst")
+        == "admin\towner\ncolleague\tanalyst\n"
+    )
+    run("account", "remove", "colleague", typed="n\n", status=1)
+    run("account", "remove", "colleague", "--yes")
+    assert run("account", "list") == "admin\n"
 
 
-def test_a_set_is_added_despite_a_bad_file_and_shows_in_the_console(app, ada, run, tmp_path):
+def test_a_set_is_added_despite_a_bad_file_and_shows_in_the_console(app, admin, run, tmp_path):
     for trial, sound in {"good": wav(445), "bad": b"?"}.items():
         (tmp_path / "sounds" / trial).mkdir(parents=True)
         (tmp_path / "sounds" / trial / "codec.wav").write_bytes(sound)
     assert "bad/codec.wav: damaged" in run("set", "add", "sounds", status=1)
-    assert "sounds Ready 1 trial" in ada.open("/console/sets").text
+    assert "sounds Ready 1 trial" in admin.open("/console/sets").text
     run("set", "export", "sounds", "--out", "set.zip")
     assert "sounds/manifest.json" in zipfile.ZipFile("set.zip").namelist()
     run("set", "delete", "sounds", "--yes")

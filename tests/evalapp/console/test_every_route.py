@@ -28,7 +28,7 @@ ANALYSTS = {
 OWNERS = {"add_member", "remove_member", "delete_study"}
 SECRET = "Confidential title"
 FORM = {
-    "name": "eve",
+    "name": "outsider",
     "role": "owner",
     "reason": "r",
     "listeners": 1,
@@ -44,9 +44,9 @@ def everything_stored(app):
 
 
 class Scene:
-    """Ada's study, with one of everything that a route can name."""
+    """The admin's study, with one of everything that a route can name."""
 
-    def __init__(self, app, ada, tones, folder):
+    def __init__(self, app, admin, tones, folder):
         self.app = app
         self.study = new_study(app, folder, part(), title=SECRET, entry="invitation")
         with app.app_context():
@@ -62,15 +62,15 @@ class Scene:
             )
             db.session.commit()
         self.secrets = [self.study.link, invitation.token, sitting.key, sitting.withdrawal_code]
-        self.archive = ada.visit(self.study, "/manage").press("Download an archive").wait().path
-        export = ada.client.post(
-            f"/console/studies/{self.study.id}/exports", data=FORM | {"csrf_token": ada.token}
+        self.archive = admin.visit(self.study, "/manage").press("Download an archive").wait().path
+        export = admin.client.post(
+            f"/console/studies/{self.study.id}/exports", data=FORM | {"csrf_token": admin.token}
         )
-        ada.wait()
-        self.load = ada.open("/console/archives").press("Load", files={"a.zip": b"x"}).path
+        admin.wait()
+        self.load = admin.open("/console/archives").press("Load", files={"a.zip": b"x"}).path
         self.values = {
             **{"study_id": self.study.id, "sitting_id": sitting.id, "set_id": tones.id},
-            **{"account_id": ada.id, "job_id": export.location.split("/")[-1], "position": 0},
+            **{"account_id": admin.id, "job_id": export.location.split("/")[-1], "position": 0},
             **{"kind": "match", "action": "cancel", "verb": "close", "file": "manifest.json"},
             "unknown": "anything",
         }
@@ -93,13 +93,13 @@ class Scene:
 
 
 @pytest.fixture
-def scene(app, ada, tones, tmp_path):
-    return Scene(app, ada, tones, tmp_path)
+def scene(app, admin, tones, tmp_path):
+    return Scene(app, admin, tones, tmp_path)
 
 
 @on_both_databases
-def test_the_owner_reaches_every_page_so_the_refusals_below_mean_something(scene, ada):
-    statuses = {view: r.status_code for view, r in scene.walk(ada.client, "", ["GET"])}
+def test_the_owner_reaches_every_page_so_the_refusals_below_mean_something(scene, admin):
+    statuses = {view: r.status_code for view, r in scene.walk(admin.client, "", ["GET"])}
     assert {view for view, status in statuses.items() if status >= 400} == {"join", "missing"}
 
 
@@ -118,9 +118,9 @@ def test_nobody_and_a_participant_get_only_the_sign_in_form(app, scene):
 
 
 def test_another_owner_finds_nothing(app, scene):
-    eve = Experimenter(app, "eve")
+    outsider = Experimenter(app, "outsider")
     before = everything_stored(app)
-    for view, response in scene.walk(eve.client, eve.token, skip=PUBLIC | {"sign_out"}):
+    for view, response in scene.walk(outsider.client, outsider.token, skip=PUBLIC | {"sign_out"}):
         assert view in OWN or response.status_code == (
             403 if view == "invite_colleague" else 404
         ), view
@@ -129,26 +129,30 @@ def test_another_owner_finds_nothing(app, scene):
 
 
 def test_an_analyst_reads_and_exports_and_learns_no_way_to_write(app, scene):
-    eve = Experimenter(app, "eve").given(scene.study, "analyst")
+    outsider = Experimenter(app, "outsider").given(scene.study, "analyst")
     before = everything_stored(app)
-    for view, response in scene.walk(eve.client, eve.token, skip=PUBLIC | OWN):
+    for view, response in scene.walk(outsider.client, outsider.token, skip=PUBLIC | OWN):
         assert response.status_code in ((200, 303) if view in ANALYSTS else (403, 404)), view
         assert not any(secret.encode() in response.data for secret in scene.secrets), view
-    assert eve.open(scene.archive).status == eve.open(scene.archive + "/file").status == 403
+    assert (
+        outsider.open(scene.archive).status == outsider.open(scene.archive + "/file").status == 403
+    )
     assert everything_stored(app) == before
 
 
 def test_an_experimenter_cannot_share_or_delete(app, scene):
-    eve = Experimenter(app, "eve").given(scene.study, "experimenter")
+    outsider = Experimenter(app, "outsider").given(scene.study, "experimenter")
     refused = {
-        view for view, r in scene.walk(eve.client, eve.token, skip=OWN) if r.status_code == 403
+        view
+        for view, r in scene.walk(outsider.client, outsider.token, skip=OWN)
+        if r.status_code == 403
     }
     assert refused == OWNERS | {"invite_colleague"}
 
 
 def test_a_study_of_ones_own_opens_no_other(app, scene, tmp_path):
     own = new_study(app, tmp_path, name="own")
-    eve = Experimenter(app, "eve").given(own, "owner")
+    outsider = Experimenter(app, "outsider").given(own, "owner")
     scene.values["study_id"] = own.id
     foreign = {
         "show_sitting",
@@ -160,10 +164,12 @@ def test_a_study_of_ones_own_opens_no_other(app, scene, tmp_path):
         "export_file",
     }
     skip = {rule.endpoint.removeprefix("console.") for rule in app.url_map.iter_rules()} - foreign
-    assert {r.status_code for _, r in scene.walk(eve.client, eve.token, skip=skip)} == {404}
+    assert {r.status_code for _, r in scene.walk(outsider.client, outsider.token, skip=skip)} == {
+        404
+    }
 
 
-def test_nothing_changes_without_the_forms_token(app, scene, ada):
+def test_nothing_changes_without_the_forms_token(app, scene, admin):
     before = everything_stored(app)
-    assert {r.status_code for _, r in scene.walk(ada.client, "forged", ["POST"])} == {400}
+    assert {r.status_code for _, r in scene.walk(admin.client, "forged", ["POST"])} == {400}
     assert everything_stored(app) == before
