@@ -25,7 +25,10 @@ overwrite_option = click.option(
 @click.option(
     "--model", default="dynamic-3", show_default=True, help="static-N, dynamic-N or shaped-N."
 )
-@click.option("--algorithm", default="pursuit", show_default=True, help="See `matcher algorithms`.")
+@click.option(
+    "--algorithm",
+    help="See `matcher algorithms`.  [default: pursuit, or ces if --choose is not best]",
+)
 @click.option("--matches", type=int, help="How many distinct matches to keep.  [default: 1]")
 @click.option("--frames", metavar="N|all", help="Frames to fit.  [default: 1 if static, else all]")
 @click.option("--window", type=int, help="Width of spectral smoothing; 1 is none.  [default: 5]")

@@ -25,7 +25,7 @@ from matcher.sets.manifest import (
     write_manifest,
 )
 from matcher.sets.plan import Job, plan
-from matcher.sets.recipe import Recipe, read_recipe
+from matcher.sets.recipe import Recipe, default_algorithm, read_recipe
 from matcher.sets.workers import Workers, start_workers
 from matcher.settings import Settings, check_settings
 
@@ -46,7 +46,7 @@ def match(
     out: Location,
     *,
     model: str = "dynamic-3",
-    algorithm: str = "pursuit",
+    algorithm: str | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -55,6 +55,7 @@ def match(
     **options: Any,
 ) -> Manifest:
     """Match recordings with one search each. `options` are any other settings of a `Recipe`."""
+    algorithm = algorithm or default_algorithm(options.get("choose"))
     search = {"models": model, "algorithms": algorithm, "seeds": seed}
     tables = {algorithm.lower(): settings} if settings else {}
     recipe = check_settings({"targets": sounds, **search, "settings": tables, **options}, Recipe)

@@ -128,13 +128,15 @@ class _Maker:
         self.progress((index + done / total) / len(self.job.searches))
 
 
-def _names(search: Search, rank: int, recipe: Recipe) -> tuple[str, str]:
+def _names(search: Search, rank: int, recipe: Recipe) -> tuple[str, str | None]:
     """A stimulus's name and its condition, made of whatever varies within the recipe."""
     model = [search.model] * (len(recipe.models) > 1)
     algorithm = [search.algorithm] * (len(recipe.algorithms) > 1)
     seed = [f"seed{search.seed}"] * (len(recipe.seeds) > 1)
     place = [f"match{rank}"] * (recipe.kept > 1)
     name = "-".join(algorithm + model + seed + place) or "match1"
+    if recipe.choose != "best" and algorithm + model:
+        return name, None  # picked for their errors, they are no fair sample of their searches
     return name, "-".join(algorithm + model) or search.algorithm
 
 

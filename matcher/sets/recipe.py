@@ -47,6 +47,11 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 MetricName = Annotated[str, AfterValidator(check_metric)]
 
 
+def default_algorithm(choose: object) -> str:
+    """A ladder or a disagreement needs poor matches too, and pursuit finds only close ones."""
+    return "ces" if choose in ("ladder", "disagreement") else "pursuit"
+
+
 class Search(NamedTuple):
     model: str
     algorithm: str
@@ -80,6 +85,13 @@ class Recipe(Settings):
     close: float = Field(0.25, gt=0)
     poor: float = Field(0.6, ge=0, le=1)
     redraws: int = Field(30, ge=0, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_algorithm(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {"algorithms": default_algorithm(given.get("choose"))} | given
+        return given
 
     @field_validator("frames", mode="before")
     @classmethod

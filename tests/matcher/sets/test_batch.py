@@ -77,6 +77,16 @@ def test_as_matched_levels_give_every_sound_the_target_s_gain(tmp_path):
     assert lufs(tmp_path / trial.stimuli[-1].file) < -23.5
 
 
+def test_a_ladder_needs_no_algorithm_named_and_a_mixed_one_has_no_conditions(tmp_path):
+    sound = save(tmp_path / "a.wav", note())
+    (trial,) = matcher.match(sound, tmp_path / "a", model="static-2", choose="ladder").trials
+    assert [each.search["algorithm"] for each in trial.stimuli] == ["ces"] * 5
+
+    mixed = Recipe(targets=sound, models="static-2", algorithms=["ces", "random"], choose="ladder")
+    (trial,) = run_batch(mixed, tmp_path / "b").trials
+    assert [each.condition for each in trial.stimuli] == [None] * 5
+
+
 def test_a_random_target_without_a_ladder_is_redrawn_and_a_given_one_says_why(tmp_path):
     hard = {"seconds": 0.1, "contrived": 1, "close": 0.1, "seeds": [2]}
     (trial,) = run_batch(ladders(**hard), tmp_path / "a").trials
