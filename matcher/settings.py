@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
@@ -69,6 +69,25 @@ class Settings(BaseModel):
             for key in [key for key in data if key not in known][:MAX_PROBLEMS]:
                 hints[key] = suggest(str(key), known)
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case_of_choices(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        words = {key: value.lower() for key, value in data.items() if isinstance(value, str)}
+        return data | {
+            key: word
+            for key, word in words.items()
+            if key in cls.model_fields and word in _choices(cls.model_fields[key].annotation)
+        }
+
+
+def _choices(annotation: Any) -> tuple[Any, ...]:
+    """The literal values that a type allows."""
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(choice for member in get_args(annotation) for choice in _choices(member))
 
 
 def read_settings(path: str | PathLike[str], cls: type[Checked]) -> Checked:
@@ -140,6 +159,11 @@ def _cause(detail: ErrorDetails, hints: Mapping[Any, str]) -> str:
             return "is required"
         case "model_type" | "dict_type" | "model_attributes_type":
             return "should be a table of settings"
+        case "union_tag_invalid":
+            tag, known = detail["ctx"]["tag"], detail["ctx"]["expected_tags"].replace("'", "")
+            return f"there is no kind {tag!r:.60}; {suggest(tag, known.split(', '))}"
+        case "union_tag_not_found":
+            return f"needs a {detail['ctx']['discriminator']}"
         case "value_error":
             return detail["msg"].removeprefix("Value error, ")
     cause = detail["msg"].removeprefix("Input ").partition(", unable to")[0]

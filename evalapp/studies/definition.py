@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import tomlkit
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evalapp import methods
 from evalapp.methods.base import Task
@@ -40,10 +40,19 @@ class Block(Settings):
     pages: list["Entry"] = Field(min_length=1, description="Its pages, parts and blocks.")
 
 
+def _kind_in_any_case(entry: Any) -> Any:
+    is_typed = isinstance(entry, dict) and isinstance(entry.get("kind"), str)
+    return entry | {"kind": entry["kind"].lower()} if is_typed else entry
+
+
 if TYPE_CHECKING:
     Entry = Step | Block
 else:
-    Entry = Annotated[reduce(or_, STEPS.values(), Block), Field(discriminator="kind")]
+    Entry = Annotated[
+        reduce(or_, STEPS.values(), Block),
+        Field(discriminator="kind"),
+        BeforeValidator(_kind_in_any_case),
+    ]
 
 
 class Exclusion(Settings):

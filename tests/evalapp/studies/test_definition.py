@@ -28,7 +28,7 @@ def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, p
     [
         (MINIMAL + "repeat = 1", r"line 6: pages\[1\].repeat: unknown.*'repeats'"),
         (MINIMAL + "repeats = -1", r"line 6: pages\[1\].repeats: should be greater"),
-        (MINIMAL.replace("ranking", "rankng"), r"line 3: pages\[1\].*rankng.*ranking"),
+        (MINIMAL.replace("ranking", "rankng"), r"line 3: pages\[1\].*did you mean 'ranking'"),
         (MINIMAL.replace('stimuli = "set"', ""), r"pages\[1\].stimuli: is required"),
         ('name = "s"\n[[pages]]\nkind = "text"', "needs a listening test"),
         ('entry = "prolific"\n' + MINIMAL, "closing.finished_code: is needed"),
@@ -41,6 +41,13 @@ def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, p
 def test_mistakes_are_named_by_line_and_field(text, message):
     with pytest.raises(InvalidSettings, match=message):
         parse_definition(text)
+
+
+def test_choices_may_be_typed_in_any_case():
+    typed = 'entry = "Lab"\ntitle = "Lab"\n' + MINIMAL.replace("ranking", "RANKING")
+    definition = parse_definition(typed + 'comments = "Typed"')
+    assert (definition.entry, definition.title) == ("lab", "Lab")
+    assert definition.parts["ranking"].comments == "typed"
 
 
 def test_nesting_has_a_limit():
