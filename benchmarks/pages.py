@@ -33,8 +33,9 @@ new MutationObserver(() => {
 }).observe(document, { subtree: true, childList: true, attributes: true });
 """
 FIRST_PAGE = """() => {
-  const loaded = [...performance.getEntriesByType("navigation"), ...performance.getEntriesByType("resource")];
-  return [Math.max(loaded[0].loadEventEnd, performance.getEntriesByName("first-contentful-paint")[0].startTime),
+  const loaded = ["navigation", "resource"].flatMap((type) => performance.getEntriesByType(type));
+  const [painted] = performance.getEntriesByName("first-contentful-paint");
+  return [Math.max(loaded[0].loadEventEnd, painted.startTime),
           loaded.reduce((sum, each) => sum + each.transferSize, 0)];
 }"""
 AFTER_REPLY = """(n) => playable[n + 1] - performance.getEntriesByType("resource")

@@ -1,4 +1,4 @@
-"""Where templates/, static/ and stimuli/ are: inside an installed package, or beside a checkout's."""
+"""Where templates/, static/ and stimuli/ are: in an installed package, or beside a checkout's."""
 
 from pathlib import Path
 

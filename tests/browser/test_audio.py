@@ -16,7 +16,10 @@ RENDER = """async ([module, script]) => {
     return buffer;
   };
   const sounds = {
-    up: sound(0.5, () => 1), down: sound(0.5, () => -1), clock: sound(0.5, (t) => t), short: sound(0.1, () => 1),
+    up: sound(0.5, () => 1),
+    down: sound(0.5, () => -1),
+    clock: sound(0.5, (t) => t),
+    short: sound(0.1, () => 1),
   };
   const player = new Player(context);
   for (const [name, options] of script) {

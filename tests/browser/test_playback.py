@@ -97,7 +97,10 @@ def test_a_busy_page_does_not_disturb_the_sound(app, site, tab, tmp_path):
     begin(tab, site.url + new_study(app, tmp_path, sounds=LONG).path)
     hear(tab, "target")
     listen(tab, 0.3)
-    busy = "() => { for (const t = performance.now(); performance.now() < t + 300; ); return recent(0.3); }"
+    busy = """() => {
+      for (const t = performance.now(); performance.now() < t + 300; );
+      return recent(0.3);
+    }"""
     samples = np.array(tab.evaluate(busy))
     assert np.abs(samples).max() == pytest.approx(0.05, rel=0.02)
     assert np.abs(np.diff(samples, 2)).max() < 3e-4  # a 300 Hz sine bends by 1e-4; a gap, far more
