@@ -61,7 +61,8 @@ def test_the_demo_on_recordings_is_completed_and_reported(shared, tab, tmp_path)
 
 
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tab, tmp_path):
-    wheel = python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT).split()[-1]
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
     python("-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel)
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     found = python("-c", "from evalapp.assets import ASSETS; print(ASSETS)", **outside)
