@@ -1,6 +1,7 @@
 """The production server: granian's processes for requests, and one more for the console's jobs."""
 
 import errno
+import gc
 import http.client
 import multiprocessing
 import os
@@ -91,7 +92,9 @@ def run_wsgi(load: Callable[[], Flask], address: str, port: int, processes: int)
 def _start_process(load: Callable[[], Flask]) -> WSGIApplication:
     _when_orphaned(partial(os._exit, 1))
     os.umask(PRIVATE)
-    return in_turns(load())
+    app = load()
+    gc.freeze()  # or each full collection walks all that was imported, while requests wait
+    return in_turns(app)
 
 
 def _free_port(host: str, port: int) -> tuple[str, int]:
