@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -168,18 +167,13 @@ def _fill(site: Site, sittings: int, each: int) -> None:
 
 
 def _time_requests(site: Site) -> dict[str, float]:
-    console, study = site.app.test_client(), f"/console/studies/{site.study.id}"
-    with site.app.app_context(), console.session_transaction() as session:
-        session["_user_id"] = accounts.create_account("benchmark", "a long password").get_id()
-    pages = {"studies": "/console", "study": study, "sittings": f"{study}/sittings"}
-    pages["comments"] = f"{study}/comments"
-    times = {f"console: {name}": _median(partial(console.get, p)) for name, p in pages.items()}
     person = Participant(site.app, site.study.path)
     addresses = (f"{person.start['address']}/pages/{n}" for n in range(20))
     body = traffic.ranking(person.page)
-    times["submitting"] = _median(lambda: person.client.post(next(addresses), data=body))
-    times["beginning a sitting"] = _median(lambda: Participant(site.app, site.study.path).entered)
-    return times
+    return {
+        "submitting": _median(lambda: person.client.post(next(addresses), data=body)),
+        "beginning a sitting": _median(lambda: Participant(site.app, site.study.path).entered),
+    }
 
 
 def _median(request: Callable[[], Any]) -> float:
