@@ -113,7 +113,7 @@ def assail(app, person, page, body):
 @pytest.mark.parametrize("entry", ["invitation", "prolific", "lab"])
 def test_no_address_form_or_cookie_crashes_the_way_in(app, tmp_path, entry):
     path = new_study(app, tmp_path, entry=entry, closing={"finished_code": "C"}).path
-    texts = st.sampled_from(["\0", "a\0b", "ß" * 100, "a.b.c", "a" * 101, "ada"]) | st.text()
+    texts = st.sampled_from(["\0", "a\0b", "ß" * 100, "a.b.c", "a" * 101, "admin"]) | st.text()
     names = st.sampled_from(["code", "invitation", "PROLIFIC_PID", "STUDY_ID", "key", "simulated"])
     fields = st.dictionaries(names, texts)
 

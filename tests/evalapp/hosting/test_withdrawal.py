@@ -69,27 +69,27 @@ def test_a_large_database_is_overwritten_at_once_and_rewritten_in_a_lull(
             return db.session.scalar(text("PRAGMA freelist_count"))
 
     monkeypatch.setattr(withdrawal, "QUICKLY_REWRITTEN_BYTES", 0)
-    for name in ("ADA-LOVELACE", "GRACE-HOPPER"):
+    for name in ("LEAVING-CODE", "STAYING-CODE"):
         speak(Participant(app, study.path, code=name), name, 100)
-    withdraw(app, study, "ADA-LOVELACE")
-    assert not files_holding(tmp_path, "ADA-LOVELACE speaking")
+    withdraw(app, study, "LEAVING-CODE")
+    assert not files_holding(tmp_path, "LEAVING-CODE speaking")
     assert free_pages()
     monkeypatch.setattr(withdrawal, "LULL", timedelta(0))
     assert not free_pages()
 
 
 def test_a_long_reader_only_delays_the_wiping(app, study, tmp_path):
-    speak(Participant(app, study.path, code="ADA-LOVELACE"), "ADA-LOVELACE")
+    speak(Participant(app, study.path, code="LEAVING-CODE"), "LEAVING-CODE")
     with app.app_context():
         reader = db.engine.connect()
     with reader:
         reader.execute(text("BEGIN"))
         reader.execute(text("SELECT * FROM answer")).all()
-        withdraw(app, study, "ADA-LOVELACE")
+        withdraw(app, study, "LEAVING-CODE")
         assert not stored(app, Answer)
     with app.app_context():
         withdrawal.finish()
-    assert not files_holding(tmp_path, "ADA-LOVELACE")
+    assert not files_holding(tmp_path, "LEAVING-CODE")
     assert len(list((tmp_path / "data/withdrawn").iterdir())) == 1
 
 
@@ -100,7 +100,7 @@ def test_a_withdrawal_that_a_fault_interrupts_is_carried_out_at_the_next_start(
     def fail(work):
         raise OperationalError("", {}, OSError())
 
-    speak(Participant(app, study.path, code="ADA"), "ADA")
+    speak(Participant(app, study.path, code="LEAVER"), "LEAVER")
     with monkeypatch.context() as patch:
         patch.setattr(withdrawal, "committed", fail)
         code = {"code": stored(app, Sitting)[0].withdrawal_code}
