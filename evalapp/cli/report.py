@@ -100,6 +100,8 @@ def report(
         click.echo(f"Note: {note}", err=True)
     if results.simulated_left_out:
         click.echo("Note: simulated listeners were left out; --simulated includes them.", err=True)
+    if made.people.simulated:
+        click.echo(f"These results include simulated listeners: {made.people.simulated}.")
     for part in made.parts:
         headline = part.section.headline
         _say(f"{part.title}. {headline.question}\n  {headline.verdict}\n  {headline.detail}")

@@ -35,7 +35,8 @@ def demo(*sounds, **options):
 
 
 def report(*flags, **options):
-    python("-m", "evalapp", "report", "demo", "--out", "report", *flags, **options)
+    said = python("-m", "evalapp", "report", "demo", "--out", "report", *flags, **options)
+    assert ("include simulated listeners" in said) == ("--simulated" in flags)
     return json.loads((options["cwd"] / "report" / "report.json").read_text())
 
 
