@@ -66,10 +66,16 @@ def serve(
             run_wsgi(load, address, port, processes)
 
 
+class _Server(Granian):  # type: ignore[misc, valid-type]
+    def signal_handler_interrupt(self, *args: object, **kwargs: object) -> None:
+        """Granian's handler takes a lock, so a second signal during it would never let us stop."""
+        threading.Thread(target=super().signal_handler_interrupt, daemon=True).start()
+
+
 def run_wsgi(load: Callable[[], Flask], address: str, port: int, processes: int) -> None:
     """Serve the app that `load` makes in each process."""
     _allow_many_connections()
-    server = Granian(
+    server = _Server(
         "evalapp",
         address,
         port,

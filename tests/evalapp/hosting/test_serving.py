@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 from evalapp.app import create_app
 from evalapp.cli import main
+from evalapp.serving import _Server
 from evalapp.simulator import simulate
 from evalapp.studies.tables import Answer, Recording, Sitting
 from tests.servers import Server, nginx, on_both_databases
@@ -109,6 +110,14 @@ def test_the_documented_nginx_serves_a_sitting_over_tls(running, tmp_path, monke
             assert "Strict-Transport-Security" in client.get("/health").headers
     logged = (tmp_path / "nginx.log").read_text()
     assert running.path not in logged and "127.0.0.1" not in logged
+
+
+def test_a_signal_during_the_handling_of_another_does_not_hang_it():
+    """Under `make`, a signal to the group arrives twice: once directly, and once passed on."""
+    server = _Server("evalapp", log_enabled=False)
+    with ThreadPoolExecutor() as pool, server.main_loop_interrupt._cond:  # as the first holds it
+        pool.submit(server.signal_handler_interrupt).result(timeout=10)
+    assert server.main_loop_interrupt.wait(10) and server.interrupt_signal
 
 
 def test_serving_from_a_file_in_place_of_a_folder_fails_in_one_line(tmp_path):
