@@ -1,6 +1,8 @@
 import shutil
 import sqlite3
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -90,9 +92,11 @@ def test_a_newer_database_is_refused(app, tmp_path, database_url):
 
 @on_both_databases
 def test_servers_that_start_together_share_one_secret(tmp_path, database_url):
+    start = f"create_app({str(tmp_path / 'new')!r}, database_url={database_url!r})"
+    script = f"from evalapp.app import create_app; print({start}.secret_key)"
     with ThreadPoolExecutor(3) as pool:
-        apps = pool.map(lambda _: create_app(tmp_path / "new", database_url=database_url), range(3))
-        assert {app.secret_key for app in apps} == {(tmp_path / "new/secret").read_text()}
+        printed = set(pool.map(subprocess.check_output, [[sys.executable, "-c", script]] * 3))
+    assert {line.decode().strip() for line in printed} == {(tmp_path / "new/secret").read_text()}
 
 
 @pytest.mark.parametrize(
