@@ -11,8 +11,8 @@ from flask import Flask, request
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import JSON, Column, Integer, event
 
-from evalapp import serving
-from evalapp.studies.engines import postgresql_url
+from evalapp.serving import server
+from evalapp.storage.engines import postgresql_url
 
 
 def bare_app(data: Path) -> Flask:
@@ -51,7 +51,7 @@ def _make_durable(connection: sqlite3.Connection, record: Any) -> None:
 @click.option("--port", type=int)
 def main(data: Path, port: int) -> None:
     """Serve it just as evalapp is served."""
-    serving.run_wsgi(partial(bare_app, data), "127.0.0.1", port, 1)
+    server.run_wsgi(partial(bare_app, data), "127.0.0.1", port, 1)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 
 import matcher
+from matcher.sound import RATE
 
 COMMAND = [sys.executable, "-c", "from matcher.cli import main; main()"]
 RECIPE = 'targets = "{}"\nmodels = "dynamic-2"\nframes = 10\nevaluations = 12000\n'
@@ -50,7 +51,7 @@ def run(*arguments: str | Path) -> Cost:
 def write_recipe(folder: Path, targets: int) -> Path:
     rng = np.random.default_rng(targets)
     for number in range(targets):
-        sound = matcher.render(matcher.random_patch("dynamic-2", rng, samples=2 * matcher.RATE))
+        sound = matcher.render(matcher.random_patch("dynamic-2", rng, samples=2 * RATE))
         matcher.write_sound(folder / str(targets) / f"{number}.wav", 0.5 * sound / abs(sound).max())
     recipe = folder / f"{targets}.toml"
     recipe.write_text(RECIPE.format(targets))

@@ -18,10 +18,10 @@ from sqlalchemy import insert, select, text
 
 from evalapp.app import create_app
 from evalapp.console import keeping
-from evalapp.studies import admission
+from evalapp.sittings import admission
+from evalapp.storage.tables import Answer, Sitting, Study, db, now
 from evalapp.studies.archive import write_archive
 from evalapp.studies.archive_merging import load_archive
-from evalapp.studies.tables import Answer, Sitting, Study, db, now
 from tests.evalapp.console.acting import Experimenter
 from tests.support import new_study, part
 

@@ -26,11 +26,10 @@ from sqlalchemy import func, insert, select
 from benchmarks import traffic
 from evalapp.app import create_app
 from evalapp.console import accounts, sets
-from evalapp.console.tables import Job
 from evalapp.console.uploads import Uploads
 from evalapp.simulator import simulate
-from evalapp.studies.admission import new_sitting
-from evalapp.studies.tables import Answer, Sitting, db
+from evalapp.sittings.admission import new_sitting
+from evalapp.storage.tables import Answer, Job, Sitting, db
 from tests.servers import PostgreSQL, Server, free_port, wait_for_port
 from tests.support import Participant, new_study, part, stored
 

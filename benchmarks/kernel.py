@@ -12,11 +12,12 @@ import numpy as np
 from scipy import fft, ndimage
 
 from matcher.search.objective import Objective
-from matcher.sound.fourier import complex_row, transform
-from matcher.sound.models import ADSR_LIMITS, MAX_INDEX, RATE, Model
-from matcher.sound.simd import at, kernel
+from matcher.sound import RATE
 from matcher.sound.spectra import BINS, FRAME
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.compiled.fft import complex_row, transform
+from matcher.synth.compiled.vectors import at, kernel
+from matcher.synth.models import ADSR_LIMITS, MAX_INDEX, Model
+from matcher.synth.rendering import random_patch, render
 
 MODELS = [Model(kind, count) for kind in ("static", "dynamic") for count in (1, 2, 3)]
 PATCHES = 512

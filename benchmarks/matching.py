@@ -21,10 +21,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.kernel import MODELS, least_seconds, thesis_frames
 from matcher.search.matching import find_matches
 from matcher.search.objective import Objective
-from matcher.sound.models import RATE, Model
+from matcher.sound import RATE
 from matcher.sound.prepare import prepare_target
 from matcher.sound.spectra import relative_spectral_error
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.models import Model
+from matcher.synth.rendering import random_patch, render
 
 SEED = 2010
 RECOVERED = 0.01

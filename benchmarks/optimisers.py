@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from matcher.evolution import OPTIMISERS, optimise
 from matcher.search import thesis
 from matcher.search.objective import Objective
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.rendering import random_patch, render
 
 MODEL = "dynamic-3"
 TARGETS = 3

@@ -9,11 +9,13 @@ from flask_babel import Babel
 from flask_compress import Compress
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from evalapp import console, participant, responses, statics
+from evalapp import console, participant
 from evalapp.assets import ASSETS
-from evalapp.logs import log, route, without_values
-from evalapp.studies import limits, links, storage
-from evalapp.studies.folder import DataFolder
+from evalapp.serving import limits, responses, statics
+from evalapp.serving.logs import log, route, without_values
+from evalapp.storage import opening
+from evalapp.storage.folder import DataFolder
+from evalapp.studies import links
 
 TRANSLATIONS = Path(__file__).parent / "participant" / "translations"
 
@@ -46,7 +48,7 @@ def create_app(data: str | Path, *, database_url: str | None = None, proxies: in
     app = Site(__name__, template_folder=ASSETS / "templates", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=limits.REQUEST_BYTES, SESSION_COOKIE_SAMESITE="Lax")
     folder = DataFolder(Path(data).resolve())
-    storage.init_app(app, folder, database_url)
+    opening.init_app(app, folder, database_url)
     limits.limiter.init_app(app)
     Compress(app)
     Babel(

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import matcher
 from evalapp.assets import ASSETS
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Study
 from evalapp.studies import catalogue
 from evalapp.studies.catalogue import FrozenError
 from evalapp.studies.definition import read_definition
-from evalapp.studies.folder import data_folder
 from evalapp.studies.materials import in_folder
-from evalapp.studies.tables import Study
 from matcher import Recipe
+from matcher.common.files import distinct
+from matcher.common.progress import Progress
 
 RECIPES = ASSETS / "stimuli"
 # Far less search than a real set deserves, so that the link comes within a minute.
@@ -24,7 +26,7 @@ class Demo(NamedTuple):
     notes: list[str]  # what was left out or set aside
 
 
-def make_demo(sounds: Sequence[Path] = (), progress: matcher.Progress | None = None) -> Demo:
+def make_demo(sounds: Sequence[Path] = (), progress: Progress | None = None) -> Demo:
     """Make the stimuli and store the study, in an app context. No stored answer is lost.
 
     Without `sounds`, a demo that exists is kept as it is.
@@ -41,13 +43,13 @@ def make_demo(sounds: Sequence[Path] = (), progress: matcher.Progress | None = N
             catalogue.update_study(earlier, definition, in_folder(folder))
             return Demo(earlier, notes)
         except FrozenError:
-            (name,) = matcher.distinct([definition.name], taken=studies)
+            (name,) = distinct([definition.name], taken=studies)
             catalogue.rename_study(earlier, name)
             notes.append(f"The earlier demo and its answers are kept as the study {name!r}.")
     return Demo(catalogue.create_study(definition, in_folder(folder), "open"), notes)
 
 
-def _make_sets(sounds: list[Path], folder: Path, progress: matcher.Progress | None) -> list[str]:
+def _make_sets(sounds: list[Path], folder: Path, progress: Progress | None) -> list[str]:
     ladders = matcher.read_recipe(RECIPES / "thesis-ranking.toml")
     if sounds:
         ladders = ladders.model_copy(update={"targets": sounds, "contrived": 0})

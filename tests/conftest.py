@@ -44,7 +44,7 @@ def database_url(request):
 def app(tmp_path, database_url):
     """The site on a fresh data folder."""
     from evalapp.app import create_app
-    from evalapp.studies.tables import db
+    from evalapp.storage.tables import db
 
     app = create_app(tmp_path / "data", database_url=database_url)
     app.testing = True

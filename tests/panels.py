@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalapp.reports import build_report, read_results
-from matcher import write_csv
+from matcher.common.tables import write_csv
 
 ERROR = "relative_spectral_error"
 

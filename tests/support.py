@@ -9,12 +9,12 @@ import soundfile
 from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
+from evalapp.storage.tables import db
 from evalapp.studies import catalogue
 from evalapp.studies.definition import Definition
 from evalapp.studies.links import study_path
 from evalapp.studies.materials import in_folder
-from evalapp.studies.tables import db
-from matcher import check_settings
+from matcher.common.settings import check_settings
 
 RATE = 44_100
 

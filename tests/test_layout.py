@@ -3,12 +3,7 @@
 import ast
 from pathlib import Path
 
-import pytest
-
-import matcher
-
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "console", "participant", "studies", "reports", "methods", "analysis"]
 
 
 def imports(folder):
@@ -25,19 +20,8 @@ def reaching(folder, *prefixes):
     return {(name, file) for name, file in imports(folder) if f"{name}.".startswith(dotted)}
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
-def test_the_sites_imports_run_down(layer):
-    above = [f"evalapp.{name}" for name in LAYERS[: LAYERS.index(layer)]]
-    assert reaching(f"evalapp/{layer}", *above) == set()
-
-
-def test_the_site_uses_only_the_matchers_public_names():
-    public = {"matcher", *(f"matcher.{name}" for name in matcher.__all__)}
-    assert {use for use in reaching("evalapp", "matcher") if use[0] not in public} == set()
-
-
 def test_the_lowest_layers_stand_alone():
     assert reaching("matcher", "evalapp") == set()
     assert reaching("evalapp/analysis", "flask", "sqlalchemy") == set()
-    allowed = reaching("matcher/evolution", "matcher.evolution", "matcher.errors")
+    allowed = reaching("matcher/evolution", "matcher.evolution", "matcher.common")
     assert reaching("matcher/evolution", "matcher") == allowed

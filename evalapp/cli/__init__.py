@@ -15,7 +15,8 @@ from evalapp.cli import (
     webmushra,
 )
 from evalapp.errors import EvalappError
-from matcher import Commands, MatcherError
+from matcher import MatcherError
+from matcher.common.commands import Commands
 
 
 class SiteCommands(Commands):

@@ -9,7 +9,7 @@ from evalapp.cli.options import data_option, site
 from evalapp.cli.study import address_option
 
 if TYPE_CHECKING:
-    from evalapp.console.tables import Role
+    from evalapp.storage.tables import Role
 
 yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 owner_option = click.option("--owner", help="An account's name. By default, the first account.")

@@ -19,9 +19,9 @@ def demo(sounds: tuple[Path, ...], host: str, port: int, data: Path) -> None:
     It matches SOUNDS, or else sounds of its own. Running it again keeps the stored answers.
     """
     from evalapp.demo import make_demo
-    from evalapp.serving import serve
+    from evalapp.serving.server import serve
     from evalapp.studies.links import study_path
-    from matcher import progress_bar
+    from matcher.common.progress import progress_bar
 
     with site(data), progress_bar("Making stimuli") as progress:
         study, notes = make_demo(sounds, progress)

@@ -38,7 +38,7 @@ port_option = click.option(
 def site(data: Path) -> Iterator[None]:
     """An app context on the data folder."""
     from evalapp.app import create_app
-    from evalapp.studies.storage import explaining_faults
+    from evalapp.storage.opening import explaining_faults
 
     with create_app(data).app_context(), explaining_faults():
         yield

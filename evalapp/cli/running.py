@@ -59,7 +59,7 @@ def stimuli(name: str, out: Path, data: Path) -> None:
     """Write a zip of the exact files heard, and a sheet to add metrics to."""
     from evalapp.studies.catalogue import find_study
     from evalapp.studies.metrics import write_sheet
-    from matcher import whole_file
+    from matcher.common.files import whole_file
 
     with site(data), whole_file(out) as partial:
         write_sheet(find_study(name), partial)
@@ -78,7 +78,7 @@ def add_metrics(
     from evalapp.errors import EvalappError
     from evalapp.studies import metrics
     from evalapp.studies.catalogue import find_study
-    from matcher import column_key
+    from matcher.common.tables import column_key
 
     with site(data):
         found = find_study(name)

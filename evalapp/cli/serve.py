@@ -34,6 +34,6 @@ def serve(data: Path, **options: Any) -> None:
 
     Answers are kept in the data folder, or in the PostgreSQL database of EVALAPP_DATABASE_URL.
     """
-    from evalapp import serving
+    from evalapp.serving import server
 
-    serving.serve(data, **options)
+    server.serve(data, **options)

@@ -11,7 +11,7 @@ from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
     from evalapp.console.sets import Levels
-    from evalapp.console.tables import Account
+    from evalapp.storage.tables import Account
 
 
 @click.group("set")
@@ -40,7 +40,7 @@ def add(
 ) -> None:
     """Make a set of a batch recipe (.toml), a finished set, or a folder, zip or sheet of sounds."""
     from evalapp.console.sets import add_set, summary
-    from matcher import progress_bar
+    from matcher.common.progress import progress_bar
 
     with site(data), progress_bar("Making the set") as progress:
         made = add_set(source, name=name, owner=account_of(owner), levels=levels, progress=progress)
@@ -69,7 +69,7 @@ def list_sets(owner: str | None, data: Path) -> None:
 def export(name: str, out: Path, owner: str | None, data: Path) -> None:
     """Write a set as a zip, with its manifest and audition page."""
     from evalapp.console.sets import find_set, pack_set
-    from matcher import whole_file
+    from matcher.common.files import whole_file
 
     with site(data), whole_file(out) as partial:
         pack_set(find_set(name, account_of(owner)), partial)

@@ -32,7 +32,7 @@ def simulate(link: str, **options: Any) -> None:
     given --simulated.
     """
     from evalapp import simulator
-    from matcher import progress_bar
+    from matcher.common.progress import progress_bar
 
     with progress_bar("Simulated listeners") as progress:
         sittings = simulator.simulate(link, progress=progress, **options)

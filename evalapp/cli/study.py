@@ -10,7 +10,7 @@ from evalapp.cli.options import data_option, site
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
-    from evalapp.studies.tables import Study, StudyState
+    from evalapp.storage.tables import Study, StudyState
 
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 address_option = click.option(
@@ -82,7 +82,7 @@ def invite(name: str, labels: tuple[str, ...], address: str, data: Path) -> None
     """Print a personal link for each label, as CSV."""
     from evalapp.studies import catalogue
     from evalapp.studies.links import invitation_path
-    from matcher import write_csv
+    from matcher.common.tables import write_csv
 
     with site(data):
         found = catalogue.find_study(name)

@@ -22,7 +22,7 @@ import click
 def import_webmushra(config: Path, out: Path, root: Path | None) -> None:
     """Turn a webMUSHRA config and its sounds into a study."""
     from evalapp import webmushra
-    from matcher import progress_bar
+    from matcher.common.progress import progress_bar
 
     with progress_bar("Importing") as report:
         imported = webmushra.import_webmushra(config, out, root=root, progress=report)

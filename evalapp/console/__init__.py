@@ -2,9 +2,10 @@
 
 from flask import Flask
 
-from evalapp.console import pages, worker
+from evalapp.console import pages
 from evalapp.console.accounts import first_account_path
-from evalapp.console.site import blueprint, logins
+from evalapp.console.pages.site import blueprint, logins
+from evalapp.jobs import worker
 
 __all__ = ["first_account_path", "init_app", "pages", "worker"]
 

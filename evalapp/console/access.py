@@ -5,10 +5,9 @@ from typing import get_args
 from sqlalchemy import ColumnElement, case, delete, literal, select
 
 from evalapp.console.accounts import first_account
-from evalapp.console.tables import Account, Member, Role
 from evalapp.errors import EvalappError
+from evalapp.storage.tables import Account, Member, Role, Study, db
 from evalapp.studies.catalogue import lock
-from evalapp.studies.tables import Study, db
 
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
 

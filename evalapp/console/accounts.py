@@ -12,10 +12,11 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from evalapp.console.tables import Account, StimulusSet, Ticket
 from evalapp.errors import EvalappError
-from evalapp.studies.tables import db, new_id, new_token, now
-from matcher import InvalidSettings, Problem, distinct, suggest
+from evalapp.storage.tables import Account, StimulusSet, Ticket, db, new_id, new_token, now
+from matcher.common.errors import suggest
+from matcher.common.files import distinct
+from matcher.common.settings import InvalidSettings, Problem
 
 PREFIX = "/console"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 10, 1_000

@@ -14,13 +14,13 @@ from pydantic import Field
 from sqlalchemy import func, select
 
 from evalapp import reports
-from evalapp.console import jobs
-from evalapp.console.tables import Job
+from evalapp.jobs import queue
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Job, Sitting, Study, db, now
 from evalapp.studies.archive import write_archive
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Sitting, Study, db, now
 from evalapp.studies.withdrawal import withdrawn_sittings
-from matcher import Settings, whole_file
+from matcher.common.files import whole_file
+from matcher.common.settings import Settings
 
 if TYPE_CHECKING:
     from evalapp.reports import Report
@@ -64,7 +64,7 @@ def request_export(study: Study, file: str, options: Options) -> Job:
         is_fresh = job.request == request and file != ARCHIVE and (job.is_active or is_ready(job))
         if is_fresh or (same and job.state == "waiting"):
             return job
-    return jobs.submit(Job(kind="export", study_id=study.id, request=request))
+    return queue.submit(Job(kind="export", study_id=study.id, request=request))
 
 
 def path_of(job: Job) -> Path:
@@ -79,7 +79,7 @@ def discard_exports(study: Study) -> None:
     shutil.rmtree(data_folder().exports / study.id, ignore_errors=True)
 
 
-def make_export(job: Job, progress: jobs.Progress) -> str:
+def make_export(job: Job, progress: queue.Progress) -> str:
     """The worker's part. If anyone withdraws meanwhile, it starts again."""
     study = db.session.get_one(Study, job.study_id)
     while True:

@@ -4,12 +4,12 @@ from sqlalchemy import func, select
 
 from evalapp.console.exports import discard_exports
 from evalapp.console.wording import counted
+from evalapp.storage.engines import empty_log
+from evalapp.storage.tables import Answer, Invitation, Recording, Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Definition
-from evalapp.studies.engines import empty_log
-from evalapp.studies.tables import Answer, Invitation, Recording, Sitting, Study, db
-from matcher import check_settings
+from matcher.common.settings import check_settings
 
 
 def duplicate_study(study: Study, name: str) -> Study:

@@ -4,21 +4,20 @@ from functools import partial
 
 from sqlalchemy import select
 
-from evalapp.console import jobs
 from evalapp.console.access import allows, claim, role_in
-from evalapp.console.tables import Account, Job
 from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
-from evalapp.studies.tables import Study, db
+from evalapp.jobs import queue
+from evalapp.storage.tables import Account, Job, Study, db
 
 
 def start_loading(account: Account, uploads: Uploads, name: str) -> Job:
     """`name` is the study to merge into or create. If empty, the archive's own name is."""
     request = {"uploads": uploads.token, "name": name}
-    return jobs.submit(Job(kind="load", account_id=account.id, request=request))
+    return queue.submit(Job(kind="load", account_id=account.id, request=request))
 
 
-def load_upload(job: Job, progress: jobs.Progress) -> str:
+def load_upload(job: Job, progress: queue.Progress) -> str:
     uploads = Uploads(job.account_id or "", job.request["uploads"])
     try:
         if not uploads.names:

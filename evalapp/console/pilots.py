@@ -2,12 +2,11 @@
 
 from flask import current_app
 
-from evalapp.console import jobs
-from evalapp.console.tables import Job
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
+from evalapp.jobs import queue
+from evalapp.storage.tables import Job, Study, db
 from evalapp.studies.links import study_path
-from evalapp.studies.tables import Study, db
 
 MOST_LISTENERS = 200
 
@@ -15,10 +14,10 @@ MOST_LISTENERS = 200
 def start_pilot(study: Study, listeners: int) -> Job:
     if not 1 <= listeners <= MOST_LISTENERS:
         raise EvalappError(f"a pilot takes from 1 to {MOST_LISTENERS} simulated listeners")
-    return jobs.submit(Job(kind="pilot", study_id=study.id, request={"listeners": listeners}))
+    return queue.submit(Job(kind="pilot", study_id=study.id, request={"listeners": listeners}))
 
 
-def run_pilot(job: Job, progress: jobs.Progress) -> str:
+def run_pilot(job: Job, progress: queue.Progress) -> str:
     from evalapp.simulator import simulate  # imports NumPy
 
     link = study_path(db.session.get_one(Study, job.study_id), "pilot")

@@ -13,15 +13,17 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.exc import IntegrityError
 
 import matcher
-from evalapp.console import jobs
 from evalapp.console.accounts import mistake
-from evalapp.console.tables import Account, Job, StimulusSet
 from evalapp.console.uploads import Uploads, clear_forgotten
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import db, new_id
-from matcher import Manifest, Settings, check_settings, suggest
+from evalapp.jobs import queue
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Account, Job, StimulusSet, db, new_id
+from matcher.common.errors import suggest
+from matcher.common.files import safe_name
+from matcher.common.settings import InvalidSettings, Settings, check_settings
+from matcher.sets.manifest import Manifest
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
@@ -150,7 +152,7 @@ def start_set(account: Account, settings: Matching | Importing, uploads: Uploads
     stored.job.account_id, stored.job.fraction = account.id, 0.0
     stored.job.request = {"settings": settings.model_dump(), "uploader": account.id}
     with _named(stored, settings.name, account):
-        jobs.submit(stored.job)
+        queue.submit(stored.job)
     return stored
 
 
@@ -160,7 +162,7 @@ def add_set(
     name: str | None = None,
     owner: Account | None = None,
     levels: Levels | None = None,
-    progress: jobs.Progress | None = None,
+    progress: queue.Progress | None = None,
 ) -> Manifest:
     """Make a set now: of a recipe's TOML file, or of a folder, zip or spreadsheet of sounds."""
     name = check_settings({"name": name or source.resolve().stem}, Named).name
@@ -193,7 +195,7 @@ def _named(stored: StimulusSet, name: str, owner: Account | None) -> Iterator[No
         db.session.flush()
         _refuse_taken(name, owner, but=stored.id)  # the table's constraint overlooks null owners
         yield
-    except (IntegrityError, matcher.InvalidSettings):
+    except (IntegrityError, InvalidSettings):
         db.session.rollback()
         raise _taken(name) from None
 
@@ -204,7 +206,7 @@ def _refuse_taken(name: str, owner: Account | None, but: str = "") -> None:
         raise _taken(name)
 
 
-def _taken(name: str) -> matcher.InvalidSettings:
+def _taken(name: str) -> InvalidSettings:
     return mistake("name", f"a set {name!r} already exists")
 
 
@@ -212,7 +214,7 @@ def uploads_of(job: Job) -> Uploads:
     return Uploads(job.request.get("uploader", "nobody"), job.id)
 
 
-def make_set(job: Job, progress: jobs.Progress) -> str:
+def make_set(job: Job, progress: queue.Progress) -> str:
     """The worker's part. A batch takes up the trials that an earlier run finished."""
     set_id, uploads, settings = job.id, uploads_of(job), job.request["settings"]
     folder = folder_of(set_id)
@@ -232,12 +234,12 @@ def make_set(job: Job, progress: jobs.Progress) -> str:
     return summary(manifest)
 
 
-def _match(settings: Matching, uploads: Uploads, out: Path, progress: jobs.Progress) -> Manifest:
+def _match(settings: Matching, uploads: Uploads, out: Path, progress: queue.Progress) -> Manifest:
     recipe = settings.recipe([uploads.folder / name for name in uploads.names])
     return matcher.run_batch(recipe, out, workers=WORKERS, overwrite=True, progress=progress)
 
 
-def _import(settings: Importing, uploads: Uploads, out: Path, progress: jobs.Progress) -> Manifest:
+def _import(settings: Importing, uploads: Uploads, out: Path, progress: queue.Progress) -> Manifest:
     names = uploads.names
     is_zip = len(names) == 1 and names[0].lower().endswith(".zip")
     source = uploads.folder / names[0] if is_zip else uploads.folder
@@ -258,7 +260,7 @@ def pack_set(stored: StimulusSet, file: Path | IO[bytes]) -> None:
     folder = folder_of(stored.id)
     with ZipFile(file, "w") as zipped:
         for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
-            zipped.write(path, Path(matcher.safe_name(stored.name), path.relative_to(folder)))
+            zipped.write(path, Path(safe_name(stored.name), path.relative_to(folder)))
 
 
 def delete_set(stored: StimulusSet) -> None:

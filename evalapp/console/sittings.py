@@ -9,13 +9,12 @@ from typing import Any, NamedTuple, TextIO
 from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 
 from evalapp.console.exports import discard_exports
-from evalapp.console.tables import HAS_COMMENT, AnyQuery
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
-from evalapp.studies.admission import is_live
+from evalapp.sittings.admission import is_live
+from evalapp.storage.tables import HAS_COMMENT, Answer, AnyQuery, Recording, Sitting, Study, db
 from evalapp.studies.catalogue import contents
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
-from matcher import write_csv
+from matcher.common.tables import write_csv
 
 STATUSES = {
     "finished": "Finished",

@@ -10,9 +10,10 @@ from pathlib import Path
 from werkzeug.datastructures import FileStorage
 
 from evalapp.errors import EvalappError
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import new_id
-from matcher import MatcherError, distinct, safe_name, whole_file
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import new_id
+from matcher import MatcherError
+from matcher.common.files import distinct, safe_name, whole_file
 
 MOST_BYTES = 2_000_000_000
 MOST_FILES = 900  # each is an open file until the request ends, and 1,024 is a common limit

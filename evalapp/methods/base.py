@@ -22,7 +22,8 @@ from evalapp.methods.page import (
     Submitted,
     Typed,
 )
-from matcher import InvalidSettings, Problem, Stimulus, Trial
+from matcher.common.settings import InvalidSettings, Problem
+from matcher.sets.manifest import Stimulus, Trial
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

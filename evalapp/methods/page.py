@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from evalapp.errors import EvalappError
-from matcher import Settings
+from matcher.common.settings import Settings
 
 REFERENCE = "reference"  # the target's name where it is hidden among the stimuli
 TARGET = "target"  # the target's slot; the other sounds of a page are A, B, C...

@@ -7,7 +7,7 @@ from pydantic import Field
 from evalapp.methods.base import Item, Processor, Task, require_target
 from evalapp.methods.page import REFERENCE, Page, Playback, Sound
 from evalapp.methods.processing import add_noise
-from matcher import Stimulus, Trial
+from matcher.sets.manifest import Stimulus, Trial
 
 NOISY = "noisy-reference"  # the stimulus of a catch trial
 

@@ -9,7 +9,8 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import Commented, Item, Row, Task
 from evalapp.methods.hearing import Ear
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
-from matcher import Settings, Trial
+from matcher.common.settings import Settings
+from matcher.sets.manifest import Trial
 
 
 class Scale(Settings):

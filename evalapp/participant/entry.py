@@ -9,10 +9,10 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from evalapp.participant.pages import sitting_page
 from evalapp.participant.visit import Visit, as_key, blueprint, current, refusal, refuse
-from evalapp.studies import admission
-from evalapp.studies.admission import NotAdmitted
-from evalapp.studies.limits import NEW_SITTINGS, limiter
-from evalapp.studies.tables import Invitation, Sitting, db, new_token
+from evalapp.serving.limits import NEW_SITTINGS, limiter
+from evalapp.sittings import admission
+from evalapp.sittings.admission import NotAdmitted
+from evalapp.storage.tables import Invitation, Sitting, db, new_token
 
 PROLIFIC_ID = re.compile(r"[0-9a-z]{1,100}")
 

@@ -4,7 +4,7 @@ from flask import Response, make_response, redirect, render_template, request
 from flask_babel import gettext as _
 
 from evalapp.participant.visit import blueprint, current, notice
-from evalapp.studies.limits import WRONG_CODES, limiter
+from evalapp.serving.limits import WRONG_CODES, limiter
 from evalapp.studies.withdrawal import find_by_code, spaced, withdraw
 
 

@@ -9,12 +9,12 @@ from flask_babel import gettext as _
 from evalapp.methods.page import AnswerError, Page
 from evalapp.participant import presenting
 from evalapp.participant.visit import Visit, blueprint, current, refuse
-from evalapp.studies import answers
-from evalapp.studies.answers import Progress, Submission, page_at
-from evalapp.studies.folder import data_folder
-from evalapp.studies.limits import RECORDING_BYTES
-from evalapp.studies.plans import volume_page
-from evalapp.studies.tables import Answer, Sitting, db
+from evalapp.serving.limits import RECORDING_BYTES
+from evalapp.sittings import answers
+from evalapp.sittings.answers import Progress, Submission, page_at
+from evalapp.sittings.plans import volume_page
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Answer, Sitting, db
 from evalapp.studies.withdrawal import spaced
 
 RECORDING_TYPE = re.compile(r"(audio|video)/[\w.+-]{1,30}(; ?codecs=[\w., \"-]{1,40})?", re.ASCII)

@@ -12,8 +12,8 @@ from evalapp.assets import ASSETS
 from evalapp.methods.base import Task
 from evalapp.methods.page import TEXT_LIMIT, Page, Playback
 from evalapp.participant.visit import Visit, blueprint, locale
-from evalapp.studies.answers import page_at
-from evalapp.studies.tables import Sitting
+from evalapp.sittings.answers import page_at
+from evalapp.storage.tables import Sitting
 from evalapp.studies.withdrawal import spaced
 
 PROLIFIC_RETURN = "https://app.prolific.com/submissions/complete"

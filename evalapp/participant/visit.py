@@ -18,12 +18,12 @@ from flask import (
 from flask_babel import gettext as _
 from itsdangerous import BadSignature, URLSafeSerializer
 
+from evalapp.sittings.admission import new_sitting
+from evalapp.sittings.answers import Progress
+from evalapp.storage.tables import Sitting, Study
 from evalapp.studies import links
-from evalapp.studies.admission import new_sitting
-from evalapp.studies.answers import Progress
 from evalapp.studies.catalogue import contents
 from evalapp.studies.contents import Contents
-from evalapp.studies.tables import Sitting, Study
 
 COOKIE = "sitting"
 KEY = re.compile(r"[\w-]{22,32}", re.ASCII)

@@ -10,12 +10,14 @@ import pandas as pd
 from evalapp.analysis.correlation import PValues
 from evalapp.analysis.estimate import Estimate
 from evalapp.errors import EvalappError
-from evalapp.methods.sections.base import Design, MethodReport, Part
-from evalapp.methods.sections.blocks import Figure, Headline, Section, Table
 from evalapp.reports.columns import COUNTED, method_reports
 from evalapp.reports.people import People, Shift
 from evalapp.reports.results import Results
-from matcher import column_key, distinct, safe_name, suggest
+from evalapp.reports.sections.base import Design, MethodReport, Part
+from evalapp.reports.sections.blocks import Figure, Headline, Section, Table
+from matcher.common.errors import suggest
+from matcher.common.files import distinct, safe_name
+from matcher.common.tables import column_key
 
 PRIMARY = "relative_spectral_error"
 SCREENED = "post-screening: "

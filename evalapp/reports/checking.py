@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from evalapp.methods.sections.base import Fault, MethodReport
 from evalapp.reports.columns import NAMES, ROLES, method_reports
-from matcher import Table, TableError
+from evalapp.reports.sections.base import Fault, MethodReport
+from matcher.common.tables import Table, TableError
 
 
 def recognise(table: Table, rows: pd.DataFrame) -> str:

@@ -3,7 +3,7 @@
 from functools import cache
 
 from evalapp import methods
-from evalapp.methods.sections.base import MethodReport
+from evalapp.reports.sections.base import MethodReport
 
 NAMES = ("participant", "trial", "stimulus")
 ROLES = ("main", "repeat", "catch", "practice")

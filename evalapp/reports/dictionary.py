@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from evalapp.methods.sections.wording import metric_label
 from evalapp.reports.building import Report
 from evalapp.reports.columns import DIRECTIONS, LEADING, NUMBERS, TRAILING, method_columns
-from matcher import METRICS, column_key
+from evalapp.reports.sections.wording import metric_label
+from matcher import METRICS
+from matcher.common.tables import column_key
 
 
 def exported_answers(report: Report) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from evalapp.methods.sections.blocks import Figure
+from evalapp.reports.sections.blocks import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 DPI = 300

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from evalapp.errors import EvalappError
-from evalapp.methods.sections.blocks import Figure, Table
 from evalapp.reports.building import Report
 from evalapp.reports.dictionary import dictionary, exported_answers
 from evalapp.reports.drawing import Drawing
@@ -21,8 +20,11 @@ from evalapp.reports.formats import EXPORTS
 from evalapp.reports.latex import escaped, latex_table
 from evalapp.reports.page import report_html
 from evalapp.reports.paragraph import methods_paragraph, versions
+from evalapp.reports.sections.blocks import Figure, Table
 from evalapp.reports.workbook import workbook
-from matcher import suggest, whole_file, write_csv
+from matcher.common.errors import suggest
+from matcher.common.files import whole_file
+from matcher.common.tables import write_csv
 
 Files = dict[str, bytes]
 

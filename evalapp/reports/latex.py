@@ -1,6 +1,6 @@
 """Tables and text for LaTeX. The tables need the booktabs and longtable packages."""
 
-from evalapp.methods.sections.blocks import Cells, Table, numeric_columns
+from evalapp.reports.sections.blocks import Cells, Table, numeric_columns
 
 LONG_CELL = 40  # characters, beyond which a column wraps
 ESCAPES = str.maketrans(

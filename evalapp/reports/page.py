@@ -12,11 +12,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import matcher
 from evalapp.assets import ASSETS
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.blocks import Figure, Gauge, Table, numeric_columns
 from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.paragraph import methods_paragraph, versions
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.blocks import Figure, Gauge, Table, numeric_columns
 
 OPEN_ROWS = 24  # a longer table is folded
 SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports

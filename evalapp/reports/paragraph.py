@@ -5,8 +5,8 @@ from functools import cache
 from importlib.metadata import version
 
 from evalapp.analysis.estimate import SEED
-from evalapp.methods.sections import wording as say
 from evalapp.reports.building import PartReport, Report
+from evalapp.reports.sections import wording as say
 
 LIBRARIES = {
     "numpy": "NumPy",

@@ -8,10 +8,10 @@ import pandas as pd
 
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.blocks import Block, Table, Topic
 from evalapp.reports.columns import COUNTED
 from evalapp.reports.results import Results
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.blocks import Block, Table, Topic
 
 UNANSWERED = "answered no trial that counts"
 

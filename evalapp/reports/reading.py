@@ -7,8 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from evalapp.errors import EvalappError
-from evalapp.methods.sections.base import Design
-from evalapp.methods.sections.wording import counted
 from evalapp.reports import checking, webmushra
 from evalapp.reports.columns import (
     DIRECTIONS,
@@ -18,8 +16,12 @@ from evalapp.reports.columns import (
     text_columns,
 )
 from evalapp.reports.results import Results, completed
+from evalapp.reports.sections.base import Design
+from evalapp.reports.sections.wording import counted
 from evalapp.reports.sets import design_of, with_set
-from matcher import METRICS, Table, TableError, column_key, read_manifest, read_table, suggest
+from matcher import METRICS, read_manifest
+from matcher.common.errors import suggest
+from matcher.common.tables import Table, TableError, column_key, read_table
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 MOST_METRICS = 100

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from evalapp.methods.sections.base import Design
 from evalapp.reports.columns import (
     LEADING,
     NUMBERS,
@@ -14,6 +13,7 @@ from evalapp.reports.columns import (
     reserved_columns,
     text_columns,
 )
+from evalapp.reports.sections.base import Design
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from evalapp.errors import EvalappError
-from evalapp.methods.sections.base import Design
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.results import completed
-from matcher import Manifest, column_key
+from evalapp.reports.sections.base import Design
+from matcher.common.tables import column_key
+from matcher.sets.manifest import Manifest
 
 
 def design_of(method: str, manifest: Manifest, folder: Path) -> Design:

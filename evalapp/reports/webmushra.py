@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from evalapp.methods.sections.base import Layout
-from evalapp.methods.sections.wording import counted
 from evalapp.reports.columns import method_reports
-from matcher import Table, TableError
+from evalapp.reports.sections.base import Layout
+from evalapp.reports.sections.wording import counted
+from matcher.common.tables import Table, TableError
 
 MARK = "session_test_id"
 UUID = "session_uuid"

@@ -8,7 +8,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from evalapp.errors import EvalappError
-from matcher import distinct
+from matcher.common.files import distinct
 
 MOST_ROWS = 1_048_575
 NAME_LENGTH = 27  # Excel allows 31, and `distinct` may add a number

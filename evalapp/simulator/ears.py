@@ -12,6 +12,7 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.page import TARGET
 from evalapp.studies.huggins import BAND
+from matcher.common.errors import SoundError, suggest
 
 RATE = 44_100
 PLAIN_DIFFERENCE = 0.1
@@ -23,7 +24,7 @@ class Hearing:
 
     def __init__(self, metric: str) -> None:
         if metric not in matcher.METRICS:
-            hint = matcher.suggest(metric, matcher.METRICS)
+            hint = suggest(metric, matcher.METRICS)
             raise EvalappError(f"there is no metric {metric!r}; {hint}")
         self.metric = matcher.METRICS[metric]
         # Metrics have their own units. This pair of very different sounds is 1 in them all.
@@ -44,7 +45,7 @@ class Hearing:
             return _dullness(_mono(wav))
         try:
             return self.metric(_mono(other), _mono(wav)) / self.unit
-        except matcher.SoundError:  # silent where this metric looks
+        except SoundError:  # silent where this metric looks
             return float(wav != other)
 
 

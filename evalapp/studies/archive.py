@@ -10,12 +10,12 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from sqlalchemy import select
 
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Answer, Invitation, Recording, Sitting, Study, db
 from evalapp.studies import archive_format as layout
 from evalapp.studies.catalogue import contents
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Answer, Invitation, Recording, Sitting, Study, db
 from evalapp.studies.withdrawal import withdrawn_sittings
-from matcher import whole_file
+from matcher.common.files import whole_file
 
 AT_ONCE = 200  # sittings held in memory
 

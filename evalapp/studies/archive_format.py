@@ -14,13 +14,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NaiveDatetime
 
 from evalapp.methods.page import Line, Name
-from evalapp.studies.answers import LONGEST_SECONDS, Listening
+from evalapp.sittings.answers import LONGEST_SECONDS, Listening
+from evalapp.sittings.plans import MOST_PAGES
+from evalapp.storage.tables import SittingState, StudyState
 from evalapp.studies.catalogue import MOST_INVITATIONS
 from evalapp.studies.contents import Materials
 from evalapp.studies.definition import Definition
-from evalapp.studies.plans import MOST_PAGES
-from evalapp.studies.tables import SittingState, StudyState
-from matcher import Settings
+from matcher.common.settings import Settings
 
 FORMAT = 1
 SUFFIX = ".evalapp.zip"

@@ -8,15 +8,16 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select, update
 
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Answer, Recording, Sitting, Study, db, new_token
 from evalapp.studies import archive_format as layout
 from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.archive_format import ArchivedSitting
 from evalapp.studies.archive_reading import Archive, ArchiveError, open_archive
 from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Definition
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db, new_token
-from matcher import check_settings, whole_file
+from matcher.common.files import whole_file
+from matcher.common.settings import check_settings
 
 CHANGES = {
     "added": "added",

@@ -16,12 +16,13 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Commented
 from evalapp.methods.page import REFERENCE, Page
+from evalapp.sittings.plans import make_plan
 from evalapp.studies import archive_format as layout
 from evalapp.studies.archive_format import ArchivedSitting, Header
 from evalapp.studies.contents import Contents
 from evalapp.studies.materials import sound_name
-from evalapp.studies.plans import make_plan
-from matcher import MatcherError, check_settings
+from matcher import MatcherError
+from matcher.common.settings import check_settings
 
 MOST_BYTES = 8_000_000_000  # once unpacked
 MOST_MEMBERS = 200_000

@@ -18,11 +18,12 @@ from sqlalchemy import Connection, Engine, delete, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.errors import EvalappError
-from evalapp.studies import engines, schema, snapshots, storage, withdrawal
+from evalapp.storage import engines, opening, schema, snapshots
+from evalapp.storage.folder import DataFolder
+from evalapp.storage.tables import Answer, Sitting, Study, db
+from evalapp.studies import withdrawal
 from evalapp.studies.contents import Materials
-from evalapp.studies.folder import DataFolder
-from evalapp.studies.tables import Answer, Sitting, Study, db
-from matcher import whole_file
+from matcher.common.files import whole_file
 
 FORMAT = 1
 HEADER = "evalapp-backup.json"
@@ -99,8 +100,8 @@ def restore(
 @contextmanager
 def _opened(folder: DataFolder, url: str | None, *, restoring: bool = False) -> Iterator[None]:
     app = Flask(__name__)
-    storage.init_app(app, folder, url, restoring=restoring)
-    with app.app_context(), storage.explaining_faults():
+    opening.init_app(app, folder, url, restoring=restoring)
+    with app.app_context(), opening.explaining_faults():
         try:
             yield
         finally:

@@ -11,11 +11,14 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 
 from evalapp.errors import EvalappError
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
 from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
-from matcher import InvalidSettings, Manifest, Problem, check_settings, suggest, whole_file
+from matcher.common.errors import suggest
+from matcher.common.files import whole_file
+from matcher.common.settings import InvalidSettings, Problem, check_settings
+from matcher.sets.manifest import Manifest
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate

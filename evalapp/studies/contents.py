@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from evalapp.methods.page import Page, Sound, Step
 from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Text, Volume
-from matcher import Manifest
+from matcher.sets.manifest import Manifest
 
 ADDED_VOLUME = ""  # names the volume page that a plan adds by itself; no other step can
 

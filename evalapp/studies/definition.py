@@ -13,7 +13,13 @@ from evalapp import methods
 from evalapp.methods.base import Task
 from evalapp.methods.page import Line, Markdown, Playback, Step
 from evalapp.studies.steps import Consent, Headphones, Questionnaire, Text, Volume
-from matcher import InvalidSettings, Problem, Settings, parse_settings, read_settings
+from matcher.common.settings import (
+    InvalidSettings,
+    Problem,
+    Settings,
+    parse_settings,
+    read_settings,
+)
 
 DEEPEST_BLOCK = 10
 MOST_STEPS = 1_000

@@ -14,16 +14,16 @@ from sqlalchemy.orm import undefer
 
 from evalapp.methods.base import Row
 from evalapp.methods.page import REFERENCE, Page
-from evalapp.methods.sections.base import Design
 from evalapp.reports.columns import method_reports, reserved_columns
 from evalapp.reports.people import UNANSWERED
 from evalapp.reports.results import Results, completed
+from evalapp.reports.sections.base import Design
 from evalapp.reports.sets import design_of, sound_facts
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.definition import Exclusion
-from evalapp.studies.folder import data_folder
 from evalapp.studies.steps import Questionnaire
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
 from matcher import METRICS
 
 RESERVED = reserved_columns()

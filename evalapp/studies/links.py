@@ -8,7 +8,7 @@ from itsdangerous import BadSignature, URLSafeTimedSerializer
 from sqlalchemy import and_, bindparam, select
 from sqlalchemy.orm import undefer
 
-from evalapp.studies.tables import Invitation, Sitting, Study, db
+from evalapp.storage.tables import Invitation, Sitting, Study, db
 
 PREFIX = "/t"
 TRIAL_RUN_SECONDS = 24 * 3600

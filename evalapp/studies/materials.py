@@ -13,12 +13,16 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
 from evalapp.methods.page import Sound
+from evalapp.sittings.plans import MOST_PAGES, PartPlanner, make_plan
 from evalapp.studies import huggins
 from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, Place
-from evalapp.studies.plans import MOST_PAGES, PartPlanner, make_plan
 from evalapp.studies.steps import Headphones
-from matcher import InvalidSettings, Manifest, MatcherError, Problem, Stimulus, Trial
+from matcher import MatcherError
+from matcher.common.errors import suggest
+from matcher.common.settings import InvalidSettings, Problem
+from matcher.sets.manifest import Manifest, Stimulus, Trial
+from matcher.sound.loudness import gain_to
 
 Locate = Callable[[str], tuple[Manifest, Path]]  # a part's `stimuli` to its set and its folder
 Sounds = dict[str, tuple[np.ndarray, int]]  # samples and their rate, by file
@@ -67,7 +71,7 @@ def _chosen(task: Task, manifest: Manifest) -> list[Trial]:
     names = dict.fromkeys([*(task.trials or trials), *task.practice_trials])
     for name in names:
         if name not in trials:
-            raise EvalappError(f"the set has no trial {name!r}; {matcher.suggest(name, trials)}")
+            raise EvalappError(f"the set has no trial {name!r}; {suggest(name, trials)}")
     return [trials[name] for name in names]
 
 
@@ -115,7 +119,7 @@ class _Shelf:
         """Quieter than the loudest sound, since noise is harsher than its loudness suggests."""
         runs = list(huggins.noises())
         level = round(max(*self.heard.values(), -60) - 3)
-        gain = round(matcher.gain_to(level, runs[0][1], huggins.RATE), 4)
+        gain = round(gain_to(level, runs[0][1], huggins.RATE), 4)
         return [
             Sound(name=str(tone), file=self._store(gain * samples, huggins.RATE, 16))
             for tone, samples in runs

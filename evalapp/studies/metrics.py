@@ -8,10 +8,13 @@ from typing import IO, NamedTuple
 from zipfile import ZipFile
 
 from evalapp.errors import EvalappError
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Study, db
 from evalapp.studies.catalogue import contents, lock
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Study, db
-from matcher import Stimulus, Table, column_key, distinct, read_table, safe_name, suggest, write_csv
+from matcher.common.errors import suggest
+from matcher.common.files import distinct, safe_name
+from matcher.common.tables import Table, column_key, read_table, write_csv
+from matcher.sets.manifest import Stimulus
 
 SHEET = "stimuli.csv"
 COLUMNS = ["part", "trial", "stimulus", "condition", "target_file", "file"]

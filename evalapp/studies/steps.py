@@ -16,7 +16,7 @@ from evalapp.methods.page import (
     Submitted,
     Typed,
 )
-from matcher import Settings
+from matcher.common.settings import Settings
 
 
 class PlainStep(Step):

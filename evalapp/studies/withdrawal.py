@@ -12,11 +12,11 @@ from flask import has_request_context
 from sqlalchemy import Connection, delete, select
 from sqlalchemy.exc import DBAPIError
 
-from evalapp.studies import engines
-from evalapp.studies.commits import committed
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Sitting, Study, db, now
-from matcher import whole_file
+from evalapp.storage import engines
+from evalapp.storage.folder import data_folder
+from evalapp.storage.group_commit import committed
+from evalapp.storage.tables import Sitting, Study, db, now
+from matcher.common.files import whole_file
 
 # A withdrawal's progress is in the name of a note, so that it outlasts a crash.
 PENDING, UNWIPED = ".pending", ".unwiped"

@@ -14,6 +14,7 @@ from evalapp.webmushra import schema
 from evalapp.webmushra.markup import to_text
 from evalapp.webmushra.outline import Outline
 from evalapp.webmushra.reading import ConfigError, read_config
+from matcher.common.files import whole_folder
 
 LANGUAGES = get_args(Definition.model_fields["language"].annotation)
 NAMED = 6  # pages or sounds in one note
@@ -52,7 +53,7 @@ def import_webmushra(
         definition = schema.checked(_settings(given, outline, path), Definition, None)
     except ConfigError as error:
         raise EvalappError(f"{path}{', ' if error.line else ': '}{error}") from None
-    with matcher.whole_folder(out) as folder:
+    with whole_folder(out) as folder:
         notes += _write_sets(outline, folder, progress)
         (folder / "study.toml").write_text(definition.to_toml(), encoding="utf-8")
     return Imported(Path(out) / "study.toml", definition, notes)

@@ -12,6 +12,7 @@ from evalapp.studies.definition import MOST_STEPS, STEPS
 from evalapp.webmushra import schema
 from evalapp.webmushra.pages import LONGEST_NAME, TYPES, Converted, Entry
 from evalapp.webmushra.reading import ConfigError, Keys
+from matcher.common.files import distinct
 
 TRAINING = re.compile(r"training|practi[cs]e", re.IGNORECASE)
 OWN_SETTINGS = ("name", "trials", "shuffle_trials")  # all that may differ between merged pages
@@ -85,7 +86,7 @@ class Outline:
         if len(self._names) >= MOST_STEPS:
             raise ConfigError(line, f"more than {MOST_STEPS:,} pages")
         wanted = page.id.strip() or page.type
-        (name,) = matcher.distinct([wanted[:LONGEST_NAME]], taken=self._names)
+        (name,) = distinct([wanted[:LONGEST_NAME]], taken=self._names)
         self._names.append(name)
         if name != wanted and "stimuli" in (page.model_extra or {}):
             self.notes["renamed, so that each trial has a name of its own"].append(name)
@@ -107,7 +108,7 @@ class Outline:
     def _as_part(self, page: Converted) -> None:
         kind = page.step["kind"]
         wanted = (trial.name[:LONGEST_NAME] for trial in page.trials)
-        names = matcher.distinct(wanted, taken=(trial.name for trial in self.sets[kind]))
+        names = distinct(wanted, taken=(trial.name for trial in self.sets[kind]))
         self.sets[kind] += [replace(t, name=n) for t, n in zip(page.trials, names, strict=True)]
         # A config has its own pages of instructions and training.
         page.step |= {"stimuli": kind, "introduction": False, "practice": 0}

@@ -15,6 +15,7 @@ from evalapp.methods.base import MOST_SLOTS, MOST_SOUNDS
 from evalapp.methods.page import REFERENCE
 from evalapp.webmushra import schema
 from evalapp.webmushra.markup import to_markdown, to_text
+from matcher.common.files import distinct
 
 LONGEST_NAME = 90  # leaves room to number a name that repeats
 
@@ -60,7 +61,7 @@ class Converted:
         return path
 
     def sounds(self, page: schema.Test, reserved: list[str]) -> list[matcher.SourceSound]:
-        names = matcher.distinct((name[:LONGEST_NAME] for name in page.stimuli), taken=reserved)
+        names = distinct((name[:LONGEST_NAME] for name in page.stimuli), taken=reserved)
         sounds = []
         for name, (given, address) in zip(names, page.stimuli.items(), strict=True):
             if name != given:
@@ -86,7 +87,7 @@ def volume(page: schema.Volume, into: Converted) -> None:
 
 
 def finish(page: schema.Finish, into: Converted) -> None:
-    names = matcher.distinct(item.name for item in page.questionnaire)
+    names = distinct(item.name for item in page.questionnaire)
     asked = [_question(*each, into) for each in zip(names, page.questionnaire, strict=True)]
     closing = [page.popup_content]
     if questions := list(filter(None, asked)):
@@ -111,7 +112,7 @@ def _question(name: str, item: schema.Item, into: Converted) -> Entry | None:
             values = [point.value for point in item.response]
             if [label.casefold() for label in labels] != [value.casefold() for value in values]:
                 into.notes.append(f"question {name!r} stores the chosen label, not its `value`")
-            return question | {"type": "choice", "options": matcher.distinct(labels)}
+            return question | {"type": "choice", "options": distinct(labels)}
     into.notes.append(f"question {name!r} is left out: its type, {item.type!r}, is not supported")
     return None
 

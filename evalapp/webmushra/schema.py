@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic.alias_generators import to_camel
 
 from evalapp.webmushra.reading import ConfigError
-from matcher import InvalidSettings, check_settings
+from matcher.common.settings import InvalidSettings, check_settings
 
 
 class Keyed(BaseModel):

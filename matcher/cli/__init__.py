@@ -2,8 +2,8 @@
 
 import click
 
-from matcher.cli import experiment, sets, sounds
-from matcher.commands import Commands
+from matcher.cli import experiment, importing, sets, sounds
+from matcher.common.commands import Commands
 
 
 @click.group(
@@ -11,7 +11,7 @@ from matcher.commands import Commands
     commands=[
         sets.match,
         sets.batch,
-        sets.import_,
+        importing.import_,
         sounds.render,
         sounds.compare,
         sounds.examples,

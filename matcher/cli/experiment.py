@@ -9,6 +9,7 @@ import click
 
 import matcher
 from matcher.cli.options import out_option, parse_pairs, print_table, set_option, workers_option
+from matcher.common.progress import progress_bar
 from matcher.experiments.names import EXPERIMENTS
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def parse_algorithms(
 @workers_option
 def experiment(name: str, out: Path, **options: Any) -> None:
     """Compare algorithms, in the thesis's experiments."""
-    with matcher.progress_bar("Running") as report:
+    with progress_bar("Running") as report:
         tables = matcher.run_experiment(name, out, progress=report, **options)
     if "summary" in tables:
         print_means(tables["summary"])

@@ -1,4 +1,4 @@
-"""The commands that make stimulus sets."""
+"""The commands that make stimulus sets by matching."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,9 +7,12 @@ import click
 
 import matcher
 from matcher.cli.options import out_option, print_table, set_option, workers_option
+from matcher.common.progress import progress_bar
+from matcher.common.settings import InvalidSettings
 
 if TYPE_CHECKING:
-    from matcher import Manifest, Problem
+    from matcher.common.settings import Problem
+    from matcher.sets.manifest import Manifest
 
 MAX_ROWS = 40
 OPTIONS = {"models": "--model", "algorithms": "--algorithm", "seeds": "--seed", "settings": "--set"}
@@ -58,9 +61,9 @@ def match(sounds: tuple[str, ...], out: Path, **options: Any) -> None:
     """Find FM matches for recordings, or for folders of them."""
     given = {name: value for name, value in options.items() if value is not None}
     try:
-        with matcher.progress_bar("Matching") as report:
+        with progress_bar("Matching") as report:
             manifest = matcher.match(list(sounds), out, progress=report, **given)
-    except matcher.InvalidSettings as error:
+    except InvalidSettings as error:
         raise click.ClickException("\n".join(map(_as_option, error.problems))) from None
     summarise(manifest, out)
 
@@ -85,29 +88,8 @@ def _as_option(problem: "Problem") -> str:
 @overwrite_option
 def batch(recipe: Path, out: Path, **options: Any) -> None:
     """Make the stimulus set of a recipe. Run it again to resume."""
-    with matcher.progress_bar("Matching") as report:
+    with progress_bar("Matching") as report:
         manifest = matcher.run_batch(recipe, out, progress=report, **options)
-    summarise(manifest, out)
-
-
-@click.command("import")
-@click.argument("source", type=click.Path(exists=True, path_type=Path))
-@out_option
-@click.option(
-    "--levels",
-    type=click.Choice(["relative", "equal", "as-is"]),
-    help="One gain a trial, equal loudness, or no change.  [default: relative]",
-)
-@click.option("--rate", type=int, help="Sample rate.  [default: the highest, from 44100 to 96000]")
-@workers_option
-def import_(source: Path, out: Path, **options: Any) -> None:
-    """Make a stimulus set from sounds made elsewhere.
-
-    SOURCE is a folder or zip file with a subfolder for each trial, in which target.wav is the
-    target; or a spreadsheet with the columns trial, target and file; or a folder or zip with one.
-    """
-    with matcher.progress_bar("Importing") as report:
-        manifest = matcher.import_sounds(source, out, progress=report, **options)
     summarise(manifest, out)
 
 

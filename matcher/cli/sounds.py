@@ -7,6 +7,7 @@ import click
 
 import matcher
 from matcher.cli.options import print_table
+from matcher.common.progress import progress_bar
 
 
 @click.command()
@@ -26,7 +27,7 @@ def render(patch: Path, out: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print each sound's metrics as JSON.")
 def compare(target: str, sounds: tuple[str, ...], names: tuple[str, ...], as_json: bool) -> None:
     """Measure how far sounds are from a target. Smaller is closer."""
-    with matcher.progress_bar("Measuring") as report:
+    with progress_bar("Measuring") as report:
         results = matcher.compare(target, sounds, names or None, progress=report)
     if as_json:
         click.echo(json.dumps(dict(zip(sounds, results, strict=True)), indent=1))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from matcher.errors import SettingError, suggest
+from matcher.common.errors import SettingError, suggest
 from matcher.evolution import settings as kinds
 from matcher.evolution.baselines import ga, random_search
 from matcher.evolution.ccces import ccces

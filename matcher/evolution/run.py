@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from matcher.errors import MatcherError
+from matcher.common.errors import MatcherError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

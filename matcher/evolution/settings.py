@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
 from matcher.evolution.run import Indices
 
 OFFSPRING_PER_PARENT = 7

@@ -11,10 +11,11 @@ from matcher.experiments.options import Options
 from matcher.experiments.report import write_page
 from matcher.experiments.statistics import Tables
 from matcher.search.objective import Objective
-from matcher.sound.models import FUNDAMENTAL, MAX_INDEX, MAX_RATIO, RATE, Model
-from matcher.sound.space import Space
+from matcher.sound import RATE
 from matcher.sound.spectra import FRAME, smoothed_spectra
-from matcher.sound.synthesis import render
+from matcher.synth.models import FUNDAMENTAL, MAX_INDEX, MAX_RATIO, Model
+from matcher.synth.rendering import render
+from matcher.synth.space import Space
 
 MODEL = Model("static", 1)
 TARGET = np.array([0.5, 1.0, 0.5, 0.5])  # both oscillators at 1760 Hz, amplitude 1, index 4

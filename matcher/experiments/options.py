@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from matcher.errors import SettingError, suggest
+from matcher.common.errors import SettingError, suggest
+from matcher.common.settings import Settings
 from matcher.experiments.names import EXPERIMENTS
-from matcher.sets.recipe import ModelName, OneOrMore, Seed, Unrepeated
-from matcher.settings import Settings
+from matcher.sets.batch.recipe import ModelName, OneOrMore, Seed, Unrepeated
 from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
 from matcher.evolution import OPTIMISERS, check_settings, optimise
 from matcher.evolution.settings import OFFSPRING_PER_PARENT
 from matcher.experiments import functions

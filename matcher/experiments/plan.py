@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from matcher.errors import SettingError, suggest
+from matcher.common.errors import SettingError, suggest
 from matcher.experiments import peaks, sounds
 from matcher.experiments.comparison import Comparison, Contender
 from matcher.experiments.options import Options

@@ -8,7 +8,11 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
+from matcher.common.files import whole_folder
+from matcher.common.progress import Progress
+from matcher.common.settings import check_settings
+from matcher.common.tables import write_csv
 from matcher.experiments.comparison import Comparison, Job, Outcome, run_seeds
 from matcher.experiments.landscapes import write_landscapes
 from matcher.experiments.names import EXPERIMENTS
@@ -17,10 +21,6 @@ from matcher.experiments.plan import plan
 from matcher.experiments.report import write_report
 from matcher.experiments.statistics import Tables, analyse
 from matcher.experiments.stimuli import SHARED_BUDGET, write_stimuli
-from matcher.files import whole_folder
-from matcher.progress import Progress
-from matcher.settings import check_settings
-from matcher.tables import write_csv
 
 MAX_RUNS = 200_000
 

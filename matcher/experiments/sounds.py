@@ -6,20 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
+from matcher.common.files import distinct, safe_name
 from matcher.evolution.run import Floats
 from matcher.experiments.comparison import Comparison, Contender, Outcome, each, varied
 from matcher.experiments.options import Options
-from matcher.files import distinct, safe_name
 from matcher.search.algorithms import ALGORITHMS, check_settings
 from matcher.search.matching import find_matches
+from matcher.sets.batch.plan import find_sounds
 from matcher.sets.manifest import SET_FILES
-from matcher.sets.plan import find_sounds
-from matcher.sound.models import FUNDAMENTAL, RATE, Model
-from matcher.sound.patch import Patch
+from matcher.sound import RATE
 from matcher.sound.prepare import NOTE_SECONDS, PEAK, prepare_target
 from matcher.sound.spectra import Frames, relative_spectral_error
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.models import FUNDAMENTAL, Model
+from matcher.synth.patch import Patch
+from matcher.synth.rendering import random_patch, render
 
 SUCCESS = 0.01
 MAX_SOUNDS = 500

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from matcher import evolution, settings
-from matcher.errors import SettingError
+from matcher import evolution
+from matcher.common import settings
+from matcher.common.errors import SettingError
 from matcher.search import thesis
-from matcher.sound.models import Model
+from matcher.synth.models import Model
 
 
 class PursuitSettings(settings.Settings):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from matcher.sound.models import BREAKPOINTS
 from matcher.sound.spectra import HOP, frame_scales, frame_starts, smoothed_spectra
+from matcher.synth.models import BREAKPOINTS
 
 MOST_FRAMES = 512
 

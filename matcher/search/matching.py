@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import cpu_count
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
 from matcher.evolution import optimise
 from matcher.evolution.run import Progress
 from matcher.search.algorithms import check_settings
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.search.pursuit import pursuit
-from matcher.sound.models import FUNDAMENTAL, Model
-from matcher.sound.patch import Patch
 from matcher.sound.spectra import Frames
+from matcher.synth.models import FUNDAMENTAL, Model
+from matcher.synth.patch import Patch
 
 MAX_MATCHES = 1000
 FRAMES_A_THREAD = 400  # fewer take less time than handing them over

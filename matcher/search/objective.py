@@ -6,13 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from matcher.errors import SettingError, SoundError
+from matcher.common.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
-from matcher.sound.fourier import ROW
-from matcher.sound.kernel import fill_errors, fill_spectra
-from matcher.sound.models import FUNDAMENTAL, RATE, Model
-from matcher.sound.patch import Patch
-from matcher.sound.space import Space
+from matcher.sound import RATE
 from matcher.sound.spectra import (
     BINS,
     HOP,
@@ -22,6 +18,11 @@ from matcher.sound.spectra import (
     smoothed_spectra,
     smoothing_weights,
 )
+from matcher.synth.compiled.fft import ROW
+from matcher.synth.compiled.kernel import fill_errors, fill_spectra
+from matcher.synth.models import FUNDAMENTAL, Model
+from matcher.synth.patch import Patch
+from matcher.synth.space import Space
 
 
 class Objective:

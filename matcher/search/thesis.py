@@ -6,7 +6,7 @@ algorithms' own defaults. Models past the thesis's take the settings of the near
 
 from typing import Any
 
-from matcher.sound.models import Model
+from matcher.synth.models import Model
 
 # The thesis gives none. Longer steps skip over FM's narrow basins, and shorter ones miss them.
 FIRST_STEP = 0.07

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from matcher.files import whole_file
+from matcher.common.files import whole_file
 from matcher.sets.manifest import PAGE, STYLES, Manifest
 from matcher.sound.metrics import METRICS
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from matcher.sound import RATE
 from matcher.sound.audio import peak, write_sound
-from matcher.sound.models import RATE
 
 SECONDS = 2.0
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from matcher.errors import SettingError, SoundError
-from matcher.files import inside, read_text, whole_file
-from matcher.settings import Settings, check_settings
-from matcher.sound.patch import Patch
+from matcher.common.errors import SettingError, SoundError
+from matcher.common.files import inside, read_text, whole_file
+from matcher.common.settings import Settings, check_settings
+from matcher.synth.patch import Patch
 
 MANIFEST, PAGE, STYLES = SET_FILES = ("manifest.json", "index.html", "audition.css")
 MAX_BYTES = 200_000_000

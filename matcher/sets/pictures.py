@@ -8,8 +8,8 @@ import io
 import numpy as np
 from PIL import Image
 
+from matcher.sound import RATE
 from matcher.sound.metrics import FFT_SIZE, spectrogram
-from matcher.sound.models import RATE
 
 AXIS = (40.0, 20_000.0)  # Hz, logarithmic
 RANGE = 80.0  # dB below the target's greatest magnitude

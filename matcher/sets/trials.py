@@ -12,16 +12,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from matcher.errors import SoundError
-from matcher.files import distinct, safe_name
+from matcher.common.errors import SoundError
+from matcher.common.files import distinct, safe_name
+from matcher.common.settings import check_settings
 from matcher.sets.manifest import Stimulus, Trial, read_json
 from matcher.sets.pictures import draw
-from matcher.settings import check_settings
 from matcher.sound.audio import peak, quantise, write_sound
 from matcher.sound.loudness import LOUDNESS, describe_lowering, gain_to, headroom
 from matcher.sound.metrics import measure
-from matcher.sound.patch import Patch
-from matcher.sound.synthesis import render
+from matcher.synth.patch import Patch
+from matcher.synth.rendering import render
 
 
 @dataclass(frozen=True)

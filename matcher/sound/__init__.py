@@ -1,1 +1,3 @@
-"""Audio files, FM models, spectra, metrics and the compiled kernels."""
+"""Audio files, loudness, pitch, spectra and metrics."""
+
+RATE = 44100  # of every sound that is matched or measured

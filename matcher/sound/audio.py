@@ -10,9 +10,9 @@ import numpy as np
 import soundfile
 import soxr
 
-from matcher.errors import SoundError
-from matcher.files import whole_file
-from matcher.sound.models import RATE
+from matcher.common.errors import SoundError
+from matcher.common.files import whole_file
+from matcher.sound import RATE
 from matcher.sound.spectra import FRAME
 
 MAX_SECONDS = 180

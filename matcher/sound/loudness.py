@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from matcher.sound import RATE
 from matcher.sound.audio import peak
-from matcher.sound.models import RATE
 
 LOUDNESS = -23.0  # LUFS, of every target in a stimulus set
 CEILING = 0.99

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.errors import SettingError, SoundError, suggest
-from matcher.sound import audio
+from matcher.common.errors import SettingError, SoundError, suggest
+from matcher.sound import RATE, audio
 from matcher.sound.loudness import LOUDNESS, gain_to, loudness
-from matcher.sound.models import RATE
 from matcher.sound.spectra import relative_spectral_error
 
 FLOOR = 1e-4  # -80 dB from the target's greatest magnitude: logarithms ignore what lies below

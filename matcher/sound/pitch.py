@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.sound.models import RATE
+from matcher.sound import RATE
 
 LONGEST_PERIOD = 1700  # just under 26 Hz, below a piano's lowest note
 FRAMES = 24

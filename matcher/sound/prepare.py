@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.errors import SettingError, SoundError
-from matcher.sound import audio
-from matcher.sound.models import RATE, Model
+from matcher.common.errors import SettingError, SoundError
+from matcher.sound import RATE, audio
 from matcher.sound.spectra import FRAME
+from matcher.synth.models import Model
 
 NOTE_SECONDS = 3.0
 EXCERPT_SECONDS = 1.0

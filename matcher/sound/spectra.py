@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.errors import SettingError, SoundError
+from matcher.common.errors import SettingError, SoundError
 
 FRAME = 1024
 HOP = FRAME // 2

@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import matcher
+from matcher.sets.audition import write_audition
 from tests.browser.driving import assert_accessible
 from tests.matcher.sets.plain import note, save
 
@@ -28,7 +29,7 @@ def address(tmp_path_factory):
         [*sounds, "missing.wav"], folder / "set", frames=2, evaluations=500, workers=1
     )
     manifest.trials[0].name = NAME
-    matcher.write_audition(manifest, folder / "set")
+    write_audition(manifest, folder / "set")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Strict, directory=folder / "set")) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"

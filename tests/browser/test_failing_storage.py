@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from evalapp.studies.tables import Answer
+from evalapp.storage.tables import Answer
 from tests.browser.driving import assert_accessible, begin, button, hear_all, rank
 from tests.support import new_study, stored
 

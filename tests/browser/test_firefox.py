@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from websockets.sync.client import connect
 
-from evalapp.studies.tables import Answer, Sitting
+from evalapp.storage.tables import Answer, Sitting
 from tests.browser.conftest import unavailable
 from tests.browser.driving import DESKTOP
 from tests.support import new_study, part, stored

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from evalapp.studies.tables import Answer
+from evalapp.storage.tables import Answer
 from tests.browser.driving import (
     PHONE,
     assert_accessible,

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from evalapp.studies.tables import Answer, Recording, Sitting
+from evalapp.storage.tables import Answer, Recording, Sitting
 from tests.browser.driving import begin, button, complete_page, go_on, hear_all, kind, rank
 from tests.support import new_study, part, stored
 

@@ -106,7 +106,7 @@ def test_a_mistake_gets_a_message_and_makes_nothing(line, message):
 
 def test_help_and_manifests_import_nothing_heavy():
     script = (
-        "import sys, matcher.cli; from matcher import Manifest, read_settings;"
+        "import sys, matcher.cli, matcher.sets.manifest, matcher.common.settings;"
         "matcher.cli.main(['--help'], standalone_mode=False);"
         "print({'numpy', 'numba', 'scipy', 'librosa', 'pandas'} & set(sys.modules))"
     )

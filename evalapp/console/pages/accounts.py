@@ -9,10 +9,10 @@ from flask_login import current_user, login_user, logout_user
 from werkzeug.wrappers import Response
 
 from evalapp.console import accounts
-from evalapp.console.site import View, address, blueprint, go, me, page
-from evalapp.console.tables import Account
-from evalapp.studies.limits import limiter
-from matcher import InvalidSettings
+from evalapp.console.pages.site import View, address, blueprint, go, me, page
+from evalapp.serving.limits import limiter
+from evalapp.storage.tables import Account
+from matcher.common.settings import InvalidSettings
 
 
 def _typed_name() -> str:

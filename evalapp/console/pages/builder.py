@@ -13,15 +13,16 @@ from sqlalchemy import func, select
 
 from evalapp.console import sets
 from evalapp.console.access import claim
-from evalapp.console.forms import Form, rearrange
-from evalapp.console.site import blueprint, go, me, page, study_route
-from evalapp.console.starters import STARTERS, starting_settings
+from evalapp.console.pages.forms import Form, rearrange
+from evalapp.console.pages.site import blueprint, go, me, page, study_route
+from evalapp.console.pages.starters import STARTERS, starting_settings
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
+from evalapp.storage.tables import Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS, Definition, parse_definition
-from evalapp.studies.tables import Sitting, Study, db
-from matcher import InvalidSettings, Problem, check_settings, distinct
+from matcher.common.files import distinct
+from matcher.common.settings import InvalidSettings, Problem, check_settings
 
 Data = dict[str, Any]
 

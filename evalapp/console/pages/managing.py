@@ -8,11 +8,10 @@ from sqlalchemy import select
 
 from evalapp.console import access, accounts, keeping, loading
 from evalapp.console.pages.builder import free_name
-from evalapp.console.site import blueprint, confirmation, go, me, page, study_route
-from evalapp.console.tables import Account, Job, Role
+from evalapp.console.pages.site import blueprint, confirmation, go, me, page, study_route
 from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
-from evalapp.studies.tables import Study, db
+from evalapp.storage.tables import Account, Job, Role, Study, db
 
 
 @study_route("/manage", "experimenter")

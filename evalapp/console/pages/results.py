@@ -11,16 +11,16 @@ from evalapp import reports
 from evalapp.console import exports
 from evalapp.console.access import allows
 from evalapp.console.exports import ARCHIVE, REPORT, Options
-from evalapp.console.forms import Form
-from evalapp.console.site import confirmation, download, go, me, page, private, study_route
-from evalapp.console.tables import Job
+from evalapp.console.pages.forms import Form
+from evalapp.console.pages.site import confirmation, download, go, me, page, private, study_route
 from evalapp.console.uploads import Uploads
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
+from evalapp.storage.tables import Job, Study, db
 from evalapp.studies import metrics
 from evalapp.studies.archive_format import SUFFIX
-from evalapp.studies.tables import Study, db
-from matcher import MatcherError, check_settings
+from matcher import MatcherError
+from matcher.common.settings import check_settings
 
 REPORT_POLICY = "style-src 'unsafe-inline'; img-src data:; media-src data:"
 

@@ -9,13 +9,23 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 import matcher
-from evalapp.console import jobs, sets
-from evalapp.console.forms import Form
-from evalapp.console.site import blueprint, confirmation, download, go, me, page, paged, private
-from evalapp.console.tables import Job, StimulusSet
+from evalapp.console import sets
+from evalapp.console.pages.forms import Form
+from evalapp.console.pages.site import (
+    blueprint,
+    confirmation,
+    download,
+    go,
+    me,
+    page,
+    paged,
+    private,
+)
 from evalapp.console.uploads import Uploads
-from evalapp.studies.tables import db
-from matcher import InvalidSettings, Problem, check_settings, distinct
+from evalapp.jobs import queue
+from evalapp.storage.tables import Job, StimulusSet, db
+from matcher.common.files import distinct, safe_name
+from matcher.common.settings import InvalidSettings, Problem, check_settings
 
 MODELS: dict[str, type[sets.Matching | sets.Importing]] = {
     "match": sets.Matching,
@@ -124,9 +134,9 @@ def change_set(set_id: str) -> ResponseReturnValue:
 def steer_set(set_id: str, action: str) -> ResponseReturnValue:
     job = _mine(set_id).job
     if action == "cancel":
-        jobs.cancel(job)
+        queue.cancel(job)
     elif job.state in ("cancelled", "failed"):
-        jobs.submit(job)
+        queue.submit(job)
     return go("show_set", set_id=set_id)
 
 
@@ -139,7 +149,7 @@ def set_file(set_id: str, file: str) -> ResponseReturnValue:
 @blueprint.get("/sets/<set_id>/download")
 def download_set(set_id: str) -> ResponseReturnValue:
     stored = _mine(set_id, ready=True)
-    return download(f"{matcher.safe_name(stored.name)}.zip", partial(sets.pack_set, stored))
+    return download(f"{safe_name(stored.name)}.zip", partial(sets.pack_set, stored))
 
 
 @blueprint.route("/sets/<set_id>/delete", methods=["GET", "POST"])

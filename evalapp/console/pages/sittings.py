@@ -7,12 +7,12 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from evalapp.console import sittings
-from evalapp.console.site import confirmation, csv_download, go, page, paged, study_route
+from evalapp.console.pages.site import confirmation, csv_download, go, page, paged, study_route
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
+from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import withdrawal
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
 
 
 def _sitting(study: Study, sitting_id: str) -> Sitting:

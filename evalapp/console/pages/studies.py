@@ -10,7 +10,7 @@ from sqlalchemy import and_, func, select
 
 from evalapp.console import pilots, sets, sittings
 from evalapp.console.access import role_column
-from evalapp.console.site import (
+from evalapp.console.pages.site import (
     address,
     blueprint,
     confirmation,
@@ -21,13 +21,12 @@ from evalapp.console.site import (
     paged,
     study_route,
 )
-from evalapp.console.tables import Job
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
+from evalapp.sittings.admission import INCLUDED
+from evalapp.storage.tables import Invitation, Job, Sitting, Study, StudyState, db
 from evalapp.studies import catalogue, links
-from evalapp.studies.admission import INCLUDED
-from evalapp.studies.tables import Invitation, Sitting, Study, StudyState, db
-from matcher import write_csv
+from matcher.common.tables import write_csv
 
 STATES: dict[str, StudyState] = {"open": "open", "pause": "paused", "close": "closed"}
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")

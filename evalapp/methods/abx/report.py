@@ -6,19 +6,19 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-import matcher
 from evalapp.analysis.choices import binomial
 from evalapp.analysis.crossed import crossed_mean
 from evalapp.analysis.estimate import Estimate, holm, mean, t_interval
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
-from evalapp.methods.sections import plots
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.methods.sections.blocks import Figure, Gauge, Headline, Section, Table, Tone, Topic
-from evalapp.methods.sections.conditions import ON_GAUGE, Score, sounds_table
-from evalapp.methods.sections.listeners import comments_topic
-from evalapp.methods.sections.metrics import Relation
+from evalapp.reports.sections import plots
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.blocks import Figure, Gauge, Headline, Section, Table, Tone, Topic
+from evalapp.reports.sections.conditions import ON_GAUGE, Score, sounds_table
+from evalapp.reports.sections.listeners import comments_topic
+from evalapp.reports.sections.metrics import Relation
+from matcher.common import tables
 
 CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
 ANALYSIS = (
@@ -28,7 +28,7 @@ ANALYSIS = (
 )
 
 
-def _from_webmushra(table: matcher.Table) -> matcher.Table:
+def _from_webmushra(table: tables.Table) -> tables.Table:
     """webMUSHRA needs a page for each presentation, so pages numbered alike are one condition."""
     found = renamed(
         table, trial="trial_id", stimulus="choice_non_reference", correct="choice_answer"

@@ -8,7 +8,7 @@ from evalapp.methods.base import Item, Row
 from evalapp.methods.choosing import Chosen
 from evalapp.methods.page import Answer, AnswerError, Line, Page
 from evalapp.methods.reference import HiddenPair, stimulus_of
-from matcher import Trial
+from matcher.sets.manifest import Trial
 
 
 class Abx(HiddenPair):

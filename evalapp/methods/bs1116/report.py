@@ -7,12 +7,12 @@ import pandas as pd
 
 from evalapp.analysis.estimate import Estimate, mean, t_interval
 from evalapp.analysis.prediction import AcrossSounds
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.methods.sections.blocks import Headline, Section, Table, Topic
-from evalapp.methods.sections.conditions import Conditions, Score, by_trial, sounds_table
-from evalapp.methods.sections.listeners import comments_topic, listeners_topic
-from evalapp.methods.sections.metrics import Relation
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.blocks import Headline, Section, Table, Topic
+from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
+from evalapp.reports.sections.listeners import comments_topic, listeners_topic
+from evalapp.reports.sections.metrics import Relation
 
 GRADE = Score("difference grade", -4, 4)
 ANALYSIS = "Each answer became a difference grade: the sound’s grade less the hidden reference’s."

@@ -3,9 +3,9 @@ from typing import ClassVar
 
 import pandas as pd
 
-from evalapp.methods.sections.base import Layout, renamed
-from evalapp.methods.sections.ratings import RatingsReport
-from matcher import Table
+from evalapp.reports.sections.base import Layout, renamed
+from evalapp.reports.sections.ratings import RatingsReport
+from matcher.common.tables import Table
 
 RATING = "stimuli_rating"
 

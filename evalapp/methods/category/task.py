@@ -4,7 +4,7 @@ from pydantic import Field
 
 from evalapp.methods.base import MOST_SLOTS, Item, require_sounds
 from evalapp.methods.scales import Scale, ScaleTask
-from matcher import Trial
+from matcher.sets.manifest import Trial
 
 QUALITY = Scale(name="quality", labels=["Bad", "Poor", "Fair", "Good", "Excellent"], good="high")
 

@@ -9,12 +9,12 @@ from evalapp.analysis.comparisons import label_summary
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from evalapp.methods.page import REFERENCE
-from evalapp.methods.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.methods.sections.blocks import Headline, Section, Topic
-from evalapp.methods.sections.conditions import Conditions, Score, sounds_table
-from evalapp.methods.sections.listeners import comments_topic, listeners_topic
-from evalapp.methods.sections.metrics import Relation
-from evalapp.methods.sections.trials import Trials
+from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.blocks import Headline, Section, Topic
+from evalapp.reports.sections.conditions import Conditions, Score, sounds_table
+from evalapp.reports.sections.listeners import comments_topic, listeners_topic
+from evalapp.reports.sections.metrics import Relation
+from evalapp.reports.sections.trials import Trials
 
 MID_ANCHOR = "anchor70"
 CONTROLS = (REFERENCE, "anchor35", MID_ANCHOR)

@@ -17,7 +17,7 @@ from evalapp.methods.base import (
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
-from matcher import Trial
+from matcher.sets.manifest import Trial
 
 ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
 SAME_SOUND = 0.01  # relative spectral error: all that the filter took was 40 dB down

@@ -7,13 +7,13 @@ from evalapp.analysis.choices import bradley_terry
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import WithinTrials
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.base import Fault, MethodReport, Part
-from evalapp.methods.sections.blocks import Section, Table, Topic
-from evalapp.methods.sections.conditions import Conditions, Score, by_trial
-from evalapp.methods.sections.listeners import comments_topic, listeners_topic
-from evalapp.methods.sections.metrics import Relation
-from evalapp.methods.sections.trials import Trials
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.blocks import Section, Table, Topic
+from evalapp.reports.sections.conditions import Conditions, Score, by_trial
+from evalapp.reports.sections.listeners import comments_topic, listeners_topic
+from evalapp.reports.sections.metrics import Relation
+from evalapp.reports.sections.trials import Trials
 
 SHARE = Score("share of wins", 0, 1)
 PENALTY = "half a win added to each side of every pair"

@@ -8,7 +8,8 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import MOST_SLOTS, Item, Row, Task, require_sounds, spectral_errors
 from evalapp.methods.choosing import Chosen
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
-from matcher import Trial, suggest
+from matcher.common.errors import suggest
+from matcher.sets.manifest import Trial
 
 
 class Preference(Task):

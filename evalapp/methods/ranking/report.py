@@ -6,13 +6,13 @@ import pandas as pd
 
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import WithinTrials
-from evalapp.methods.sections import wording as say
-from evalapp.methods.sections.base import Fault, MethodReport, Part
-from evalapp.methods.sections.blocks import Headline, Section, Topic
-from evalapp.methods.sections.conditions import Conditions, Score, sounds_table
-from evalapp.methods.sections.listeners import comments_topic, listeners_topic
-from evalapp.methods.sections.metrics import Relation
-from evalapp.methods.sections.trials import Trials
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.blocks import Headline, Section, Topic
+from evalapp.reports.sections.conditions import Conditions, Score, sounds_table
+from evalapp.reports.sections.listeners import comments_topic, listeners_topic
+from evalapp.reports.sections.metrics import Relation
+from evalapp.reports.sections.trials import Trials
 
 ANALYSIS = "Agreement in each trial is given as Cronbach’s α and Kendall’s W."
 

@@ -2,7 +2,7 @@ from typing import Any, ClassVar, Literal
 
 from evalapp.methods.base import Commented, Item, Row, Task, require_sounds, require_target
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
-from matcher import Trial
+from matcher.sets.manifest import Trial
 
 
 class Ranked(Commented):

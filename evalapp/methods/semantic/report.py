@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from evalapp.methods.sections.ratings import RatingsReport
+from evalapp.reports.sections.ratings import RatingsReport
 
 
 class SemanticReport(RatingsReport):

@@ -13,10 +13,10 @@ from scipy import optimize, special, stats
 
 from evalapp.analysis import reliability
 from evalapp.analysis.choices import binomial, bradley_terry
+from evalapp.analysis.consistency import retest, screen_effect
 from evalapp.analysis.correlation import overall_p, p_values, spearman, tie_close
 from evalapp.analysis.crossed import cautious, components, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import holm
-from evalapp.analysis.habits import retest, screen_effect
 from evalapp.analysis.planning import Assumptions, plan
 
 NAN = np.nan

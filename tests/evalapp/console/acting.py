@@ -8,8 +8,9 @@ import soundfile
 from bs4 import BeautifulSoup
 from werkzeug.datastructures import MultiDict
 
-from evalapp.console import access, accounts, lane
-from evalapp.studies.tables import Study, db
+from evalapp.console import access, accounts
+from evalapp.jobs import lane
+from evalapp.storage.tables import Study, db
 
 PASSWORD = "correct horse"
 

@@ -4,7 +4,7 @@ import pytest
 from werkzeug.security import generate_password_hash
 
 from evalapp.console import accounts, sets
-from evalapp.studies.limits import limiter
+from evalapp.serving.limits import limiter
 from tests.evalapp.console.acting import Experimenter
 from tests.support import make_set
 

@@ -4,8 +4,7 @@ import pytest
 from sqlalchemy import update
 
 from evalapp.console import accounts, first_account_path
-from evalapp.console.tables import Account, Ticket
-from evalapp.studies.tables import db, now
+from evalapp.storage.tables import Account, Ticket, db, now
 from tests.evalapp.console.acting import PASSWORD, Experimenter
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, stored

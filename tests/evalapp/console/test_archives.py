@@ -11,13 +11,13 @@ from evalapp.app import create_app
 from evalapp.console import keeping, sittings
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
+from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import archive_reading, catalogue, metrics, withdrawal
 from evalapp.studies.archive import write_archive
 from evalapp.studies.archive_merging import load_archive
 from evalapp.studies.definition import TASKS
 from evalapp.studies.export import study_results
 from evalapp.studies.links import study_path
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db
 from matcher import MatcherError
 from tests.evalapp.console.acting import Experimenter
 from tests.servers import on_both_databases

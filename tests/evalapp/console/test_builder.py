@@ -6,13 +6,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from werkzeug.datastructures import MultiDict
 
-from evalapp.console.forms import Form
-from evalapp.console.starters import STARTERS
-from evalapp.console.tables import Member
+from evalapp.console.pages.forms import Form
+from evalapp.console.pages.starters import STARTERS
+from evalapp.storage.tables import Member, Sitting, Study
 from evalapp.studies import catalogue
 from evalapp.studies.definition import STEPS, TASKS, Definition
-from evalapp.studies.tables import Sitting, Study
-from matcher import Settings
+from matcher.common.settings import Settings
 from tests.evalapp.console.acting import Experimenter, values_of
 from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from evalapp.cli import main
-from evalapp.studies.tables import Sitting, Study
+from evalapp.storage.tables import Sitting, Study
 from tests.evalapp.console.acting import PASSWORD, Experimenter, wav
 from tests.support import Participant, new_study, stored
 

@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import select
 
+from evalapp.storage.tables import Recording, Sitting, Study, db
 from evalapp.studies import catalogue, metrics
-from evalapp.studies.tables import Recording, Sitting, Study, db
 from tests.evalapp.console.acting import Experimenter
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored

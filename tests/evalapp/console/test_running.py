@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import event, update
 
-from evalapp.console import exports, site
-from evalapp.console.tables import Job
+from evalapp.console import exports
+from evalapp.console.pages import site
+from evalapp.storage.tables import Answer, Job, Recording, Sitting, Study, db, now
 from evalapp.studies import withdrawal
-from evalapp.studies.tables import Answer, Recording, Sitting, Study, db, now
 from tests.evalapp.console.acting import Experimenter, work
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, pitch_in, pitch_of, stored

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from sqlalchemy import update
 
 import matcher
-from evalapp.console import jobs, sets, uploads
-from evalapp.console.tables import Job, StimulusSet
-from evalapp.studies.tables import db
+from evalapp.console import sets, uploads
+from evalapp.jobs import queue
+from evalapp.storage.tables import Job, StimulusSet, db
 from tests.evalapp.console.acting import Experimenter, values_of, wav, work
 from tests.servers import on_both_databases
 from tests.support import stored
@@ -100,14 +100,14 @@ def test_a_batch_is_cancelled_resumed_and_deleted(app, admin, monkeypatch):
     assert not stored(app, StimulusSet) and not files_under(app.config["DATA_FOLDER"].sets)
 
 
-@pytest.mark.parametrize(("crashes", "outcome"), [(1, "Ready"), (jobs.MOST_CRASHES, "kept dying")])
+@pytest.mark.parametrize(("crashes", "outcome"), [(1, "Ready"), (queue.MOST_CRASHES, "kept dying")])
 def test_a_job_outlives_its_worker_unless_it_keeps_killing_it(app, admin, crashes, outcome):
     start(admin, {"a.wav": wav()})
     with app.app_context():
         for _ in range(crashes):
-            jobs.queue("sets").huey.dequeue()
+            queue.queue("sets").huey.dequeue()
             db.session.execute(update(Job).values(state="running"))
-            jobs.requeue("sets", crashed=True)
+            queue.requeue("sets", crashed=True)
     assert outcome in admin.wait().text
 
 

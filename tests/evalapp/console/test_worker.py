@@ -4,8 +4,7 @@ import time
 
 from sqlalchemy import update
 
-from evalapp.console.tables import Job
-from evalapp.studies.tables import db
+from evalapp.storage.tables import Job, db
 from tests.evalapp.console.acting import wav
 from tests.servers import Server, on_postgresql
 from tests.support import new_study, stored

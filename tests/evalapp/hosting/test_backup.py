@@ -11,8 +11,8 @@ from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
+from evalapp.storage.tables import Answer, Recording, Sitting, Study
 from evalapp.studies.backup import back_up, restore
-from evalapp.studies.tables import Answer, Recording, Sitting, Study
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 

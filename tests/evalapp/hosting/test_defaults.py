@@ -8,11 +8,11 @@ import shutil
 import pytest
 from flask import request, session
 
-from evalapp import logs, statics
 from evalapp.app import create_app
 from evalapp.assets import ASSETS
-from evalapp.studies import answers
-from evalapp.studies.tables import Answer, Recording, Sitting
+from evalapp.serving import logs, statics
+from evalapp.sittings import answers
+from evalapp.storage.tables import Answer, Recording, Sitting
 from tests.support import Participant, new_study, part, stored
 
 PAGE = {"Accept": "text/html"}

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import event, text
 
-from evalapp.studies import engines, faults
-from evalapp.studies.tables import Answer, Sitting, db
+from evalapp.storage import engines, health
+from evalapp.storage.tables import Answer, Sitting, db
 from tests.servers import on_both_databases, on_postgresql
 from tests.support import Participant, new_study, part, stored
 
@@ -17,8 +17,8 @@ ANSWER = {"order": list("ABCDE"), "comment": "x" * 5000}  # needs new pages in t
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(engines, "LOCK_SECONDS", 1)
-    monkeypatch.setattr(faults, "RECHECK_SECONDS", 0)
-    monkeypatch.setattr(faults, "REMEMBERED_SECONDS", 0)
+    monkeypatch.setattr(health, "RECHECK_SECONDS", 0)
+    monkeypatch.setattr(health, "REMEMBERED_SECONDS", 0)
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_full_disk(app, person, caplog, monkeypatch):
             event.remove(db.engine, "checkout", limit)
             db.engine.dispose()
 
-    monkeypatch.setattr(faults, "REMEMBERED_SECONDS", 10)  # a probe needs no new page
+    monkeypatch.setattr(health, "REMEMBERED_SECONDS", 10)  # a probe needs no new page
     survives(app, person, full(), "the disk is full", caplog)
 
 
@@ -112,8 +112,8 @@ def test_a_missing_sound(app, person, tmp_path):
     assert (reply.status_code, reply.headers["Cache-Control"]) == (503, "no-store")
     assert ".wav" not in reply.text
     with app.app_context():
-        assert "a sound is missing" in str(faults.storage_fault())
-        assert "of study study" in str(faults.storage_fault())
+        assert "a sound is missing" in str(health.storage_fault())
+        assert "of study study" in str(health.storage_fault())
     (tmp_path / "sounds").rename(tmp_path / "data/sounds")
     assert person.client.get(sound).data.startswith(b"RIFF")
     assert app.test_client().get("/health").status_code == 200

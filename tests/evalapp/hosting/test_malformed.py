@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
+from evalapp.storage.tables import Answer, Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.links import study_path
-from evalapp.studies.tables import Answer, Sitting, Study, db
 from matcher import MatcherError
 from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored

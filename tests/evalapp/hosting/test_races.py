@@ -9,8 +9,8 @@ import pytest
 
 from evalapp.app import create_app
 from evalapp.errors import EvalappError
-from evalapp.studies.commits import committed
-from evalapp.studies.tables import Answer, Invitation, Sitting, db, new_token
+from evalapp.storage.group_commit import committed
+from evalapp.storage.tables import Answer, Invitation, Sitting, db, new_token
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, stored
 

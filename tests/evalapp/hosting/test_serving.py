@@ -17,9 +17,9 @@ from click.testing import CliRunner
 
 from evalapp.app import create_app
 from evalapp.cli import main
-from evalapp.serving import _Server
+from evalapp.serving.server import _Server
 from evalapp.simulator import simulate
-from evalapp.studies.tables import Answer, Recording, Sitting
+from evalapp.storage.tables import Answer, Recording, Sitting
 from tests.servers import Server, nginx, on_both_databases
 from tests.support import Participant, new_study, part, stored
 

@@ -7,9 +7,9 @@ from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.simulator import browser, simulate
+from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.links import invitation_path, study_path
-from evalapp.studies.tables import Answer, Sitting
 from tests.support import Participant, new_study, part, stored
 
 QUESTIONS = [

@@ -13,8 +13,8 @@ from sqlalchemy import inspect, text
 
 from evalapp.app import create_app
 from evalapp.errors import EvalappError
-from evalapp.studies import schema
-from evalapp.studies.tables import Answer, db
+from evalapp.storage import schema
+from evalapp.storage.tables import Answer, db
 from tests.servers import free_port, on_both_databases
 from tests.support import Participant, new_study, stored
 

@@ -9,8 +9,9 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from evalapp.app import create_app
-from evalapp.studies import snapshots, withdrawal
-from evalapp.studies.tables import Answer, Recording, Sitting, db
+from evalapp.storage import snapshots
+from evalapp.storage.tables import Answer, Recording, Sitting, db
+from evalapp.studies import withdrawal
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from evalapp import methods
 from evalapp.methods.page import Page
 from evalapp.simulator import simulate
+from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.links import study_path
-from evalapp.studies.tables import Answer, Sitting
 from tests.support import new_study, part, stored
 
 

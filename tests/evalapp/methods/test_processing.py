@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalapp.methods.processing import add_noise, low_pass
+from evalapp.storage.folder import data_folder
 from evalapp.studies import catalogue
-from evalapp.studies.folder import data_folder
 from tests.support import make_set, new_study, part
 
 

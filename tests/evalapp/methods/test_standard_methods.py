@@ -11,11 +11,11 @@ import soundfile
 
 from evalapp import methods
 from evalapp.methods.page import Page
+from evalapp.sittings.plans import make_plan
+from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS
-from evalapp.studies.plans import make_plan
-from evalapp.studies.tables import Answer, Sitting
-from matcher import InvalidSettings
+from matcher.common.settings import InvalidSettings
 from tests.support import Participant, make_set, new_study, part, pitch_in, stored
 
 KINDS = ["mushra", "bs1116", "abx", "preference", "category"]

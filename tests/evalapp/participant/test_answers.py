@@ -4,8 +4,8 @@ import json
 import pytest
 import soundfile
 
+from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies.catalogue import contents
-from evalapp.studies.tables import Answer, Sitting
 from tests.support import Participant, make_set, new_study, part, stored
 
 QUESTIONS = [

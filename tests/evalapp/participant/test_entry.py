@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from evalapp.storage.tables import Answer, Sitting, db, now
 from evalapp.studies import catalogue
 from evalapp.studies.links import invitation_path, study_path
-from evalapp.studies.tables import Answer, Sitting, db, now
 from tests.support import Participant, new_study, part, stored
 
 CODES = {"finished_code": "DONE42", "screened_out_code": "OUT7", "no_consent_code": "NO9"}

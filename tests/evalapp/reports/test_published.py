@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from evalapp.reports import build_report, export_bytes, read_results
-from matcher import TableError
+from matcher.common.tables import TableError
 from tests.panels import report_on
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from evalapp.errors import EvalappError
 from evalapp.reports import build_report, read_results
-from matcher import TableError
+from matcher.common.tables import TableError
 from tests.panels import ERROR, answers, report_on, saved
 from tests.support import make_set
 

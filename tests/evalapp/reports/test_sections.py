@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalapp import methods
-from evalapp.methods.sections.blocks import Table
 from evalapp.reports import export_bytes
+from evalapp.reports.sections.blocks import Table
 from tests.panels import ERROR, answers, report_on
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalapp.studies.definition import Definition, parse_definition
-from matcher import InvalidSettings
+from matcher.common.settings import InvalidSettings
 
 MINIMAL = 'name = "s"\n\n[[pages]]\nkind = "ranking"\nstimuli = "set"\n'
 texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=30)

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import update
 
 from evalapp.reports import build_report, export_bytes, read_results, write_report
+from evalapp.storage.tables import Recording, Sitting, Study, db
 from evalapp.studies.export import study_results
-from evalapp.studies.tables import Recording, Sitting, Study, db
 from tests.support import Participant, new_study, part, stored
 
 SCALES = [{"name": "likeness", "low": "Unlike", "high": "Alike", "points": 7, "good": "high"}]

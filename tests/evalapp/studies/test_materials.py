@@ -3,10 +3,10 @@ import pyloudnorm
 import pytest
 import soundfile
 
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Sitting, db
 from evalapp.studies import catalogue, huggins
 from evalapp.studies.catalogue import FrozenError, contents
-from evalapp.studies.folder import data_folder
-from evalapp.studies.tables import Sitting, db
 from tests.support import Participant, make_set, new_study, part
 
 STUDY = """name = "study"

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 
 from evalapp.cli import main
 from evalapp.errors import EvalappError
+from evalapp.sittings.plans import make_plan
+from evalapp.storage.tables import Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import read_definition
 from evalapp.studies.links import study_path
-from evalapp.studies.plans import make_plan
-from evalapp.studies.tables import Sitting
 from evalapp.webmushra import import_webmushra
 from evalapp.webmushra.outline import Outline
 from evalapp.webmushra.reading import read_config

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from matcher.errors import MatcherError, SettingError
+from matcher.common.errors import MatcherError, SettingError
 from matcher.evolution import OPTIMISERS, check_settings, optimise
 from matcher.evolution.run import Run
 

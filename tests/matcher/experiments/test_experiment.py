@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import matcher
 from matcher.cli import main
-from matcher.errors import MatcherError
+from matcher.common.errors import MatcherError
 from matcher.experiments.names import EXPERIMENTS
 from matcher.experiments.options import Options
 from matcher.experiments.plan import plan

@@ -9,7 +9,7 @@ from matcher.experiments.comparison import Contender, run_seeds
 from matcher.experiments.landscapes import landscapes
 from matcher.experiments.sounds import Matching, filtered_tone
 from matcher.search import thesis
-from matcher.sound.models import Model
+from matcher.synth.models import Model
 
 MODELS = ["static-1", "static-2", "static-3", "dynamic-1", "dynamic-2", "dynamic-3"]
 

@@ -5,12 +5,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from matcher.errors import SettingError
+from matcher.common.errors import SettingError
 from matcher.search.algorithms import ALGORITHMS
 from matcher.search.matching import find_matches
 from matcher.sound.prepare import prepare_target
 from matcher.sound.spectra import relative_spectral_error
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.rendering import random_patch, render
 
 TIME = np.arange(22050) / 44100
 
@@ -139,6 +139,6 @@ def test_bad_settings_are_refused(options, cause):
 
 
 def test_settings_can_be_checked_without_loading_the_compiler():
-    modules = "matcher.search.algorithms, matcher.sound.patch"
+    modules = "matcher.search.algorithms, matcher.synth.patch"
     code = f"import sys, {modules}; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matcher.errors import SettingError, SoundError
+from matcher.common.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
-from matcher.sound.models import BREAKPOINTS, Model
 from matcher.sound.spectra import BINS, relative_spectral_error, smoothed_spectra
-from matcher.sound.synthesis import random_patch, render
+from matcher.synth.models import BREAKPOINTS, Model
+from matcher.synth.rendering import random_patch, render
 
 NOISE = np.random.default_rng(0).normal(size=9000)
 

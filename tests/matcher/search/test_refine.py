@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from matcher.search.objective import Objective
-from matcher.search.partials import find_partials, sideband_pairs
-from matcher.search.refine import Refiner
-from matcher.sound.models import Model
-from matcher.sound.space import FREQUENCY, Space
-from matcher.sound.synthesis import render
+from matcher.search.pursuit.partials import find_partials, sideband_pairs
+from matcher.search.pursuit.refine import Refiner
+from matcher.synth.models import Model
+from matcher.synth.rendering import render
+from matcher.synth.space import FREQUENCY, Space
 
 
 def contrived(model, frames, rng):

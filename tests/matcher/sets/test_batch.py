@@ -10,7 +10,8 @@ import pytest
 from scipy.stats import spearmanr
 
 import matcher
-from matcher import MatcherError, Recipe, SoundError, run_batch
+from matcher import MatcherError, Recipe, run_batch
+from matcher.common.errors import SoundError
 from tests.matcher.sets.plain import QUICK, contents, error, heard, note, save
 
 RECIPES = Path(__file__).parents[3] / "stimuli"

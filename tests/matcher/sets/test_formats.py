@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import matcher
-from matcher import InvalidSettings, Recipe, SettingError, parse_settings, read_manifest
-from matcher.sets.plan import plan
+from matcher import Recipe, SettingError, read_manifest
+from matcher.common.settings import InvalidSettings, parse_settings
+from matcher.sets.batch.plan import plan
 from tests.matcher.sets.plain import note, save
 
 WORDS = st.sampled_from(["ces", "static-1", "all", "ladder", "disagreement", "parents", "../a", ""])

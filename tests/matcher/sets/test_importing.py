@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import matcher
-from matcher import Limits, MatcherError, SourceSound, SourceTrial, import_sounds, unpack_zip
+from matcher import MatcherError, SourceSound, SourceTrial, import_sounds
+from matcher.common.zips import Limits, unpack_zip
 from tests.matcher.sets.plain import QUICK, contents, error, heard, note, save
 
 SHEET = """trial,target,file,condition,pesq

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matcher import SoundError, gain_to, loudness, prepare_target, read_sound, write_sound
+from matcher import loudness, prepare_target, read_sound, write_sound
+from matcher.common.errors import SoundError
+from matcher.sound.loudness import gain_to
 from tests.matcher.sets.plain import error, note, save
 
 NOTE = note()

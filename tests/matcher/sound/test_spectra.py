@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matcher.errors import SettingError, SoundError
+from matcher.common.errors import SettingError, SoundError
 from matcher.sound.spectra import frame_starts, relative_spectral_error
 
 NOISE = np.random.default_rng(0).normal(size=(2, 4000))

@@ -1,0 +1,1 @@
+"""What the methods' report sections are made of."""

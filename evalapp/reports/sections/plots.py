@@ -1,0 +1,221 @@
+"""The report's plots. Colours are Okabe and Ito's or ColorBrewer's, and never the only cue."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+from numpy.lib.stride_tricks import sliding_window_view
+
+import matcher
+from evalapp.analysis.estimate import Array
+from evalapp.reports.sections.wording import number
+from matcher.sound import RATE
+
+BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#e5e8ee"
+MOST_TICKS = 30
+MOST_ROWS = 40  # of a plot with a row for each thing
+LONGEST_LABEL = 32
+SPECTRUM_FRAME = 2048  # samples
+SPECTRUM_RANGE = 80  # dB
+
+
+def rows_height(rows: int) -> float:
+    return 0.9 + 0.24 * rows
+
+
+def short(label: str) -> str:
+    label = "".join(c if c.isprintable() else " " for c in label)  # which XML could not hold
+    half = LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def _name_ticks(axis: Axis, labels: Sequence[str], rotation: int = 0) -> None:
+    places = range(0, len(labels), -(-len(labels) // MOST_ROWS))
+    axis.set_ticks(places, [short(labels[place]) for place in places], rotation=rotation)
+    axis.set_tick_params(length=0)
+
+
+def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
+    _name_ticks(axes.yaxis, labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.spines["left"].set_visible(False)
+
+
+def heat_map_height(listeners: list[str], trials: list[str]) -> float:
+    return 1.4 + 0.19 * min(len(trials), MOST_ROWS) + 0.08 * _upright_length(listeners)
+
+
+def _upright_length(listeners: list[str]) -> int:
+    """The longest name, if the names are shown and do not fit side by side."""
+    longest = max(len(short(name)) for name in listeners)
+    return longest if len(listeners) <= MOST_TICKS and len(listeners) * longest > 60 else 0
+
+
+def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]) -> None:
+    """Rho for each listener (columns) and trial (rows)."""
+    axes = canvas.subplots()
+    colours = colormaps["RdBu"].with_extremes(bad="#9aa0aa")
+    image = axes.imshow(rho.T, colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    _name_ticks(axes.yaxis, trials)
+    if len(listeners) <= MOST_TICKS:
+        _name_ticks(axes.xaxis, listeners, rotation=90 if _upright_length(listeners) else 0)
+    else:
+        axes.set_xticks([])
+    axes.set_xlabel(f"Listeners ({len(listeners)})")
+    axes.spines[:].set_visible(False)
+    if len(listeners) <= 12 and rho.size <= 150:
+        for (x, y), value in np.ndenumerate(rho):
+            colour = "white" if abs(value) > 0.6 else "black"
+            axes.text(x, y, number(value), ha="center", va="center", color=colour, in_layout=False)
+    bar = canvas.colorbar(image, label="Spearman’s ρ", ticks=[-1, -0.5, 0, 0.5, 1], pad=0.02)
+    bar.outline.set_visible(False)
+
+
+def against_metric(
+    canvas: Canvas, sounds: pd.DataFrame, metric: str, score: str, *, joined: bool
+) -> None:
+    """Each sound's `mean` against its `value` of a metric; a trial's sounds may be joined."""
+    axes = canvas.subplots()
+    sounds = sounds.sort_values(["trial", "value"])
+    x, y = sounds["value"].to_numpy(), sounds["mean"].to_numpy()
+    if joined:
+        breaks = np.flatnonzero(sounds["trial"].to_numpy()[1:] != sounds["trial"].to_numpy()[:-1])
+        path = (np.insert(values, breaks + 1, np.nan) for values in (x, y))
+        axes.plot(*path, color=GREY, linewidth=0.7, alpha=0.5)
+    elif len(sounds) <= MOST_ROWS:
+        axes.vlines(x, sounds["mean_low"], sounds["mean_high"], color=GREY, linewidth=0.9)
+    axes.plot(x, y, "o", color=BLUE, markersize=5.5, markeredgecolor="white", markeredgewidth=0.6)
+    if not joined and len(sounds) <= 12:
+        _label_points(axes, sounds)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.set(xlabel=short(metric), ylabel=score)
+    axes.grid(axis="y")
+
+
+def _label_points(axes: Axes, sounds: pd.DataFrame) -> None:
+    """Name each dot, to the right of its neighbours and clear of the names below."""
+    axes.margins(x=0.2)
+    axes.autoscale_view()
+    sounds = sounds.dropna(subset=["value", "mean"]).sort_values("mean")
+    points = sounds[["value", "mean"]].to_numpy()
+    places = axes.transLimits.transform(points)  # as shares of the axes
+    line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "relpos": (0, 0.5)}
+    taken: list[tuple[float, float]] = []
+    for label, point, place in zip(sounds["label"], points, places, strict=True):
+        x = places[(abs(places - place) < 0.1).all(axis=1), 0].max() + 0.03
+        y = max([place[1], *(below + 0.055 for beside, below in taken if abs(beside - x) < 0.15)])
+        taken.append((x, y))
+        style: dict[str, Any] = {"textcoords": "axes fraction", "va": "center", "arrowprops": line}
+        axes.annotate(short(label), point, (x, y), **style)
+
+
+def intervals(
+    canvas: Canvas,
+    labels: Sequence[str],
+    frame: pd.DataFrame,
+    column: str,
+    axis: str,
+    *,
+    stressed: str | None = None,
+    band: tuple[float, float] | None = None,
+    line: float | None = None,
+) -> None:
+    """A dot and its interval for each row of a table, with an optional shaded noise ceiling."""
+    axes = canvas.subplots()
+    y, special = np.arange(len(labels)), np.array([label == stressed for label in labels])
+    if band:
+        axes.axvspan(*band, facecolor=PALE, edgecolor=GREY, linewidth=0.4, label="Noise ceiling")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    if line is not None:
+        axes.axvline(line, color=GREY, linewidth=0.8, linestyle="--")
+    for chosen, marker, colour in ((~special, "o", BLUE), (special, "D", VERMILION)):
+        rows = frame[chosen]
+        axes.hlines(y[chosen], rows[f"{column}_low"], rows[f"{column}_high"], color=colour)
+        axes.plot(rows[column], y[chosen], marker, color=colour, markersize=5.5)
+    _name_rows(axes, labels)
+    axes.set_xlabel(axis)
+    axes.grid(axis="x")
+
+
+def distributions(
+    canvas: Canvas, labels: Sequence[str], counts: pd.DataFrame, summary: pd.DataFrame, axis: str
+) -> None:
+    """How many listeners gave each sound each rating, with the mean and its interval below."""
+    axes = canvas.subplots()
+    points, given = counts.columns.to_numpy(float), counts.to_numpy()
+    y, x = np.nonzero(given)
+    axes.scatter(points[x], y - 0.12, 150 * given[y, x] / given.max(), BLUE, alpha=0.6, linewidth=0)
+    below = np.arange(len(labels)) + 0.28
+    axes.hlines(below, summary["mean_low"], summary["mean_high"], color=VERMILION, linewidth=1)
+    axes.plot(summary["mean"], below, "D", color=VERMILION, markersize=3.5)
+    _name_rows(axes, labels)
+    axes.xaxis.set_major_locator(MaxNLocator(11, integer=True))
+    axes.set(xlabel=axis, xlim=(points.min() - 0.5, points.max() + 0.5))
+    axes.grid(axis="x")
+
+
+def spreads(canvas: Canvas, scores: dict[str, Array], summary: pd.DataFrame, axis: str) -> None:
+    """Each condition's scores as a box with whiskers to the extremes, and its mean's interval."""
+    axes = canvas.subplots()
+    y = np.arange(len(scores))
+    least, q1, median, q3, most = np.array(
+        [np.nanpercentile(values, [0, 25, 50, 75, 100]) for values in scores.values()]
+    ).T
+    axes.hlines(y - 0.14, least, most, color=GREY, linewidth=0.6)
+    axes.hlines(y - 0.14, q1, q3, color="#a6cbe3", linewidth=7)
+    axes.plot(median, y - 0.14, "|", color=BLUE, markersize=7, markeredgewidth=1.6)
+    low, high = (summary[end].clip(least.min(), most.max()) for end in ("mean_low", "mean_high"))
+    axes.hlines(y + 0.2, low, high, color=VERMILION, linewidth=1.2)
+    axes.plot(summary["mean"], y + 0.2, "D", color=VERMILION, markersize=4)
+    _name_rows(axes, list(scores))
+    axes.set_xlabel(axis)
+    axes.grid(axis="x")
+
+
+def profile(canvas: Canvas, means: pd.DataFrame) -> None:
+    """A line through the scales (rows) for each sound or condition (columns), scaled 0 to 1."""
+    axes = canvas.subplots()
+    colours = [BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "black", GREY]
+    lines = [
+        axes.plot(means[name], range(len(means)), color=colour, marker=marker, markersize=5)[0]
+        for name, colour, marker in zip(means, colours, "osD^vPX*", strict=False)
+    ]
+    _name_rows(axes, list(means.index))
+    axes.set_xticks([0, 0.5, 1], ["Low end", "Middle", "High end"])
+    axes.set_xlim(-0.04, 1.04)
+    axes.grid(axis="x")
+    axes.legend(lines, map(short, means), loc="upper left", bbox_to_anchor=(1.02, 1))
+
+
+def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> None:
+    """The long-term spectrum of each of two sounds, over the target's."""
+    behind = _spectrum(target) if target else None
+    drawn = {label: _spectrum(path) for label, path in sounds.items()}
+    curves = [*drawn.values(), *filter(None, [behind])]
+    top = max(level.max() for _, level in curves)
+    reach = max(khz[level > top - 60].max(initial=1) for khz, level in curves)
+    panels = canvas.subplots(1, 2, sharex=True, sharey=True)
+    for axes, (label, (khz, level)), colour in zip(
+        panels, drawn.items(), (BLUE, VERMILION), strict=True
+    ):
+        if behind:
+            axes.fill_between(behind[0], behind[1] - top, -200, color="#c9ced8", linewidth=0)
+        axes.plot(khz, level - top, color=colour, linewidth=0.8)
+        axes.set(title=label, xlabel="Frequency (kHz)")
+    panels[0].set(ylabel="Level (dB)", ylim=(-SPECTRUM_RANGE, 3), xlim=(0, 1.05 * reach))
+
+
+def _spectrum(path: Path) -> tuple[Array, Array]:
+    samples = matcher.as_mono(*matcher.read_sound(path))
+    size = min(len(samples), SPECTRUM_FRAME)
+    frames = sliding_window_view(samples, size)[:: size // 2 + 1]
+    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(axis=0)
+    khz = np.fft.rfftfreq(size, 1000 / RATE).astype(float)
+    return khz, 10 * np.log10(power + 1e-20)

@@ -1,0 +1,242 @@
+"""The report on sounds rated on scales, which the semantic and category methods share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from evalapp.analysis import reliability
+from evalapp.analysis.estimate import Estimate, mean
+from evalapp.analysis.panel import in_order
+from evalapp.analysis.prediction import AcrossSounds
+from evalapp.reports.sections import plots
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.blocks import Block, Figure, Headline, Section, Table, Topic
+from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
+from evalapp.reports.sections.listeners import comments_topic, listeners_topic
+from evalapp.reports.sections.metrics import Relation
+
+MOST_POINTS = 11  # that are counted one by one
+MOST_LINES = 8  # of a profile
+NAMED_ENDS = {"good_bad": "low", "bad_good": "high"}
+ANALYSIS = (
+    "Agreement on each scale is given as Cronbach’s α and ICC(A,1), with sounds as the cases."
+)
+
+
+class Scale:
+    """One scale's ratings. `good` is "low", "high", "neither", or "" if the table does not say."""
+
+    def __init__(self, part: Part, name: str, good: str) -> None:
+        rows = part.rows
+        self.name, self.part = name, part
+        stated = rows["good_end"][rows["good_end"] != ""]
+        self.good = stated.iloc[0] if len(stated) else good
+        self.assumed = stated.empty
+        known = bool(rows["points"].notna().any())
+        most = rows["points" if known else "rating"].max()
+        least = min(rows["rating"].min(), 1)
+        self.score = Score("rating", least, max(most, least + 1), known=known)
+        self.panel = part.panel(rows["rating"], -1 if self.good == "high" else 1)
+        self.ratings = self.panel.by_sound(self.panel.scores)
+        self.prediction = AcrossSounds(self.panel)
+        self.relation = Relation(part, self.prediction, f"the {name} ratings", "Mean rating")
+        self.conditions = Conditions(self.panel, self.score)
+
+    @cached_property
+    def counts(self) -> pd.DataFrame | None:
+        """How often each sound was given each point, on its first showing."""
+        rows, score = self.part.rows.query("role == 'main'"), self.score
+        if score.most - score.least >= MOST_POINTS or (rows["rating"] % 1).any() or rows.empty:
+            return None
+        counts = rows.groupby(["trial", "stimulus", rows["rating"].astype(int)]).size().unstack()
+        sounds = pd.MultiIndex.from_frame(self.panel.sounds[["trial", "stimulus"]])
+        points = range(int(score.least), int(score.most) + 1)
+        return counts.reindex(sounds, columns=points).fillna(0).astype(int).reset_index(drop=True)
+
+    @cached_property
+    def sounds(self) -> Table:
+        return sounds_table(self.panel, self.score, self.counts)
+
+    @cached_property
+    def agreement(self) -> tuple[Estimate, Estimate]:
+        return reliability.alpha(self.ratings), reliability.icc(self.ratings)
+
+    @property
+    def ends(self) -> str:
+        scales = {s["name"]: s for s in self.part.design.settings.get("scales", [])}
+        given = scales.get(self.name, {})
+        low, *_, high = given.get("labels") or [given.get("low"), given.get("high")]
+        poles = f"The scale runs from 1, {low}, to {self.score.most:g}, {high}. " if low else ""
+        if self.good in ("low", "high"):
+            verb = "are taken as" if self.assumed else "are"
+            return f"{poles}{say.capital(self.good)} ratings {verb} good."
+        return (
+            f"{poles}Neither end is known to be good: positive ρ means higher for further sounds."
+        )
+
+    def headline(self) -> Headline:
+        alpha, icc = self.agreement
+        agreement = f"Cronbach’s α is {say.stated(alpha)} and ICC(A,1) is {say.stated(icc)}."
+        question = f"How were the sounds rated for {self.name}?"
+        if self.relation and self.good in ("low", "high"):
+            headline = self.relation.headline()
+        elif len(self.conditions) > 1 and self.good in ("low", "high"):
+            headline = self.conditions.headline(question)
+        else:
+            means, labels = self.sounds.data["mean"], self.sounds.cells["Sound"]
+            ends = dict.fromkeys([means.argmin(), means.argmax()])
+            extremes = " to ".join(f"{say.number(means[i])} ({labels[i]})" for i in ends)
+            verb = "Mean ratings run from" if len(ends) > 1 else "The mean rating is"
+            headline = Headline(question, f"{verb} {extremes}.", agreement)
+        return replace(headline, detail=f"{headline.detail} {self.ends}")
+
+    def topics(self) -> list[Topic]:
+        alpha, icc = self.agreement
+        agreement = (
+            f"Between listeners, Cronbach’s α is {say.stated(alpha, 3)}. ICC(A,1), which does not "
+            f"grow with their number, is {say.stated(icc, 3)}."
+        )
+        if alpha.defined and alpha.n < len(self.panel.listeners):
+            agreement += f" Alpha rests on the {alpha.n} listeners who rated every sound."
+        lead: list[Block] = [self.relation.headline().detail] if self.relation else []
+        return [
+            Topic("Ratings", [f"{self.ends} {agreement}", *self._figure(), self.sounds]),
+            self.conditions.topic(),
+            *self.relation.topics(lead=lead),
+            listeners_topic(self.part, self.prediction, "rating", ("trial", "stimulus"), "points"),
+        ]
+
+    def _figure(self) -> list[Figure]:
+        if self.counts is None:
+            return []
+        labels = self.sounds.cells["Sound"][: plots.MOST_ROWS]
+        draw = partial(
+            plots.distributions,
+            labels=labels,
+            counts=self.counts.head(len(labels)),
+            summary=self.sounds.data.head(len(labels)),
+            axis=f"Rating: {plots.short(self.name)}",
+        )
+        caption = (
+            "Ratings of each sound. A disc’s area is the number of listeners; the diamond and bar "
+            "are the mean and its 95% interval."
+        )
+        caption += f" The first {len(labels)} are shown." if len(labels) < len(self.counts) else ""
+        return [Figure("ratings", caption, draw, 0.9 + 0.3 * len(labels))]
+
+    def values(self) -> dict[str, Any]:
+        alpha, icc = self.agreement
+        return {
+            "good_end": self.good or None,
+            "alpha": alpha.value,
+            "alpha_ci": alpha.interval,
+            "icc": icc.value,
+            "icc_ci": icc.interval,
+            "rho": None,
+            **self.relation.values(),
+            **self.conditions.values(),
+            "trials": by_trial(self.sounds.data),
+        }
+
+
+class RatingsReport(MethodReport):
+    numbers: ClassVar = {"rating": "The point chosen, counted from the scale’s low end."}
+    texts: ClassVar = {
+        "scale": "The name of the scale.",
+        "good_end": "The end of the scale that means good or close: low, high or neither.",
+    }
+    extras: ClassVar = {
+        "points": "How many points the scale has.",
+        "flipped": "1 if the scale was mirrored on screen. The rating is stored unmirrored.",
+    }
+    defaults: ClassVar = {"scale": "rating", "good_end": ""}
+    judged: ClassVar = ("trial", "stimulus", "scale")
+    usual_good_end: ClassVar[str] = ""
+
+    @classmethod
+    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
+        outside = (rows["rating"] > rows["points"]) | (
+            rows["points"].notna() & (rows["rating"] < 1)
+        )
+        yield outside, "rating {rating:g} is out of range: the scale runs from 1 to {points:g}"
+        unknown = ~rows["good_end"].isin(["", "low", "high", "neither"])
+        yield unknown, "good_end is {good_end!r}; write low, high or neither"
+        first = rows["good_end"].where(rows["good_end"] != "").groupby(rows["scale"])
+        other = (rows["good_end"] != "") & (rows["good_end"] != first.transform("first"))
+        yield other, "good_end is {good_end!r}, unlike in earlier rows of the scale {scale!r}"
+
+    @classmethod
+    def annotate(cls, rows: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
+        scales = pd.DataFrame(settings["scales"]).set_index("name")
+        return rows.assign(
+            points=rows["scale"].map(scales["points"]),
+            good_end=rows["scale"].map(scales["good"].fillna("neither")),
+        )
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        """In the order asked, but with those that have a good end first."""
+        scales = []
+        for name, rows in self.part.rows.groupby("scale", sort=False):
+            good = NAMED_ENDS.get(name.casefold().replace("-", "_"), self.usual_good_end)
+            scales.append(Scale(replace(self.part, rows=rows), name, good))
+        return sorted(scales, key=lambda scale: scale.good not in ("low", "high"))
+
+    def key_figures(self) -> dict[str, Estimate]:
+        first = self.scales[0]
+        return first.relation.key_figures() or {"ICC(A,1)": first.agreement[1]}
+
+    def section(self) -> Section:
+        first, several = self.scales[0], len(self.scales) > 1
+        topics = [self._profile()] if several else []
+        for scale in self.scales:
+            topics += [_of_scale(t, scale.name) if several else t for t in scale.topics()]
+        values = {"metric": self.part.metric, "scales": {s.name: s.values() for s in self.scales}}
+        analysis = [ANALYSIS, first.relation.analysis()]
+        analysis.append(Conditions.analysis if len(first.conditions) > 1 else "")
+        topics.append(comments_topic(self.part))
+        return Section(first.headline(), topics, values, " ".join(filter(None, analysis)))
+
+    def _profile(self) -> Topic:
+        """Each sound's mean on every scale; or each condition's, if the sounds are many."""
+        many = max(len(scale.panel.sounds) for scale in self.scales) > MOST_LINES
+        conditions = many and all(len(scale.conditions) > 1 for scale in self.scales)
+        means, shares = {}, {}
+        for scale in self.scales:
+            if conditions:
+                row = scale.conditions.summary.set_index("condition")["mean"]
+            else:
+                sounds = scale.panel.sounds
+                row = pd.Series(
+                    mean(scale.ratings, 0), sounds["trial"] + " · " + sounds["stimulus"]
+                )
+            means[scale.name] = row
+            shares[scale.name] = (row - scale.score.least) / np.ptp(
+                [scale.score.least, scale.score.most]
+            )
+        table = pd.DataFrame(means)
+        table = table.loc[in_order(table.index)]
+        of = "condition" if conditions else "sound"
+        cells = {f"{say.capital(of)}\N{NO-BREAK SPACE}": list(table.index)}
+        cells |= {name: say.numbers(table[name]) for name in table}
+        data = table.rename_axis(index=of, columns="scale").stack().reset_index(name="mean")
+        shown = pd.DataFrame(shares).loc[table.index[:MOST_LINES]].T
+        caption = f"Each {of}’s mean rating on every scale."
+        drawn = caption + f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else ""
+        height = max(plots.rows_height(len(means)), 2.2)
+        figure = Figure("profile", drawn, partial(plots.profile, means=shown), height)
+        return Topic("Profile across scales", [figure, Table("profile", caption, data, cells)])
+
+
+def _of_scale(topic: Topic, scale: str) -> Topic:
+    """A topic whose title, tables and figures say which scale they concern."""
+    blocks = [
+        replace(block, name=f"{scale}_{block.name}") if isinstance(block, Table | Figure) else block
+        for block in topic.blocks
+    ]
+    return Topic(f"{scale}: {topic.title[0].lower()}{topic.title[1:]}", blocks)

@@ -1,0 +1,1 @@
+"""A participant's run through a study: admission, the plan, answers and exclusion."""

@@ -1,0 +1,143 @@
+"""A sitting's plan: the flat list of its pages, settled once when it begins."""
+
+from collections.abc import Iterator
+from random import Random
+
+from evalapp.errors import EvalappError
+from evalapp.methods.base import Item, Task
+from evalapp.methods.page import Page, Role, Sound
+from evalapp.sittings.counterbalancing import deal, williams
+from evalapp.studies.contents import ADDED_VOLUME, Contents
+from evalapp.studies.definition import Block, Entry, Place
+from evalapp.studies.steps import Headphones, Volume
+from matcher.sets.manifest import Manifest
+
+MOST_PAGES = 2_000
+
+
+def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]:
+    """The pages of a sitting. Its counterbalancing slot settles all but the headphone check."""
+    definition = contents.definition
+    names = {place: name for name, place in definition.places.items()}
+    plan: list[Page] = []
+    volume_is_set = not definition.set_volume
+    for place in _places(definition.pages, False, slot, str(definition.seed)):
+        step = definition.steps[names[place]]
+        if not volume_is_set and isinstance(step, Task | Headphones):
+            plan.append(volume_page(contents))
+        volume_is_set |= isinstance(step, Task | Headphones | Volume)
+        plan += _pages(contents, names[place], slot, sitting_id)
+    return plan
+
+
+def volume_page(contents: Contents, step: str = ADDED_VOLUME) -> Page:
+    return Page(step=step, target=Sound(name="loudest", file=contents.materials.loudest))
+
+
+def _places(
+    entries: list[Entry], shuffle: bool, slot: int, seed: str, within: Place = ()
+) -> Iterator[Place]:
+    size = len(entries)
+    for index in williams(size, slot, f"{seed}/{within}") if shuffle else range(size):
+        entry, place = entries[index], (*within, "pages", index)
+        if isinstance(entry, Block):
+            yield from _places(entry.pages, entry.shuffle, slot, seed, place)
+        else:
+            yield place
+
+
+def _pages(contents: Contents, name: str, slot: int, sitting_id: str) -> list[Page]:
+    match step := contents.step(name):
+        case Task():
+            seed = f"{contents.definition.seed}/{name}"
+            return PartPlanner(name, step, contents.materials.parts[name], slot, seed).pages()
+        case Volume():
+            return [volume_page(contents, name)]
+        case Headphones():
+            return _headphone_pages(name, step, contents.materials.noises, sitting_id)
+    return [Page(step=name)]
+
+
+def _headphone_pages(name: str, step: Headphones, noises: list[Sound], seed: str) -> list[Page]:
+    example, *pool = noises
+    Random(f"{seed}/{name}").shuffle(pool)
+    return [
+        Page(
+            step=name,
+            target=example,
+            sounds=tuple(pool[done * step.trials :][: step.trials]),
+            retry=done > 0,
+            extra={"attempt": done + 1},
+        )
+        for done in range(step.attempts)
+    ]
+
+
+class PartPlanner:
+    """Lays out one part for one sitting. Raises EvalappError if its settings do not fit its set."""
+
+    def __init__(self, name: str, task: Task, manifest: Manifest, slot: int, seed: str) -> None:
+        self.name, self.task, self.slot, self.seed = name, task, slot, seed
+        self.trials = {trial.name: trial for trial in manifest.trials}
+        self.random = Random(f"{seed}/{slot}")
+
+    def pages(self) -> list[Page]:
+        dealt = self._dealt_items()
+        scored = [self._page(item, "main", turn, key) for item, turn, key in dealt]
+        self._add_repeats(scored, dealt)
+        self._add_catches(scored, dealt)
+        introduction = [Page(step=self.name)] if self.task.introduction else []
+        return introduction + _numbered(self._practice(dealt)) + _numbered(scored)
+
+    def _dealt_items(self) -> list[tuple[Item, int, str]]:
+        """Each item in the order shown, with how often it was dealt before and its own seed."""
+        trials = [t for t in self.trials.values() if t.name not in self.task.practice_trials]
+        count = self.task.trials_per_sitting or len(trials)
+        if not 0 < count <= len(trials):
+            raise EvalappError(f"needs {max(count, 1)} scored trials, but has {len(trials)}")
+        items = [
+            (item, turn, f"{index}/{number}")
+            for index, turn in deal(len(trials), count, self.slot, f"{self.seed}/deal").items()
+            for number, item in enumerate(self.task.items(trials[index]))
+        ]
+        if not self.task.shuffle_trials:
+            return items
+        return [items[index] for index in williams(len(items), self.slot, self.seed)]
+
+    def _practice(self, dealt: list[tuple[Item, int, str]]) -> list[Page]:
+        items = [
+            i for name in self.task.practice_trials for i in self.task.items(self.trials[name])
+        ]
+        # From the end, so that practice is not followed at once by the same sounds.
+        items += [dealt[-1 - number % len(dealt)][0] for number in range(self.task.practice)]
+        return [
+            self._page(item, "practice", self.slot, f"practice/{number}")
+            for number, item in enumerate(items)
+        ]
+
+    def _add_repeats(self, pages: list[Page], dealt: list[tuple[Item, int, str]]) -> None:
+        """Repeat the earliest pages, in a new arrangement and never directly if there is room."""
+        if self.task.repeats > len(dealt):
+            raise EvalappError(f"cannot repeat {self.task.repeats} of its {len(dealt)} pages")
+        for original, (item, turn, key) in zip(pages[: self.task.repeats], dealt, strict=False):
+            earliest = min(pages.index(original) + 2, len(pages))
+            repeat = self._page(item, "repeat", turn + 1, key)
+            pages.insert(self.random.randint(earliest, len(pages)), repeat)
+
+    def _add_catches(self, pages: list[Page], dealt: list[tuple[Item, int, str]]) -> None:
+        for number in range(self.task.catch_trials):
+            item = self.random.choice(dealt)[0]
+            catch = self.task.catch(item, self.trials[item.trial])
+            page = self._page(catch, "catch", self.slot, f"catch/{number}")
+            pages.insert(self.random.randint(1, len(pages)), page)
+
+    def _page(self, item: Item, role: Role, turn: int, key: str) -> Page:
+        size = len(item.sounds)
+        shuffled = self.task.shuffle_sounds
+        order = williams(size, turn, f"{self.seed}/{key}") if shuffled else list(range(size))
+        arranged = self.task.arrange(item, order, self.slot)
+        return Page(step=self.name, role=role, trial=item.trial, **arranged)
+
+
+def _numbered(pages: list[Page]) -> list[Page]:
+    return [p.model_copy(update={"number": (n, len(pages))}) for n, p in enumerate(pages, 1)]

@@ -1,0 +1,1 @@
+"""The database and the data folder: tables, engines, migrations and health."""

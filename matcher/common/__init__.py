@@ -1,0 +1,1 @@
+"""What is not about sound: errors, settings, files, zips, tables and progress."""

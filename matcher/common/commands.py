@@ -1,0 +1,30 @@
+"""The kind of command group that both programs are."""
+
+from typing import Any
+
+import click
+
+from matcher.common.errors import MatcherError
+
+
+class Commands(click.Group):
+    """Lists its commands in the order given, and ends a failure with one clear message."""
+
+    failures: tuple[type[Exception], ...] = (MatcherError,)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, context_settings={"help_option_names": ["-h", "--help"]}, **options)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except self.failures as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None

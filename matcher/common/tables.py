@@ -1,0 +1,228 @@
+"""Tables as people save them: the one reader of CSV, TSV and Excel, and the one writer of CSV."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from matcher.common.errors import MatcherError
+
+MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
+MAX_COLUMNS = 1000
+HEADER_ROWS = 50  # how far down the header may stand
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+Row = tuple[int, list[str]]  # the number that an editor shows, and the cells
+
+
+class TableError(MatcherError, ValueError):
+    """A table cannot be read, or a cell in it is wrong."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, so that `007` and `NA` stay as typed.
+
+    Columns are named by `column_key`. `rows` holds each record's row number in the file.
+    """
+
+    source: str
+    columns: dict[str, list[str]]
+    rows: list[int]
+    separator: str = ","
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def error(self, index: int, cause: str) -> TableError:
+        """An error that names the file and the row of the record at `index`."""
+        return TableError(f"{self.source}, row {self.rows[index]}: {cause}")
+
+    def require(self, *names: str) -> None:
+        """Refuse a table that lacks any of these columns."""
+        for name in names:
+            if name not in self.columns:
+                found = ", ".join(self.columns)
+                raise TableError(f"{self.source}: no column is called {name!r}; it has {found}")
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most of what a column holds is numbers."""
+        cells = [cell for cell in self.columns[name] if cell.casefold() not in MISSING]
+        return 2 * sum(bool(_NUMBER.fullmatch(_plain(cell))) for cell in cells) > len(cells)
+
+    def numbers(self, name: str) -> list[float]:
+        """A column as numbers, with NaN for an empty cell. Decimal commas are understood."""
+        cells = self.columns[name]
+        values = {}
+        for cell in dict.fromkeys(cells):
+            text = _plain(cell)
+            if text.casefold() in MISSING:
+                values[cell] = math.nan
+            elif _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
+                values[cell] = value
+            else:
+                raise self.error(cells.index(cell), f"{name} is {cell!r}, which is not a number")
+        self._check_commas(name, list(values))
+        return [values[cell] for cell in cells]
+
+    def _check_commas(self, name: str, distinct: list[str]) -> None:
+        commas = [cell for cell in distinct if "," in cell]
+        if not commas:
+            return
+        grouped = self.separator != ";" and all(map(_THOUSANDS.fullmatch, commas))
+        if grouped or any("." in cell for cell in distinct):
+            raise self.error(
+                self.columns[name].index(commas[0]),
+                f"{name} is {commas[0]!r}, where the comma could mark decimals or thousands; "
+                "write the column with one decimal mark and no thousands separator",
+            )
+
+
+def column_key(heading: str) -> str:
+    """The name of a column however it was typed: `Relative error` is `relative_error`."""
+    return re.sub(r"[\s_-]+", "_", _plain(heading).strip().casefold())
+
+
+def read_table(
+    source: str | Path | BinaryIO, *, name: str | None = None, expect: Collection[str] = ()
+) -> Table:
+    """Read CSV or TSV in UTF-8, or an Excel workbook, from a path or a binary file.
+
+    Separators, blank rows and a title above the header make no difference. `expect` lists column
+    names that help to find the header, and the sheet; `name` is what messages call the file.
+    """
+    name = name or (str(source) if isinstance(source, str | Path) else "the table")
+    data = _read_bytes(source, name)
+    try:
+        if data.startswith(b"PK\x03\x04"):
+            return _best(name, [("", rows) for rows in _sheets(data, name)], expect)
+        text = data.decode("utf-8-sig")
+        return _best(name, [(mark, _records(text, mark)) for mark in ",;\t"], expect)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TableError(
+            f"{name}, row {line}: this is not UTF-8 text; save the file as CSV UTF-8 or as .xlsx"
+        ) from error
+    except csv.Error as error:
+        raise TableError(f"{name}: cannot be read as a table: {error}") from error
+
+
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV in which text stays text in a spreadsheet. `read_table` gives the text back.
+
+    None and NaN become empty cells. Open a file with `encoding="utf-8", newline=""`.
+    """
+    writer = csv.writer(file)
+    writer.writerow(map(_written, columns))
+    writer.writerows(map(_written, row) for row in rows)
+
+
+def _written(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(float(value)).removesuffix(".0")
+    return value
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
+
+
+def _cell(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.replace("\0", "").strip())
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _read_bytes(source: str | Path | BinaryIO, name: str) -> bytes:
+    try:
+        if isinstance(source, str | Path):
+            with Path(source).open("rb") as file:
+                return _read_bytes(file, name)
+        data = source.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise TableError(f"{name}: {error.strerror}") from error
+    _check_size(len(data), name)
+    return data
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise TableError(f"{name}: a table may hold at most {MAX_BYTES // 10**6} MB")
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
+    import openpyxl
+
+    try:
+        _check_size(sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(data)).infolist()), name)
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise TableError(f"{name}: this is not an .xlsx workbook; save it as one") from error
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a sheet's size wrongly
+    return [
+        (["" if value is None else str(value) for value in row] for row in sheet.values)
+        for sheet in book.worksheets
+    ]
+
+
+def _filled(records: Iterator[list[str]]) -> Iterator[Row]:
+    for number, record in enumerate(records, 1):
+        if any(cells := [_cell(text) for text in record]):
+            yield number, cells
+
+
+def _best(
+    name: str, readings: list[tuple[str, Iterator[list[str]]]], expect: Collection[str]
+) -> Table:
+    """Of several readings of a file (by separator, or by sheet), keep the best header's."""
+
+    def merit(cells: list[str]) -> tuple[int, int]:
+        known = len({column_key(cell) for cell in cells}.intersection(expect))
+        return known, sum(map(bool, cells))
+
+    candidates = []
+    for separator, records in readings:
+        rest = _filled(records)
+        top = list(islice(rest, HEADER_ROWS))
+        candidates += [(merit(row[1]), separator, top[i:], rest) for i, row in enumerate(top)]
+    if not candidates:
+        raise TableError(f"{name}: the file is empty")
+    _, separator, (header, *top), rest = max(candidates, key=lambda candidate: candidate[0])
+    return _table(name, header, [*top, *rest], separator)
+
+
+def _table(name: str, header: Row, body: list[Row], separator: str) -> Table:
+    keys = [column_key(cell) for cell in header[1]]
+    if sum(map(bool, keys)) > MAX_COLUMNS:
+        raise TableError(f"{name}: a table may have at most {MAX_COLUMNS} columns")
+    for number, cells in body:
+        if any(cells[len(keys) :]):
+            raise TableError(
+                f"{name}, row {number}: there are more cells than the header's {len(keys)}; "
+                f"put quotes around any cell that holds {separator or ','!r}"
+            )
+    columns = {}
+    for place, key in enumerate(keys):
+        if key in columns:
+            raise TableError(f"{name}, row {header[0]}: two columns are called {key!r}")
+        if key:
+            columns[key] = [cells[place] if place < len(cells) else "" for _, cells in body]
+    return Table(name, columns, [number for number, _ in body], separator)

@@ -1,0 +1,177 @@
+"""A recipe: which targets to match, with which searches, and which matches to keep."""
+
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from matcher.common.errors import SettingError, suggest
+from matcher.common.settings import InvalidSettings, Place, Problem, Settings, read_settings
+from matcher.search.algorithms import ALGORITHMS, check_settings
+from matcher.sound.metrics import check_metric
+from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS
+from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW
+from matcher.synth.models import Model
+
+MAX_TARGETS = 100_000
+MAX_STIMULI = 1000  # kept or tried, in one trial
+CHOSEN = 5  # matches in a ladder or a disagreement, as in the thesis
+APPLIES_TO = {
+    "metrics": ["disagreement"],
+    **{name: ["ladder"] for name in ("gap", "close", "poor")},
+    **{name: ["ladder", "disagreement"] for name in ("candidates", "redraws")},
+}
+
+
+def _check_algorithm(name: str) -> str:
+    if name.lower() not in ALGORITHMS:
+        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
+    return name.lower()
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | PathLike | Model) else value
+
+
+def _unrepeated(values: list) -> list:
+    return list(dict.fromkeys(values))
+
+
+OneOrMore = BeforeValidator(_listed)
+Unrepeated = AfterValidator(_unrepeated)
+ModelName = Annotated[str, BeforeValidator(lambda name: Model.parse(name).name)]
+Algorithm = Annotated[str, AfterValidator(_check_algorithm)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+MetricName = Annotated[str, AfterValidator(check_metric)]
+
+
+def default_algorithm(choose: object) -> str:
+    """A ladder or a disagreement needs poor matches too, and pursuit finds only close ones."""
+    return "ces" if choose in ("ladder", "disagreement") else "pursuit"
+
+
+class Search(NamedTuple):
+    model: str
+    algorithm: str
+    seed: int
+
+
+class Recipe(Settings):
+    """Every target is searched with every model, algorithm and seed."""
+
+    targets: Annotated[list[Path], OneOrMore] = Field(default_factory=list, max_length=MAX_TARGETS)
+    contrived: int = Field(0, ge=0, le=MAX_TARGETS)
+    contrived_model: ModelName | None = None
+    seconds: float | None = Field(None, ge=MIN_SECONDS, le=MAX_SECONDS)
+    as_is: bool = False
+
+    models: Annotated[list[ModelName], OneOrMore, Unrepeated] = Field(["dynamic-3"], min_length=1)
+    algorithms: Annotated[list[Algorithm], OneOrMore, Unrepeated] = Field(["pursuit"], min_length=1)
+    seeds: Annotated[list[Seed], OneOrMore, Unrepeated] = Field([0], min_length=1)
+    frames: int | Literal["all"] | None = None
+    window: int = Field(5, ge=1, le=MAX_WINDOW)
+    evaluations: int | None = Field(None, ge=1)
+    fundamental: float | None = Field(None, ge=10, le=5000)
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    choose: Literal["best", "ladder", "disagreement"] = "best"
+    matches: int | None = Field(None, ge=1, le=100)
+    levels: Literal["equal", "as-matched"] | None = None
+    metrics: Annotated[list[MetricName], OneOrMore, Unrepeated] | None = None
+    candidates: int = Field(40, ge=2, le=MAX_STIMULI)
+    gap: float = Field(0.05, gt=0)
+    close: float = Field(0.25, gt=0)
+    poor: float = Field(0.6, ge=0, le=1)
+    redraws: int = Field(30, ge=0, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_algorithm(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {"algorithms": default_algorithm(given.get("choose"))} | given
+        return given
+
+    @field_validator("frames", mode="before")
+    @classmethod
+    def _check_frames(cls, frames: Any) -> Any:
+        if frames is None or frames == "all":
+            return frames
+        if not (str(frames).isdecimal() and 1 <= int(frames) <= MAX_FRAMES):
+            raise ValueError(f'should be "all" or from 1 to {MAX_FRAMES}, not {frames!r}')
+        return int(frames)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        mistakes = {**self._mistakes_of_choice(), **self._mistakes_of_search()}
+        if not self.targets and not self.contrived:
+            mistakes["targets",] = "name some sounds, or ask for contrived targets"
+        if mistakes:
+            raise InvalidSettings("", [Problem(at, None, cause) for at, cause in mistakes.items()])
+        return self
+
+    def _mistakes_of_choice(self) -> dict[Place, str]:
+        for name, choices in APPLIES_TO.items():
+            changed = getattr(self, name) != type(self).model_fields[name].default
+            if changed and self.choose not in choices:
+                return {(name,): f'has no effect with choose = "{self.choose}"'}
+        if self.metrics is not None and len(self.metrics) != 2:
+            return {("metrics",): "takes two different metrics"}
+        if self.choose != "best" and self.kept < 2:
+            return {("matches",): f"a {self.choose} needs at least 2"}
+        if self.choose == "ladder" and self.gap * (self.kept - 1) >= 1:
+            return {("gap",): f"{self.kept} rungs {self.gap:g} apart do not fit errors of 0 to 1"}
+        count = len(self.models) * len(self.algorithms) * len(self.seeds) * self.wanted
+        if count > MAX_STIMULI:
+            return {(): f"a trial would take {count} matches, and the limit is {MAX_STIMULI}"}
+        if count < self.kept:
+            return {("candidates",): f"{self.kept} matches cannot be chosen from {count}"}
+        return {}
+
+    def _mistakes_of_search(self) -> dict[Place, str]:
+        mistakes: dict[Place, str] = {}
+        for name in sorted(self.settings.keys() - self.algorithms):
+            mistakes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
+        for name, model in product(self.algorithms, self.models):
+            try:
+                check_settings(name, Model.parse(model), self.settings.get(name, {}))
+            except InvalidSettings as error:
+                mistakes |= {("settings", name, *each.path): each.cause for each in error.problems}
+            except SettingError as error:
+                named = [key for key in self.settings.get(name, {}) if key in str(error)]
+                mistakes["settings", name, *named[:1]] = str(error)
+        return mistakes
+
+    @property
+    def searches(self) -> list[Search]:
+        return [Search(*each) for each in product(self.models, self.algorithms, self.seeds)]
+
+    @property
+    def kept(self) -> int:
+        """How many matches are kept: of each search if the best, and otherwise of each trial."""
+        return self.matches or (1 if self.choose == "best" else CHOSEN)
+
+    @property
+    def wanted(self) -> int:
+        """How many matches each search is asked for."""
+        return self.kept if self.choose == "best" else self.candidates
+
+    @property
+    def equal_levels(self) -> bool:
+        """Worse matches are quieter, so those chosen for a listening test are equalised."""
+        return self.levels == "equal" if self.levels else self.choose != "best"
+
+    @property
+    def chosen_by(self) -> list[str]:
+        if self.choose == "disagreement":
+            return self.metrics or ["relative_spectral_error", "log_mel_distance"]
+        return ["relative_spectral_error"]
+
+
+def read_recipe(path: str | PathLike[str]) -> Recipe:
+    """Read a TOML recipe. Its targets are relative to its own folder."""
+    recipe = read_settings(path, Recipe)
+    written = (Path(str(target).replace("\\", "/")).expanduser() for target in recipe.targets)
+    recipe.targets = [Path(path).parent / target for target in written]
+    return recipe

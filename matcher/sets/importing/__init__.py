@@ -1,0 +1,1 @@
+"""Stimulus sets from sounds made elsewhere. Start at `making.import_sounds`."""

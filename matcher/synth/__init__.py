@@ -1,0 +1,1 @@
+"""FM models, their patches, and rendering them."""

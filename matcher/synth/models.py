@@ -1,0 +1,59 @@
+"""The FM models, and the ranges of their parameters.
+
+An element has two oscillators, the carrier and then the modulator. Each oscillator has a
+frequency, a depth (the carrier's amplitude, the modulator's index) and its envelope's parameters,
+in that order.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from matcher.common.errors import SettingError
+
+FUNDAMENTAL = 440.0
+MAX_ELEMENTS = 8
+MAX_RATIO = 8.0
+MAX_INDEX = 8.0
+ADSR_LIMITS = {"attack": 0.5, "decay": 0.25, "sustain": 1.0, "release": 0.25}
+BREAKPOINTS = 32
+ENVELOPE_PARAMETERS = {"static": 0, "dynamic": len(ADSR_LIMITS), "shaped": BREAKPOINTS}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A kind of synthesiser and its element count."""
+
+    kind: str
+    elements: int
+
+    @classmethod
+    def parse(cls, name: "str | Model") -> Self:
+        """The model that a name such as `dynamic-3` stands for."""
+        parts = re.fullmatch(r"([a-z]+)-([0-9]{1,3})", str(name).strip().lower())
+        if parts and parts[1] in ENVELOPE_PARAMETERS and 1 <= int(parts[2]) <= MAX_ELEMENTS:
+            return cls(parts[1], int(parts[2]))
+        raise SettingError(
+            f"there is no model {name!r}: use static-N, dynamic-N or shaped-N, "
+            f"with N from 1 to {MAX_ELEMENTS}"
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.elements}"
+
+    @property
+    def width(self) -> int:
+        """How many parameters an oscillator has."""
+        return 2 + ENVELOPE_PARAMETERS[self.kind]
+
+    @property
+    def dimensions(self) -> int:
+        return self.elements * 2 * self.width
+
+    def oscillators(self) -> tuple[list[int], list[int]]:
+        """Where the carrier's and the modulator's parameters lie within one element's."""
+        return list(range(self.width)), list(range(self.width, 2 * self.width))
