@@ -31,6 +31,15 @@ MEASURES = {
     "average": Measure("Average", "The best match's error, on the frames that the search fitted."),
     "remaining": Measure("Remaining", "The error of the runs that did not succeed.", False, False),
     "whole_sound": Measure("Whole sound", "The best match's error on all frames."),
+    "root_outside": Measure(
+        "Root outside",
+        "The same error with its root taken outside the sum over frames, which is nearer to the "
+        "thesis's figures for several frames.",
+        is_tested=False,
+    ),
+    "root_outside_success": Measure(
+        "Success, root outside", "Runs in which that figure fell below 0.01.", True, False
+    ),
 }
 
 

@@ -17,7 +17,7 @@ from matcher.sets.batch.plan import find_sounds
 from matcher.sets.manifest import SET_FILES
 from matcher.sound import RATE
 from matcher.sound.prepare import NOTE_SECONDS, PEAK, prepare_target
-from matcher.sound.spectra import Frames, relative_spectral_error
+from matcher.sound.spectra import Frames, frame_errors, relative_spectral_error
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
 from matcher.synth.rendering import random_patch, render
@@ -73,11 +73,16 @@ class Matching:
             threads=1,
         )
         patch, error = found.matches[0]
+        played = render(patch)
+        by_frame = frame_errors(target, played, frames=self.frames, window=self.window)
+        root_outside = float(np.linalg.norm(by_frame)) / len(by_frame)
         measures = {
             "success": float(error < SUCCESS),
             "average": error,
             "remaining": np.nan if error < SUCCESS else error,
-            "whole_sound": relative_spectral_error(target, render(patch)),
+            "whole_sound": relative_spectral_error(target, played),
+            "root_outside": root_outside,
+            "root_outside_success": float(root_outside < SUCCESS),
         }
         return Outcome(measures, found.evaluations, found.history, patch)
 
@@ -93,11 +98,16 @@ def contrived(options: Options) -> list[Comparison]:
         ),
         *varied([*each("es", "fces", "ces", "ccces"), longer], recombination="intermediate"),
     ]
-    measures = ("success", "average", "remaining")
-    return [
-        Comparison([_matching(model, options)], SECTIONS.get(model.name, ""), measures, main, rows)
-        for model in _models(options, STATIC + DYNAMIC)
-    ]
+    comparisons = []
+    for model in _models(options, STATIC + DYNAMIC):
+        problem = _matching(model, options)
+        measures = ["success", "average", "remaining"]
+        if problem.frames != 1:  # on one frame, the two readings of eq. 6.3 agree
+            measures += ["root_outside", "root_outside_success"]
+        comparisons.append(
+            Comparison([problem], SECTIONS.get(model.name, ""), measures, main, rows)
+        )
+    return comparisons
 
 
 def tones(options: Options) -> list[Comparison]:
@@ -144,7 +154,8 @@ def _of_sounds(
     problems = [_matching(model, options, *sound) for sound in sounds.items()]
     cooperative = [] if model.kind == "static" else ["cces2"]
     contenders = each("pursuit", *cooperative, "ces", "ccces", "random")
-    return Comparison(problems, source, ("average", "whole_sound"), contenders)
+    measures = ["average", "whole_sound", *(["root_outside"] if problems[0].frames != 1 else [])]
+    return Comparison(problems, source, measures, contenders)
 
 
 def _prepared(paths: Sequence[Path], model: Model) -> dict[str, Floats]:

@@ -71,6 +71,13 @@ def relative_spectral_error(
 
     The sound is cut, or padded with silence, to the target's length.
     """
+    return float(np.mean(frame_errors(target, sound, frames=frames, window=window)))
+
+
+def frame_errors(
+    target: np.ndarray, sound: np.ndarray, *, frames: Frames = "all", window: int = 5
+) -> np.ndarray:
+    """The relative spectral error of each frame."""
     sound = np.pad(sound[: len(target)], (0, max(0, len(target) - len(sound))))
     wanted, got = (smoothed_spectra(each, frames=frames, window=window) for each in (target, sound))
-    return float(np.mean(np.linalg.norm(wanted - got, axis=1) / frame_scales(wanted)))
+    return np.linalg.norm(wanted - got, axis=1) / frame_scales(wanted)
