@@ -145,7 +145,7 @@ def start_set(account: Account, settings: Matching | Importing, uploads: Uploads
     elif not uploads.names:
         raise mistake("targets", "choose a folder, a zip, or sounds with their spreadsheet")
     mine = select(StimulusSet).filter_by(id=uploads.token).where(owned_by(account))
-    stored = db.session.scalar(mine) or StimulusSet(job=Job(id=uploads.token))
+    stored = db.session.scalar(mine) or StimulusSet(id=uploads.token, job=Job(id=uploads.token))
     if stored.job.is_active:  # the form was sent twice
         return stored
     stored.job.kind = "match" if isinstance(settings, Matching) else "import"
@@ -167,7 +167,8 @@ def add_set(
     """Make a set now: of a recipe's TOML file, or of a folder, zip or spreadsheet of sounds."""
     name = check_settings({"name": name or source.resolve().stem}, Named).name
     _refuse_taken(name, owner)
-    stored = StimulusSet(job=Job(id=new_id(), kind="import", state="done"))
+    set_id = new_id()
+    stored = StimulusSet(id=set_id, job=Job(id=set_id, kind="import", state="done"))
     folder = folder_of(stored.job.id)
     try:
         if source.suffix.lower() == ".toml":
@@ -266,6 +267,7 @@ def pack_set(stored: StimulusSet, file: Path | IO[bytes]) -> None:
 def delete_set(stored: StimulusSet) -> None:
     """Studies keep their own copies of its sounds."""
     set_id, uploads = stored.id, uploads_of(stored.job)
+    db.session.execute(delete(StimulusSet).filter_by(id=set_id))
     db.session.execute(delete(Job).filter_by(id=set_id))
     db.session.commit()
     uploads.clear()
