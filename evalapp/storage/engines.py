@@ -66,7 +66,7 @@ class _Anchored(sqlite3.Connection):
 def _connect(path: Path, journal: str) -> _Anchored:
     address = f"{path.resolve().as_uri()}?mode=rw"  # a missing file is an error, not a new database
     connection = sqlite3.connect(
-        address, LOCK_SECONDS, check_same_thread=False, factory=_Anchored, uri=True
+        address, timeout=LOCK_SECONDS, check_same_thread=False, factory=_Anchored, uri=True
     )
     try:
         for pragma in (*PRAGMAS, journal, "schema_version"):  # reading makes the log appear

@@ -191,6 +191,16 @@ class Account(UserMixin, Table):
         return self.stamp
 
 
+class SignIn(Table):
+    """One browser's sign-in. Its cookie holds the id, and opens nothing once this row is gone."""
+
+    __tablename__ = "sign_in"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
+    account_id: Mapped[str] = mapped_column(ForeignKey("account.id", ondelete="CASCADE"))
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
 class Ticket(Table):
     """A one-time link that creates an account, or sets the password of `account_id`."""
 
@@ -218,18 +228,18 @@ class Member(Table):
 
 
 class Job(Table):
-    """Work for the background worker. This row is the record; the queue holds only its id."""
+    """Work for the background worker. This table is the queue."""
 
     __tablename__ = "job"
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
-    kind: Mapped[JobKind] = mapped_column(String(16))
+    kind: Mapped[str] = mapped_column(String(16))
     account_id: Mapped[str | None] = mapped_column(ForeignKey("account.id", ondelete="SET NULL"))
     study_id: Mapped[str | None] = mapped_column(
         ForeignKey("study.id", ondelete="CASCADE"), index=True
     )
     request: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
-    state: Mapped[JobState] = mapped_column(String(16), default="waiting")
+    state: Mapped[JobState] = mapped_column(String(16), default="waiting", index=True)
     fraction: Mapped[float] = mapped_column(default=0.0)
     note: Mapped[str] = mapped_column(Text, default="")  # its progress, outcome or failure
     crashes: Mapped[int] = mapped_column(default=0)
@@ -246,8 +256,12 @@ class StimulusSet(Table):
     __tablename__ = "stimulus_set"
     __table_args__ = (UniqueConstraint("owner_id", "name"),)
 
-    id: Mapped[str] = mapped_column(ForeignKey("job.id", ondelete="CASCADE"), primary_key=True)
+    id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
     owner_id: Mapped[str | None] = mapped_column(ForeignKey("account.id"))
     name: Mapped[str] = mapped_column(String(100))
+    summary: Mapped[str | None] = mapped_column(String(200))  # null until it has been made
+    # The console's job that makes it; null if a command did.
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("job.id", ondelete="SET NULL"))
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
-    job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
+    job: Mapped[Job | None] = relationship(lazy="joined")
