@@ -5,9 +5,14 @@ length, cutting the sound or padding it with silence.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, partial
+from importlib.metadata import entry_points
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +21,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from matcher.common.errors import SettingError, SoundError, suggest
 from matcher.sound import RATE, audio
 from matcher.sound.loudness import LOUDNESS, gain_to, loudness
-from matcher.sound.spectra import relative_spectral_error
+from matcher.sound.pitch import estimate_pitch
+from matcher.sound.plugins import Plugin
+from matcher.sound.spectra import FRAME, frame_scales, smoothed_spectra
 
 FLOOR = 1e-4  # -80 dB from the target's greatest magnitude: logarithms ignore what lies below
 RESOLUTIONS = (512, 1024, 2048)
@@ -24,16 +31,54 @@ FFT_SIZE = 2048
 MEL_BANDS = 128
 MFCCS = 20
 GATE = -70.0  # LUFS
+NO_PITCH = 1200.0  # cents, from a pitched target to a sound that has no pitch
+ENTRY_POINTS = "matcher.metrics"
+
+
+def _samples(sound: np.ndarray) -> np.ndarray:
+    return sound
 
 
 @dataclass(frozen=True)
 class Metric:
+    """`distance` compares what `analyse` makes of a target and a sound: by default, the samples.
+
+    It raises SoundError where the metric is not defined.
+    """
+
     label: str
-    distance: Callable[[np.ndarray, np.ndarray], float]
+    distance: Callable[[Any, Any], float]
     unit: str = ""
+    _: KW_ONLY
+    analyse: Callable[[np.ndarray], Any] = _samples
+    same_length: bool = False  # whether the sound is first cut or padded to the target's length
+    name: str = ""  # of its column in manifests and tables; find_metric sets it
+    version: str = ""  # changes with the content of the file that defines it, if one does
 
     def __call__(self, target: np.ndarray, sound: np.ndarray) -> float:
-        return float(self.distance(target, sound))
+        return self.against(target)(sound)
+
+    def against(self, target: np.ndarray) -> Callable[[np.ndarray], float]:
+        """The distance from this target to any sound. The target is analysed only once."""
+        wanted = self.analyse(target)
+        return lambda sound: self.between(wanted, self.analysis(sound, len(target)))
+
+    def analysis(self, sound: np.ndarray, length: int) -> Any:
+        """The analysis of a sound, for comparing it with a target of this length."""
+        if self.same_length:
+            sound = np.pad(sound[:length], (0, max(0, length - len(sound))))
+        return self.analyse(sound)
+
+    def between(self, wanted: Any, got: Any) -> float:
+        """The distance between two analyses."""
+        value = self.distance(wanted, got)
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            raise SettingError(f"{self.label} should give one number, not {value!r:.60}") from None
+        if not math.isfinite(number):
+            raise SoundError(f"{self.label} is {number} for these sounds")
+        return number
 
 
 def spectrogram(sound: np.ndarray, size: int = FFT_SIZE) -> np.ndarray:
@@ -47,16 +92,18 @@ def spectrogram(sound: np.ndarray, size: int = FFT_SIZE) -> np.ndarray:
     return np.abs(fft.rfft(frames * np.hanning(size + 1)[:-1].astype(np.float32)))
 
 
-def _spectrograms(target: np.ndarray, sound: np.ndarray, size: int = FFT_SIZE) -> list[np.ndarray]:
-    fitted = np.pad(sound[: len(target)], (0, max(0, len(target) - len(sound))))
-    return [spectrogram(target, size), spectrogram(fitted, size)]
+def _spectral_error(wanted: np.ndarray, got: np.ndarray) -> float:
+    return np.mean(np.linalg.norm(wanted - got, axis=1) / frame_scales(wanted))
 
 
-def multi_resolution_stft(target: np.ndarray, sound: np.ndarray) -> float:
+def _spectrograms(sound: np.ndarray) -> list[np.ndarray]:
+    return [spectrogram(sound, size) for size in RESOLUTIONS]
+
+
+def _multi_resolution_stft(targets: list[np.ndarray], sounds: list[np.ndarray]) -> float:
     """Spectral convergence plus mean log-magnitude difference, averaged over three frame sizes."""
     total = 0.0
-    for size in RESOLUTIONS:
-        wanted, got = _spectrograms(target, sound, size)
+    for wanted, got in zip(targets, sounds, strict=True):
         floor = FLOOR * wanted.max()
         total += np.sqrt(np.square(wanted - got).sum() / np.square(wanted).sum())
         total += np.abs(np.log(np.maximum(wanted, floor) / np.maximum(got, floor))).mean()
@@ -64,101 +111,204 @@ def multi_resolution_stft(target: np.ndarray, sound: np.ndarray) -> float:
 
 
 @cache
-def _mel_filters() -> Any:
+def mel_filters() -> Any:
+    """A sparse matrix with a row for each band and a column for each bin."""
     from librosa.filters import mel
     from scipy.sparse import csr_array
 
     return csr_array(mel(sr=RATE, n_fft=FFT_SIZE, n_mels=MEL_BANDS))
 
 
-def _log_mel_difference(target: np.ndarray, sound: np.ndarray) -> np.ndarray:
-    """In decibels, one row a band."""
-    wanted, got = (_mel_filters() @ np.square(each.T) for each in _spectrograms(target, sound))
+def mel_powers(sound: np.ndarray) -> np.ndarray:
+    """One row a band, and one column a frame."""
+    return mel_filters() @ np.square(spectrogram(sound).T)
+
+
+def _decibels_apart(wanted: np.ndarray, got: np.ndarray) -> np.ndarray:
     floor = FLOOR**2 * wanted.max()
     return 10 * np.log10(np.maximum(wanted, floor) / np.maximum(got, floor))
 
 
-def log_mel_distance(target: np.ndarray, sound: np.ndarray) -> float:
-    return np.abs(_log_mel_difference(target, sound)).mean()
+def _log_mel_distance(wanted: np.ndarray, got: np.ndarray) -> float:
+    return np.abs(_decibels_apart(wanted, got)).mean()
 
 
-def mfcc_distance(target: np.ndarray, sound: np.ndarray) -> float:
+def _mfcc_distance(wanted: np.ndarray, got: np.ndarray) -> float:
     """The mean Euclidean distance between frames, without coefficient 0, which is level."""
     from scipy import fft
 
-    difference = fft.dct(_log_mel_difference(target, sound), axis=0, norm="ortho")
+    difference = fft.dct(_decibels_apart(wanted, got), axis=0, norm="ortho")
     return np.linalg.norm(difference[1:MFCCS], axis=0).mean()
 
 
-def centroid_difference(target: np.ndarray, sound: np.ndarray) -> float:
-    """Octaves between the centroids of the mean spectra; silence counts as the lowest bin."""
-    centroids = []
-    for spectrum in (each.mean(axis=0, dtype=float) for each in _spectrograms(target, sound)):
-        centroid = np.average(np.arange(len(spectrum)), weights=spectrum) if spectrum.any() else 0
-        centroids.append(max(1, centroid))
-    return abs(math.log2(centroids[1] / centroids[0]))
+def _centroid(sound: np.ndarray) -> float:
+    """Of the mean spectrum, in bins; silence counts as the lowest bin."""
+    spectrum = spectrogram(sound).mean(axis=0, dtype=float)
+    return max(1, np.average(np.arange(len(spectrum)), weights=spectrum) if spectrum.any() else 0)
 
 
-def loudness_difference(target: np.ndarray, sound: np.ndarray) -> float:
+def _octaves_apart(wanted: float, got: float) -> float:
+    return abs(math.log2(got / wanted))
+
+
+def _loudness_difference(target: np.ndarray, sound: np.ndarray) -> float:
     """To 0.01 LU, so that sounds made equally loud tie and are not ranked by rounding noise."""
     level = loudness(gain_to(LOUDNESS, target) * sound)  # a faint pair would fall under the gate
     return round(abs(max(level, GATE) - LOUDNESS), 2)
 
 
+def _pitch(sound: np.ndarray) -> float | None:
+    return estimate_pitch(sound) if len(sound) >= FRAME else None
+
+
+def _cents_apart(wanted: float | None, got: float | None) -> float:
+    """To the cent, so that sounds in tune tie."""
+    if wanted is None:
+        raise SoundError("the target holds no one pitch")
+    return NO_PITCH if got is None else round(1200 * _octaves_apart(wanted, got))
+
+
+_spectral = partial(Metric, same_length=True)
+
+
+def _error(label: str, **options: Any) -> Metric:
+    return _spectral(label, _spectral_error, analyse=partial(smoothed_spectra, **options))
+
+
 METRICS = {
-    "relative_spectral_error": Metric("Relative spectral error", relative_spectral_error),
-    "unsmoothed_error": Metric("Unsmoothed error", partial(relative_spectral_error, window=1)),
-    "one_frame_error": Metric("One-frame error", partial(relative_spectral_error, frames=1)),
-    "ten_frame_error": Metric("Ten-frame error", partial(relative_spectral_error, frames=10)),
-    "multi_resolution_stft": Metric("Multi-resolution STFT distance", multi_resolution_stft),
-    "log_mel_distance": Metric("Log-mel distance", log_mel_distance, "dB"),
-    "mfcc_distance": Metric("MFCC distance", mfcc_distance),
-    "centroid_difference": Metric("Centroid difference", centroid_difference, "octaves"),
-    "loudness_difference": Metric("Loudness difference", loudness_difference, "LU"),
+    "relative_spectral_error": _error("Relative spectral error"),
+    "unsmoothed_error": _error("Unsmoothed error", window=1),
+    "one_frame_error": _error("One-frame error", frames=1),
+    "ten_frame_error": _error("Ten-frame error", frames=10),
+    "multi_resolution_stft": _spectral(
+        "Multi-resolution STFT distance", _multi_resolution_stft, analyse=_spectrograms
+    ),
+    "log_mel_distance": _spectral("Log-mel distance", _log_mel_distance, "dB", analyse=mel_powers),
+    "mfcc_distance": _spectral("MFCC distance", _mfcc_distance, analyse=mel_powers),
+    "centroid_difference": _spectral(
+        "Centroid difference", _octaves_apart, "octaves", analyse=_centroid
+    ),
+    "loudness_difference": Metric("Loudness difference", _loudness_difference, "LU"),
+    "pitch_difference": Metric("Pitch difference", _cents_apart, "cents", analyse=_pitch),
 }
+
+MetricLike = str | PathLike[str] | Metric
+
+
+def find_metric(
+    metric: MetricLike, *, folder: str | PathLike[str] = ".", trusted: bool = True
+) -> Metric:
+    """The metric that a user named, ready to be sent to other processes and machines.
+
+    It is a name in METRICS, a name that an installed package registers, a fitted `.json` file, or
+    `module:function`. Files and modules are looked for in `folder`. Unless the name comes from
+    someone `trusted` with this machine, only the first two kinds are allowed.
+    """
+    if isinstance(metric, Metric):
+        return metric if metric.name else replace(metric, name=_column(metric.label))
+    given = str(metric).strip()
+    if name := _spelt(given, METRICS):
+        return replace(METRICS[name], name=name)
+    installed = entry_points(group=ENTRY_POINTS)
+    if name := _spelt(given, installed.names):
+        return _from_plugin(Plugin(installed[name].module, installed[name].attr), name)
+    if ":" in given:
+        if not trusted:
+            raise SettingError(f"{given!r:.100} names a file or code, which only commands can use")
+        plugin = Plugin.find(given, Path(folder))
+        return _from_plugin(plugin, plugin.attribute)
+    hint = suggest(given, [*METRICS, *sorted(installed.names)])
+    raise SettingError(f"there is no metric {given!r:.100}; {hint}")
+
+
+def _spelt(given: str, names: Iterable[str]) -> str | None:
+    return next((name for name in names if name.lower() == given.lower()), None)
+
+
+def _column(name: str) -> str:
+    """A name fit for a table's column, which cannot pass for a built-in metric."""
+    column = re.sub(r"\W+", "_", name.lower()).strip("_")
+    return f"own_{column}" if column in METRICS or not column[:1].isalpha() else column
+
+
+def _from_plugin(plugin: Plugin, name: str) -> Metric:
+    found = plugin.load()
+    if isinstance(found, Metric):
+        metric = replace(found, distance=plugin.part("distance"), analyse=plugin.part("analyse"))
+    else:
+        metric = Metric(name, plugin)
+    return replace(metric, name=_column(name), version=plugin.version)
+
+
+def find_metrics(metrics: Iterable[MetricLike] | None = None) -> list[Metric]:
+    """These metrics without repeats, or else all of METRICS."""
+    found: dict[str, Metric] = {}
+    for metric in map(find_metric, METRICS if metrics is None else metrics):
+        if found.setdefault(metric.name, metric) != metric:
+            raise SettingError(f"two different metrics are named {metric.name!r}; rename one")
+    return list(found.values())
 
 
 def check_metric(name: str) -> str:
-    if name not in METRICS:
-        raise SettingError(f"there is no metric {name!r}; {suggest(name, METRICS)}")
-    return name
+    return find_metric(name, trusted=False).name
+
+
+class Measurer:
+    """Measures sounds against one target. Metrics that share an analysis make it only once."""
+
+    def __init__(self, target: np.ndarray, metrics: Iterable[MetricLike] | None = None) -> None:
+        _check_mono(target)
+        audio.check_length(len(target), RATE, "the target")
+        if not target.any():
+            raise SoundError("the target is silent")
+        self.metrics, self._target = find_metrics(metrics), target
+        self._wanted: dict[Any, Any] = {}
+
+    def __call__(self, sound: np.ndarray) -> dict[str, float]:
+        """Each metric by its name, to six decimals. One that is not defined is left out."""
+        _check_mono(sound)
+        got: dict[Any, Any] = {}
+        values = {}
+        for metric in self.metrics:
+            with suppress(SoundError):
+                wanted = self._analysis(metric, self._target, self._wanted)
+                value = metric.between(wanted, self._analysis(metric, sound, got))
+                values[metric.name] = round(value, 6)
+        return values
+
+    def _analysis(self, metric: Metric, sound: np.ndarray, made: dict[Any, Any]) -> Any:
+        key = metric.analyse, metric.same_length
+        if key not in made:
+            made[key] = metric.analysis(sound, len(self._target))
+        return made[key]
+
+
+def _check_mono(sound: np.ndarray) -> None:
+    if sound.ndim != 1:
+        raise SoundError("metrics take mono sounds; convert them with as_mono")
 
 
 def measure(
-    target: np.ndarray, sound: np.ndarray, names: Iterable[str] | None = None
+    target: np.ndarray, sound: np.ndarray, names: Iterable[MetricLike] | None = None
 ) -> dict[str, float]:
-    """The named metrics, or all of them, to six decimals.
-
-    An error on one or ten frames is left out where the target is silent in those frames.
-    """
-    if target.ndim != 1 or sound.ndim != 1:
-        raise SoundError("metrics take mono sounds; convert them with as_mono")
-    audio.check_length(len(target), RATE, "the target")
-    if not target.any():
-        raise SoundError("the target is silent")
-    values = {}
-    for name in map(check_metric, METRICS if names is None else names):
-        try:
-            values[name] = round(METRICS[name](target, sound), 6)
-        except SoundError:
-            continue
-    return values
+    """The named metrics, or all of them, to six decimals. One that is not defined is left out."""
+    return Measurer(target, names)(sound)
 
 
 def compare(
     target: audio.Source,
     sounds: Sequence[audio.Source],
-    names: Sequence[str] | None = None,
+    names: Sequence[MetricLike] | None = None,
     *,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[dict[str, float]]:
     """Measure sound files against a target file, at the levels that they have."""
     samples, rate = audio.read_sound(target)
     audio.check_audible(samples, rate, audio.name_of(target))
-    wanted = audio.as_mono(samples, rate)
+    measurer = Measurer(audio.as_mono(samples, rate), names)
     results = []
     for sound in sounds:
-        results.append(measure(wanted, audio.as_mono(*audio.read_sound(sound)), names))
+        results.append(measurer(audio.as_mono(*audio.read_sound(sound))))
         if progress:
             progress(len(results), len(sounds))
     return results
