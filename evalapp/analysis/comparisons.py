@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from evalapp.analysis.crossed import crossed_difference, crossed_mean
-from evalapp.analysis.estimate import Array, holm, mean, t_interval
+from evalapp.analysis.estimate import TINY, Array, Estimate, holm, mean, t_interval
 from evalapp.analysis.panel import Panel
 
 CONSENSUS = 0.75  # the share of listeners who must agree against a metric
@@ -74,3 +74,16 @@ def disputes(panel: Panel, metric: str) -> pd.DataFrame:
     columns = ["trial", "listeners_choice", "metric_choice", "agreeing", "n", "metric_gap", "p"]
     found = pd.DataFrame(rows, columns=columns)
     return found.sort_values(["p", "metric_gap"], ascending=[True, False], ignore_index=True)
+
+
+def screen_effect(rows: pd.DataFrame, score: str, column: str, judged: list[str]) -> Estimate:
+    """The change in one sound's score for each step of a column, such as its place on screen."""
+    rows = rows.dropna(subset=[score, column])
+    values = rows[[column, score]].astype(float)
+    centred = values - values.groupby([rows[name] for name in judged]).transform("mean")
+    spread = (centred[column] ** 2).mean()
+    if not spread > TINY:
+        return Estimate(why="each sound was always shown in the same way")
+    slopes = centred[column] * centred[score] / spread
+    cells = slopes.groupby([rows["participant"], rows["trial"]]).mean().unstack()
+    return crossed_mean(cells.to_numpy(float))

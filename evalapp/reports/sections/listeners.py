@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.consistency import retest, screen_effect
+from evalapp.analysis.comparisons import screen_effect
 from evalapp.analysis.prediction import Prediction
+from evalapp.analysis.retest import Retest, retest
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Table, Topic
@@ -38,7 +39,7 @@ def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]
     if part.metric:
         data["rho"] = prediction.by_listener(part.metric)
     data["agreement"] = prediction.agreement()
-    repeats = retest(rows, score, list(judged))
+    repeats = _retests(rows, score, judged)
     data[list(repeats)] = repeats
     if rows["response_seconds"].notna().any():
         pages = rows.drop_duplicates(["participant", "trial", "page", "response_seconds"])
@@ -50,6 +51,16 @@ def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]
     note = "A dash means too few answers or listeners, or no variation."
     note += " No trial was repeated, so there is no retest." if repeats.empty else ""
     return Table("listeners", "Each listener’s consistency.", data.reset_index(), cells, note)
+
+
+def _retests(rows: pd.DataFrame, score: str, judged: Sequence[str]) -> pd.DataFrame:
+    repeated = (rows["role"] == "repeat").groupby([rows["participant"], rows["trial"]])
+    found = {}
+    for name, own in rows[repeated.transform("any")].groupby("participant"):
+        things = own[list(judged)].itertuples(index=False, name=None)
+        found[name] = retest(zip(own["role"], things, own[score], strict=True))
+    table = pd.DataFrame(found.values(), list(found), Retest._fields).add_prefix("retest_")
+    return table if found else pd.DataFrame()
 
 
 def _effect(

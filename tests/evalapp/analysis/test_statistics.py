@@ -13,11 +13,12 @@ from scipy import optimize, special, stats
 
 from evalapp.analysis import reliability
 from evalapp.analysis.choices import binomial, bradley_terry
-from evalapp.analysis.consistency import retest, screen_effect
+from evalapp.analysis.comparisons import screen_effect
 from evalapp.analysis.correlation import overall_p, p_values, spearman, tie_close
 from evalapp.analysis.crossed import cautious, components, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import holm
 from evalapp.analysis.planning import Assumptions, plan
+from evalapp.analysis.retest import retest
 
 NAN = np.nan
 LADDER = np.arange(5.0)
@@ -172,13 +173,13 @@ def test_bradley_terry_maximises_the_penalised_likelihood_though_one_sound_alway
     assert bradley_terry(wins) == pytest.approx(best - best.mean(), abs=1e-4)
 
 
-def test_retest_pairs_each_repeat_with_its_first_answer():
-    first = pd.DataFrame(
-        {"participant": "a", "stimulus": list("vwxyz"), "y": LADDER, "role": "main"}
-    )
-    again = first.assign(y=LADDER[[1, 0, 2, 3, 4]], role="repeat")[::-1]
-    found = retest(pd.concat([first, again], ignore_index=True), "y", ["stimulus"]).loc["a"]
-    assert list(found) == pytest.approx([5, 0.9, 0.4])
+@given(arrays(float, (2, 6), elements=st.sampled_from([0, 1, 2, 50]), fill=st.nothing()))
+def test_retest_is_scipys_rho_between_first_and_repeated_answers(pair):
+    first, again = pair
+    judgements = [("main", k, score) for k, score in enumerate([*first, 7])]
+    judgements += [("repeat", k, score) for k, score in enumerate(again)][::-1]
+    rho = stats.spearmanr(first, again).statistic if np.ptp(pair, axis=1).all() else NAN
+    assert retest(judgements) == pytest.approx((6, rho, abs(first - again).mean()), nan_ok=True)
 
 
 def test_an_effect_of_position_is_measured_only_if_positions_were_shuffled():
