@@ -19,10 +19,9 @@ from scipy.optimize import differential_evolution
 from threadpoolctl import threadpool_limits
 
 from benchmarks.kernel import MODELS, least_seconds, thesis_frames
-from matcher.search.matching import find_matches
+from matcher.search.matching import find_matches, prepare_target
 from matcher.search.objective import Objective
 from matcher.sound import RATE
-from matcher.sound.prepare import prepare_target
 from matcher.sound.spectra import relative_spectral_error
 from matcher.synth.models import Model
 from matcher.synth.rendering import random_patch, render

@@ -1,6 +1,7 @@
 """From a recording as someone saved it to a target that can be matched."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from matcher.common.errors import SettingError, SoundError
 from matcher.sound import RATE, audio
 from matcher.sound.spectra import FRAME
-from matcher.synth.models import Model
 
 NOTE_SECONDS = 3.0
 EXCERPT_SECONDS = 1.0
@@ -30,19 +30,20 @@ class Target:
     preparation: list[str]
 
 
-def prepare_target(
+def prepare_target(source: audio.Source, model: object = "", **options: Any) -> Target:
+    """Moved to `matcher.search.matching`; this goes once its callers have followed."""
+    return prepare_sound(source, steady=str(model).startswith("static"), **options)
+
+
+def prepare_sound(
     source: audio.Source,
-    model: Model | str = "dynamic-3",
     *,
+    steady: bool = False,
     seconds: float | None = None,
     as_is: bool = False,
     name: str | None = None,
 ) -> Target:
-    """Read a recording and make it a target for `model`, or raise `SoundError` saying why not.
-
-    A static model gets a steady excerpt (1 s unless `seconds` is given), and any other the note
-    from its onset (up to 3 s). `as_is` only mixes and resamples.
-    """
+    """Read a recording and make it a target: a steady excerpt, or the note from its onset."""
     if seconds is not None and not MIN_SECONDS <= seconds <= MAX_SECONDS:
         raise SettingError(f"seconds must be from {MIN_SECONDS} to {MAX_SECONDS:g}, not {seconds}")
     name = name or audio.name_of(source)
@@ -63,7 +64,7 @@ def prepare_target(
         done.append(f"resampled from {rate} Hz")
     if as_is:
         return Target(sound, done)
-    if Model.parse(model).kind == "static":
+    if steady:
         sound = _steady_excerpt(sound, round((seconds or EXCERPT_SECONDS) * RATE), done)
     else:
         sound = _opening(sound, round((seconds or NOTE_SECONDS) * RATE), done)

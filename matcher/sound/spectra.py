@@ -14,7 +14,7 @@ from matcher.common.errors import SettingError, SoundError
 FRAME = 1024
 HOP = FRAME // 2
 BINS = FRAME // 2 + 1
-MAX_WINDOW = 64
+WINDOW, MAX_WINDOW = 5, 64
 MAX_FRAMES = 10_000
 QUIET_FRAME = 0.01
 
@@ -42,7 +42,9 @@ def smoothing_weights(window: int) -> np.ndarray:
     return np.r_[2.0, (window - np.arange(1, window)) / window]
 
 
-def smoothed_spectra(sound: np.ndarray, *, frames: Frames = "all", window: int = 5) -> np.ndarray:
+def smoothed_spectra(
+    sound: np.ndarray, *, frames: Frames = "all", window: int = WINDOW
+) -> np.ndarray:
     """The smoothed magnitudes of bins 0 to 512, one row a frame."""
     weights = smoothing_weights(window)
     starts = frame_starts(len(sound), frames)
@@ -65,7 +67,7 @@ def frame_scales(target_spectra: np.ndarray) -> np.ndarray:
 
 
 def relative_spectral_error(
-    target: np.ndarray, sound: np.ndarray, *, frames: Frames = "all", window: int = 5
+    target: np.ndarray, sound: np.ndarray, *, frames: Frames = "all", window: int = WINDOW
 ) -> float:
     """How far `sound` is from `target`: 0 for the same spectra, and about 1 for silence.
 
@@ -75,7 +77,7 @@ def relative_spectral_error(
 
 
 def frame_errors(
-    target: np.ndarray, sound: np.ndarray, *, frames: Frames = "all", window: int = 5
+    target: np.ndarray, sound: np.ndarray, *, frames: Frames = "all", window: int = WINDOW
 ) -> np.ndarray:
     """The relative spectral error of each frame."""
     sound = np.pad(sound[: len(target)], (0, max(0, len(target) - len(sound))))

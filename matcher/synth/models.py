@@ -46,6 +46,15 @@ class Model:
         return f"{self.kind}-{self.elements}"
 
     @property
+    def steady(self) -> bool:
+        """Whether its sounds never change, so that it is fitted to a steady excerpt."""
+        return self.kind == "static"
+
+    @property
+    def default_objective(self) -> str:
+        return "relative_spectral_error"
+
+    @property
     def width(self) -> int:
         """How many parameters an oscillator has."""
         return 2 + ENVELOPE_PARAMETERS[self.kind]

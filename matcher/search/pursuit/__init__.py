@@ -3,13 +3,13 @@
 It explores on a few of the objective's frames, goes on with more, and polishes on all of them.
 """
 
-from concurrent.futures import Executor
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from matcher.evolution.run import Progress, Result
+from matcher.evolution.run import Result
+from matcher.search.algorithms import Task
 from matcher.search.objective import Objective
 from matcher.search.pursuit.refine import Fits
 from matcher.search.pursuit.rounds import EXACT, Rounds
@@ -28,18 +28,9 @@ MUCH_CLOSER = 0.5
 _libraries = cache(ThreadpoolController)
 
 
-def pursuit(
-    objective: Objective,
-    pool: Executor,
-    *,
-    matches: int,
-    seed: int,
-    budget: int | None,
-    progress: Progress | None,
-    population: int,
-    in_tune: bool,
-) -> Result:
+def pursuit(task: Task) -> Result:
     """Search for patches among which `matches` are distinct, within `budget` evaluations."""
+    objective, matches, budget, progress = task.objective, task.matches, task.budget, task.progress
     coarse, fine = (objective.sketch(count) for count in SKETCHES[objective.model.kind])
     frames, finalists = len(objective.starts), max(matches, 2)
     reserve = POLISH * finalists * frames
@@ -47,10 +38,12 @@ def pursuit(
     effort = (base + each * objective.model.elements) * len(fine.starts)
     total = budget * frames if budget else effort + reserve
     searching = total - min(reserve, total // 4) if budget else effort
-    rng = np.random.default_rng(seed)
-    rounds = Rounds(objective, rng, pool, total, progress, matches, population)
+    rng = np.random.default_rng(task.seed)
+    rounds = Rounds(
+        objective, rng, task.pool, total, progress, matches, task.settings["population"]
+    )
     with _libraries().limit(limits=1, user_api="blas"):  # its threads would only fight with ours
-        kept, seeds = _explore(rounds, coarse, searching, in_tune)
+        kept, seeds = _explore(rounds, coarse, searching, task.settings["in_tune"])
         kept = rounds.evolve(kept, seeds, fine, searching)
         points, errors = rounds.polish(kept, seeds, finalists)
     if progress:

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from matcher.common.errors import SettingError
+from matcher.evolution import OPTIMISERS
 from matcher.search.algorithms import ALGORITHMS
-from matcher.search.matching import find_matches
-from matcher.sound.prepare import prepare_target
+from matcher.search.matching import find_matches, prepare_target
 from matcher.sound.spectra import relative_spectral_error
 from matcher.synth.rendering import random_patch, render
 
@@ -112,6 +112,16 @@ def test_awkward_targets_match_no_worse_than_silence(model, target):
     )
 
 
+def test_an_optimiser_added_later_is_an_algorithm(monkeypatch):
+    monkeypatch.setitem(OPTIMISERS, "mine", OPTIMISERS["random"])
+    options = {"model": "static-1", "evaluations": 200}
+    assert list(ALGORITHMS)[:: len(ALGORITHMS) - 1] == ["pursuit", "mine"]
+    assert (
+        find_matches(note(220), algorithm="Mine", **options).matches
+        == find_matches(note(220), algorithm="random", **options).matches
+    )
+
+
 def test_an_exception_from_progress_cancels_the_search():
     def cancel(*_):
         raise KeyboardInterrupt
@@ -126,10 +136,10 @@ def test_an_exception_from_progress_cancels_the_search():
         ({"algorithm": "persuit"}, "did you mean 'pursuit'"),
         ({"settings": {"populaton": 3}}, "did you mean 'population'"),
         ({"algorithm": "ces", "settings": {"parents": 0}}, "parents"),
-        ({"matches": 0}, "matches must be"),
-        ({"matches": 10**6}, "matches must be"),
-        ({"evaluations": 0.5}, "evaluations must be"),
-        ({"seed": -1}, "seed must be"),
+        ({"matches": 0}, "matches: should be"),
+        ({"matches": 10**6}, "matches: should be"),
+        ({"evaluations": 0.5}, "evaluations: should be"),
+        ({"seed": -1}, "seed: should be"),
         ({"threads": 0}, "threads must be"),
     ],
 )
@@ -139,6 +149,6 @@ def test_bad_settings_are_refused(options, cause):
 
 
 def test_settings_can_be_checked_without_loading_the_compiler():
-    modules = "matcher.search.algorithms, matcher.synth.patch"
+    modules = "matcher.search.settings, matcher.synth.patch"
     code = f"import sys, {modules}; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

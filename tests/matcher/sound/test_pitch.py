@@ -31,7 +31,9 @@ def test_some_sounds_have_no_pitch(sound):
 
 def test_recordings_have_the_pitch_that_they_are_named_by(shared):
     names = ["C", "Db", "D", "Eb", "E", "F", "Fs", "G", "Ab", "A", "Bb", "B"]
-    for path in (shared / "recordings").glob("*.wav"):
+    paths = list((shared / "recordings").glob("*.wav"))
+    assert len(paths) >= 17
+    for path in paths:
         note = path.stem.split("-")[-1]
         named = 12 * (int(note[-1]) - 4) + names.index(note[:-1]) - 9
         samples, rate = soundfile.read(path, frames=3 * 44100, always_2d=True)

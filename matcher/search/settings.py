@@ -1,0 +1,83 @@
+"""The one model of a search's settings, for Python, recipes, experiments and the console."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from matcher.common.settings import Settings
+from matcher.search.algorithms import ALGORITHMS, check_algorithm
+from matcher.sound.metrics import check_metric
+from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW, WINDOW, Frames
+from matcher.synth.models import Model
+
+MAX_MATCHES = 1000
+
+
+def _check_frames(frames: Any) -> Any:
+    if str(frames).strip().lower() == "all":
+        return "all"
+    if not (str(frames).isdecimal() and 1 <= int(frames) <= MAX_FRAMES):
+        raise ValueError(f'should be "all" or from 1 to {MAX_FRAMES}, not {frames!r}')
+    return int(frames)
+
+
+ModelName = Annotated[str, BeforeValidator(lambda name: Model.parse(name).name)]
+AlgorithmName = Annotated[str, AfterValidator(check_algorithm)]
+MetricName = Annotated[str, AfterValidator(check_metric)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def default_model(algorithm: str) -> str:
+    return ALGORITHMS[algorithm].default_model
+
+
+def default_objective(model: Model | str) -> str:
+    return Model.parse(model).default_objective
+
+
+def default_frames(model: Model | str) -> Frames:
+    return 1 if Model.parse(model).steady else "all"
+
+
+class SearchOptions(Settings):
+    """What several searches may share. Recipes and experiments extend it with lists of the rest."""
+
+    frames: Annotated[Frames, BeforeValidator(_check_frames)] | None = Field(
+        None,
+        description="Frames on which relative spectral error is fitted: a number, or all. "
+        "By default 1 for static models and all for others.",
+    )
+    window: int = Field(
+        WINDOW,
+        ge=1,
+        le=MAX_WINDOW,
+        description="Width of that error's spectral smoothing, in bins; 1 is none.",
+    )
+    evaluations: int | None = Field(
+        None, ge=1, description="The budget of each search. By default, the algorithm's own."
+    )
+    fundamental: float | None = Field(
+        None,
+        ge=10,
+        le=5000,
+        description="The frequency in hertz of which oscillators are multiples. "
+        "By default the note's own pitch for natural models, and 440 for others.",
+    )
+
+
+class Search(SearchOptions):
+    """One search. Once it is checked, `model`, `objective` and `frames` hold their defaults."""
+
+    algorithm: AlgorithmName = "pursuit"
+    model: ModelName = ""
+    objective: MetricName = ""
+    seed: Seed = 0
+    matches: int = Field(1, ge=1, le=MAX_MATCHES)
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _fill_defaults(self) -> Self:
+        self.model = self.model or default_model(self.algorithm)
+        self.objective = self.objective or default_objective(self.model)
+        self.frames = self.frames or default_frames(self.model)
+        return self
