@@ -1,7 +1,6 @@
-from .building import Report, build_report
+from .building import Report, build_report, pilot_assumptions
 from .exporting import export_bytes, write_report
 from .formats import EXPORTS, Export
-from .pilot import pilot_assumptions
 from .reading import read_results
 from .results import Results
 

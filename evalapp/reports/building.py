@@ -9,12 +9,13 @@ import pandas as pd
 
 from evalapp.analysis.correlation import PValues
 from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.planning import Assumptions
 from evalapp.errors import EvalappError
 from evalapp.reports.columns import COUNTED, method_reports
 from evalapp.reports.people import People, Shift
 from evalapp.reports.results import Results
 from evalapp.reports.sections.base import Design, MethodReport, Part
-from evalapp.reports.sections.blocks import Figure, Headline, Section, Table
+from evalapp.reports.sections.blocks import Figure, Headline, ReportTable, Section
 from matcher.common.errors import suggest
 from matcher.common.files import distinct, safe_name
 from matcher.common.tables import column_key
@@ -57,7 +58,7 @@ class Report:
     people: People
 
     @cached_property
-    def items(self) -> dict[str, Table | Figure]:
+    def items(self) -> dict[str, ReportTable | Figure]:
         """Every table and figure, under a name that suits a file."""
         found = [*self._named(), *((f"table/{table.name}", table) for table in self.people.tables)]
         names = distinct(name for name, _ in found)
@@ -66,9 +67,9 @@ class Report:
     def _named(self) -> Iterator[tuple[str, Any]]:
         for part in self.parts:
             for block in part.section.blocks():
-                if isinstance(block, Table | Figure):
+                if isinstance(block, ReportTable | Figure):
                     name = safe_name(f"{part.name}_{block.name}").replace(" ", "_")
-                    yield f"{type(block).__name__.lower()}/{name}", block
+                    yield f"{'figure' if isinstance(block, Figure) else 'table'}/{name}", block
 
     def named(self, kind: type) -> dict[str, Any]:
         """The tables, or the figures, by name."""
@@ -79,7 +80,7 @@ class Report:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table of the report at full precision, then the answers themselves."""
-        tables = {name: table.data for name, table in self.named(Table).items()}
+        tables = {name: table.data for name, table in self.named(ReportTable).items()}
         if self.results.questionnaire is not None:
             tables["questionnaire"] = self.results.questionnaire
         return tables | {"answers": self.answers}
@@ -131,6 +132,15 @@ def build_report(
     ]
     shifts = {part.title: part.shift for part in parts if part.shift}
     return Report(results, answers, parts, People(results, answers, shifts))
+
+
+def pilot_assumptions(results: Results, *, metric: str | None = None) -> Assumptions:
+    """From the first part that has a rho for each listener and trial, such as a ranking."""
+    for name, table in build_report(results, metric=metric).tables.items():
+        if name.endswith("_rho"):
+            rho = table.pivot(index="participant", columns="trial", values="rho")
+            return Assumptions.from_pilot(rho.to_numpy())
+    raise EvalappError("a pilot needs a metric, and answers that order the sounds of each trial")
 
 
 def _chosen(metric: str | None, results: Results) -> str | None:

@@ -14,14 +14,13 @@ import pandas as pd
 
 from evalapp.errors import EvalappError
 from evalapp.reports.building import Report
-from evalapp.reports.dictionary import dictionary, exported_answers
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.formats import EXPORTS
 from evalapp.reports.latex import escaped, latex_table
 from evalapp.reports.page import report_html
 from evalapp.reports.paragraph import methods_paragraph, versions
-from evalapp.reports.sections.blocks import Figure, Table
-from evalapp.reports.workbook import workbook
+from evalapp.reports.sections.blocks import Figure, ReportTable
+from evalapp.reports.spreadsheets import dictionary, exported_answers, workbook
 from matcher.common.errors import suggest
 from matcher.common.files import whole_file
 from matcher.common.tables import write_csv
@@ -118,7 +117,7 @@ class _Exports:
         return json.dumps(values, indent=1, ensure_ascii=False, allow_nan=False).encode()
 
     def _workbook(self) -> bytes:
-        captions = {name: table.caption for name, table in self.report.named(Table).items()}
+        captions = {name: table.caption for name, table in self.report.named(ReportTable).items()}
         return workbook(self._tables, captions | CAPTIONS)
 
     def _csv_tables(self) -> Files:
@@ -130,7 +129,7 @@ class _Exports:
         return files | {f"{name}.png": drawing.png for name, drawing in self.drawings.items()}
 
     def _latex(self) -> Files:
-        texts = {name: latex_table(table) for name, table in self.report.named(Table).items()}
+        texts = {name: latex_table(table) for name, table in self.report.named(ReportTable).items()}
         texts["methods"] = escaped(methods_paragraph(self.report)) + "\n"
         return {f"{name}.tex": text.encode() for name, text in texts.items()}
 

@@ -1,6 +1,6 @@
 """Tables and text for LaTeX. The tables need the booktabs and longtable packages."""
 
-from evalapp.reports.sections.blocks import Cells, Table, numeric_columns
+from evalapp.reports.sections.blocks import Cells, ReportTable, numeric_columns
 
 LONG_CELL = 40  # characters, beyond which a column wraps
 ESCAPES = str.maketrans(
@@ -26,7 +26,7 @@ def escaped(text: str) -> str:
     return text.translate(ESCAPES)
 
 
-def latex_table(table: Table) -> str:
+def latex_table(table: ReportTable) -> str:
     first, *rest = table.slices()
     pieces = [_longtable(first, rf"\caption{{{escaped(table.caption)}}}\\")]
     pieces += [_longtable(cells, "") + "\\addtocounter{table}{-1}" for cells in rest]

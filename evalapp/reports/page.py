@@ -16,7 +16,7 @@ from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.paragraph import methods_paragraph, versions
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.blocks import Figure, Gauge, Table, numeric_columns
+from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable, numeric_columns
 
 OPEN_ROWS = 24  # a longer table is folded
 SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports
@@ -27,7 +27,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
     # Tables and figures hold DataFrames, so they are known by identity, not by value.
     numbers = {
         id(item): number
-        for kind in (Table, Figure)
+        for kind in (ReportTable, Figure)
         for number, item in enumerate(report.named(kind).values(), 1)
     }
     pictures = {id(drawing.figure): drawing.svg for drawing in drawings.values()}

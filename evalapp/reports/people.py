@@ -11,7 +11,7 @@ from evalapp.analysis.panel import in_order
 from evalapp.reports.columns import COUNTED
 from evalapp.reports.results import Results
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.blocks import Block, Table, Topic
+from evalapp.reports.sections.blocks import Block, ReportTable, Topic
 
 UNANSWERED = "answered no trial that counts"
 
@@ -75,7 +75,7 @@ class People:
         return int(self.roll["simulated"].sum())
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         if self.roll.empty:
             return []
         return [*([self._shift_table()] if self.shifts else []), self._roll_table()]
@@ -89,7 +89,7 @@ class People:
         blocks: list[Block] = [text, *self.results.notes, *self.tables]
         return Topic("Who took part", blocks)
 
-    def _roll_table(self) -> Table:
+    def _roll_table(self) -> ReportTable:
         roll = self.roll.sort_values("reason", key=lambda reason: reason == "", kind="stable")
         counts = roll["included"].map({True: "Yes", False: "No"})
         cells = {
@@ -102,11 +102,11 @@ class People:
         data = roll.reset_index()
         if self.results.identifiers is not None:
             data = data.merge(self.results.identifiers, how="left", on="participant")
-        return Table(
+        return ReportTable(
             "participants", "The participants, with any who were left out first.", data, cells
         )
 
-    def _shift_table(self) -> Table:
+    def _shift_table(self) -> ReportTable:
         data = pd.DataFrame(
             {"part": part, "figure": shift.figure}
             | shift.reported.row("reported")
@@ -121,4 +121,4 @@ class People:
             "With everyone": say.numbers(data["with_everyone"]),
             "Its interval": say.spans(data, "with_everyone"),
         }
-        return Table("exclusions", "How far the exclusions move each result.", data, cells)
+        return ReportTable("exclusions", "How far the exclusions move each result.", data, cells)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from evalapp.analysis.choices import binomial
+from evalapp.analysis.comparisons import binomial
 from evalapp.analysis.crossed import crossed_mean
 from evalapp.analysis.estimate import Estimate, holm, mean, t_interval
 from evalapp.analysis.panel import in_order
@@ -14,7 +14,15 @@ from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.reports.sections.blocks import Figure, Gauge, Headline, Section, Table, Tone, Topic
+from evalapp.reports.sections.blocks import (
+    Figure,
+    Gauge,
+    Headline,
+    ReportTable,
+    Section,
+    Tone,
+    Topic,
+)
 from evalapp.reports.sections.conditions import ON_GAUGE, Score, sounds_table
 from evalapp.reports.sections.listeners import comments_topic
 from evalapp.reports.sections.metrics import Relation
@@ -160,7 +168,7 @@ class AbxReport(MethodReport):
         )
         return Figure("conditions", caption, draw, plots.rows_height(len(shown)))
 
-    def _conditions_table(self) -> Table:
+    def _conditions_table(self) -> ReportTable:
         data = self.conditions
         cells = {"Condition": list(data["condition"])} | _cells(data)
         cells["Over listeners"] = say.spans(data, "panel")
@@ -171,14 +179,14 @@ class AbxReport(MethodReport):
             "Pooling tests whether all these listeners guessed. For other listeners, read the t "
             "interval over listeners, which needs two who differ."
         )
-        return Table("conditions", "Correct answers in each condition.", data, cells, note)
+        return ReportTable("conditions", "Correct answers in each condition.", data, cells, note)
 
-    def _listeners_table(self) -> Table:
+    def _listeners_table(self) -> ReportTable:
         data = self.listeners
         cells = {"Condition": list(data["condition"]), "Listener": list(data["participant"])}
         cells |= _cells(data) | {"p": say.p_values(data["p"])}
         note = "One-sided exact binomial tests. A dash means that no answer was decided."
-        return Table("listeners", "Each listener in each condition.", data, cells, note)
+        return ReportTable("listeners", "Each listener in each condition.", data, cells, note)
 
 
 def _cells(data: pd.DataFrame) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from evalapp.analysis.estimate import Estimate, mean, t_interval
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
-from evalapp.reports.sections.blocks import Headline, Section, Table, Topic
+from evalapp.reports.sections.blocks import Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
@@ -80,7 +80,7 @@ class Bs1116Report(MethodReport):
             headline = self.relation.headline()
         return replace(headline, detail=f"{headline.detail} {audible}")
 
-    def _expertise(self) -> Table:
+    def _expertise(self) -> ReportTable:
         grades = self.panel.by_sound(self.panel.scores).T
         low, high = t_interval(grades)
         data = pd.DataFrame(
@@ -103,7 +103,9 @@ class Bs1116Report(MethodReport):
         note = (
             "A listener whose interval is not below 0 may be guessing. Nobody is excluded for it."
         )
-        return Table("expertise", "How surely each listener heard impairments.", data, cells, note)
+        return ReportTable(
+            "expertise", "How surely each listener heard impairments.", data, cells, note
+        )
 
 
 REPORT = Bs1116Report

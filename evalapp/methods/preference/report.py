@@ -3,13 +3,13 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from evalapp.analysis.choices import bradley_terry
+from evalapp.analysis.comparisons import bradley_terry
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Fault, MethodReport, Part
-from evalapp.reports.sections.blocks import Section, Table, Topic
+from evalapp.reports.sections.blocks import ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
@@ -74,7 +74,7 @@ class PreferenceReport(MethodReport):
         analysis = f"{ANALYSIS} {self.conditions.analysis} {self.relation.analysis()}".strip()
         return Section(headline, topics, values, analysis)
 
-    def _scores(self) -> Table:
+    def _scores(self) -> ReportTable:
         frames = []
         by_name = dict(iter(self.votes.groupby("trial")))
         for trial in self.panel.trials:
@@ -98,9 +98,11 @@ class PreferenceReport(MethodReport):
             f"Scores are log odds, centred in each trial, with {PENALTY}: without that penalty a "
             "sound that always won would have no finite score."
         )
-        return Table("scores", "Each sound’s wins and Bradley–Terry score.", data, cells, note)
+        return ReportTable(
+            "scores", "Each sound’s wins and Bradley–Terry score.", data, cells, note
+        )
 
-    def _pairs(self) -> Table:
+    def _pairs(self) -> ReportTable:
         once = self.votes[self.votes["stimulus"] < self.votes["opponent"]]
         data = once.groupby(list(self.judged))["preferred"].agg(wins="sum", n="count").reset_index()
         cells = {
@@ -109,7 +111,7 @@ class PreferenceReport(MethodReport):
             "Opponent": list(data["opponent"]),
             "Wins": [f"{wins:g} of {n}" for wins, n in zip(data["wins"], data["n"], strict=True)],
         }
-        return Table("pairs", "How often each stimulus beat each opponent.", data, cells)
+        return ReportTable("pairs", "How often each stimulus beat each opponent.", data, cells)
 
 
 REPORT = PreferenceReport

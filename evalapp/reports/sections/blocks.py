@@ -21,7 +21,7 @@ Tone = Literal["yes", "partly", "no", "neutral"]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """`data` at full precision for the exports, and `cells`, by heading, as people read them."""
 
     name: str
@@ -66,7 +66,7 @@ class Players:
     sounds: dict[str, Path]
 
 
-Block = str | Table | Figure | Players
+Block = str | ReportTable | Figure | Players
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,15 @@ from evalapp.analysis.estimate import Array, Estimate
 from evalapp.analysis.panel import Panel
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.blocks import Block, Cells, Figure, Gauge, Headline, Table, Topic
+from evalapp.reports.sections.blocks import (
+    Block,
+    Cells,
+    Figure,
+    Gauge,
+    Headline,
+    ReportTable,
+    Topic,
+)
 
 MOST_COMPARED = 40  # conditions, which make 780 pairs
 TOO_MANY = f"Over {MOST_COMPARED} conditions are not compared in pairs."
@@ -51,7 +59,7 @@ class Score:
         }
 
 
-def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) -> Table:
+def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) -> ReportTable:
     """A row for each sound. `extra` adds columns of counts, in the order of `panel.sounds`."""
     data = sound_summary(panel)
     cells = {"Sound": say.sound_labels(data)} | score.cells(data)
@@ -61,7 +69,7 @@ def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) 
     note = "These are t intervals over listeners. A dash means one listener, or no variation."
     if extra is not None:
         note += f" Counts are of the ratings {extra.columns[0]} to {extra.columns[-1]}, in order."
-    return Table("sounds", f"{say.capital(score.name)} of each sound.", data, cells, note)
+    return ReportTable("sounds", f"{say.capital(score.name)} of each sound.", data, cells, note)
 
 
 def by_trial(sounds: pd.DataFrame) -> dict[str, Any]:
@@ -157,7 +165,7 @@ class Conditions:
         draw = partial(plots.spreads, scores=shown, summary=summary, axis=axis)
         return Figure("conditions", caption, draw, 0.9 + 0.34 * len(shown))
 
-    def _table(self) -> Table:
+    def _table(self) -> ReportTable:
         data = self.summary
         cells = {"Condition": list(data["condition"]), "Trials": say.numbers(data["trials"], 0)}
         cells |= self.score.cells(data)
@@ -168,7 +176,7 @@ class Conditions:
             "listener, one trial or no variation."
         )
         caption = f"{say.capital(self.score.name)} by condition."
-        return Table("conditions", caption, data, cells, note)
+        return ReportTable("conditions", caption, data, cells, note)
 
     def _comparison(self) -> list[Block]:
         pairs, digits = self.pairs, self.score.digits
@@ -188,5 +196,5 @@ class Conditions:
         differing = int((pairs["p_holm"] < 0.05).sum())
         return [
             f"Pairs that differ after Holm’s adjustment: {differing} of {len(pairs)}.",
-            Table("condition_pairs", "Differences between conditions.", pairs, cells, note),
+            ReportTable("condition_pairs", "Differences between conditions.", pairs, cells, note),
         ]

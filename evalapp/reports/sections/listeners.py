@@ -10,7 +10,7 @@ from evalapp.analysis.prediction import Prediction
 from evalapp.analysis.retest import Retest, retest
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
-from evalapp.reports.sections.blocks import Block, Table, Topic
+from evalapp.reports.sections.blocks import Block, ReportTable, Topic
 
 HEADINGS = {
     "rho": "ρ with the metric",
@@ -32,7 +32,7 @@ def listeners_topic(
     return Topic("Listeners", [_table(part, prediction, score, judged), *filter(None, effects)])
 
 
-def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]) -> Table:
+def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]) -> ReportTable:
     panel, rows = prediction.panel, part.rows
     data = pd.DataFrame(index=pd.Index(panel.listeners, name="participant"))
     data["trials"] = np.isfinite(panel.scores).any(axis=2).sum(axis=1)
@@ -50,7 +50,7 @@ def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]
             cells[heading] = say.numbers(data[name], 1 if name == "median_seconds" else 2)
     note = "A dash means too few answers or listeners, or no variation."
     note += " No trial was repeated, so there is no retest." if repeats.empty else ""
-    return Table("listeners", "Each listener’s consistency.", data.reset_index(), cells, note)
+    return ReportTable("listeners", "Each listener’s consistency.", data.reset_index(), cells, note)
 
 
 def _retests(rows: pd.DataFrame, score: str, judged: Sequence[str]) -> pd.DataFrame:
@@ -90,5 +90,5 @@ def comments_topic(part: Part) -> Topic:
         "Listener": list(data["participant"]),
         "Comment": list(data["comment"]),
     }
-    blocks: list[Block] = [Table("comments", "What listeners wrote.", data, cells)]
+    blocks: list[Block] = [ReportTable("comments", "What listeners wrote.", data, cells)]
     return Topic("Comments", blocks if len(data) else [])

@@ -15,7 +15,7 @@ from evalapp.analysis.prediction import Prediction, WithinTrials
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
-from evalapp.reports.sections.blocks import Block, Figure, Headline, Players, Table, Topic
+from evalapp.reports.sections.blocks import Block, Figure, Headline, Players, ReportTable, Topic
 from evalapp.reports.sections.headline import ceiling, metric_headline, metric_values
 
 ALIKE = 0.9  # rho between two metrics above which sounds can hardly separate them
@@ -124,7 +124,9 @@ class Relation:
         return [
             self._league_finding(league, overlaps),
             self._league_plot(league, labels),
-            Table("metrics", "The metrics, best first.", league.assign(added=added), cells, note),
+            ReportTable(
+                "metrics", "The metrics, best first.", league.assign(added=added), cells, note
+            ),
             _overlap_table(overlaps),
         ]
 
@@ -206,16 +208,16 @@ def _metric_list(metrics: list[str]) -> str:
     return say.listed([say.metric_name(metric) for metric in metrics], most=10)
 
 
-def _overlap_table(overlaps: pd.DataFrame) -> Table:
+def _overlap_table(overlaps: pd.DataFrame) -> ReportTable:
     cells = {"Metric": [f"{i}. {say.metric_label(m)}" for i, m in enumerate(overlaps, 1)]}
     for i, metric in enumerate(overlaps.columns[:-1], 1):
         cells[str(i)] = [""] * i + say.numbers(overlaps[metric][i:])
     data = overlaps.rename_axis(index="first", columns="second").stack().reset_index(name="rho")
     caption = "How far the metrics agree with each other on these sounds (ρ)."
-    return Table("metric_agreement", caption, data, cells)
+    return ReportTable("metric_agreement", caption, data, cells)
 
 
-def _dispute_table(pairs: pd.DataFrame) -> Table:
+def _dispute_table(pairs: pd.DataFrame) -> ReportTable:
     cells = {
         "Trial": list(pairs["trial"]),
         "Closer to listeners": list(pairs["listeners_choice"]),
@@ -225,4 +227,4 @@ def _dispute_table(pairs: pd.DataFrame) -> Table:
         "p": say.p_values(pairs["p"]),
     }
     note = "p is a two-sided sign test, and only descriptive: the pairs were picked for it."
-    return Table("disputes", "Disputed pairs, clearest first.", pairs, cells, note)
+    return ReportTable("disputes", "Disputed pairs, clearest first.", pairs, cells, note)

@@ -15,7 +15,7 @@ from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Fault, MethodReport, Part
-from evalapp.reports.sections.blocks import Block, Figure, Headline, Section, Table, Topic
+from evalapp.reports.sections.blocks import Block, Figure, Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
@@ -59,7 +59,7 @@ class Scale:
         return counts.reindex(sounds, columns=points).fillna(0).astype(int).reset_index(drop=True)
 
     @cached_property
-    def sounds(self) -> Table:
+    def sounds(self) -> ReportTable:
         return sounds_table(self.panel, self.score, self.counts)
 
     @cached_property
@@ -230,13 +230,17 @@ class RatingsReport(MethodReport):
         drawn = caption + f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else ""
         height = max(plots.rows_height(len(means)), 2.2)
         figure = Figure("profile", drawn, partial(plots.profile, means=shown), height)
-        return Topic("Profile across scales", [figure, Table("profile", caption, data, cells)])
+        return Topic(
+            "Profile across scales", [figure, ReportTable("profile", caption, data, cells)]
+        )
 
 
 def _of_scale(topic: Topic, scale: str) -> Topic:
     """A topic whose title, tables and figures say which scale they concern."""
     blocks = [
-        replace(block, name=f"{scale}_{block.name}") if isinstance(block, Table | Figure) else block
+        replace(block, name=f"{scale}_{block.name}")
+        if isinstance(block, ReportTable | Figure)
+        else block
         for block in topic.blocks
     ]
     return Topic(f"{scale}: {topic.title[0].lower()}{topic.title[1:]}", blocks)

@@ -13,7 +13,7 @@ from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
-from evalapp.reports.sections.blocks import Block, Figure, Table
+from evalapp.reports.sections.blocks import Block, Figure, ReportTable
 
 P_NOTES = {
     "exact": f"exact two-sided p (by Monte Carlo beyond {EXACT_UP_TO} sounds)",
@@ -75,7 +75,7 @@ class Trials:
         )
         return [Figure("rho", caption, draw, height), self._rho_table(), pooled]
 
-    def _rho_table(self) -> Table:
+    def _rho_table(self) -> ReportTable:
         listeners, trials = self.panel.listeners, self.panel.trials
         i, t = np.nonzero(self.answered)
         names = {"participant": np.take(listeners, i), "trial": np.take(trials, t)}
@@ -94,11 +94,11 @@ class Trials:
             f"In brackets, {P_NOTES[self.part.p_values]}; * p < 0.05, ** p < 0.01. A single cell’s "
             "p is descriptive. A dash means that the answers or the metric did not vary."
         )
-        return Table(
+        return ReportTable(
             "rho", "Spearman’s ρ with the metric, by listener and trial.", data, cells, note
         )
 
-    def agreement_table(self) -> Table:
+    def agreement_table(self) -> ReportTable:
         data = self.agreement
         cells = {
             "Trial": list(data["trial"]),
@@ -114,7 +114,7 @@ class Trials:
         for why, trials in data[data["why"] != ""].groupby("why")["trial"]:
             note += f" Dashes for {say.listed(list(trials))}: {why}."
         caption = "Agreement between listeners in each trial."
-        return Table("reliability", caption, data.drop(columns="why"), cells, note)
+        return ReportTable("reliability", caption, data.drop(columns="why"), cells, note)
 
 
 def _starred(rho: float, p: float) -> str:

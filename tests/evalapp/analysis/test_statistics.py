@@ -12,8 +12,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import optimize, special, stats
 
 from evalapp.analysis import reliability
-from evalapp.analysis.choices import binomial, bradley_terry
-from evalapp.analysis.comparisons import screen_effect
+from evalapp.analysis.comparisons import binomial, bradley_terry, screen_effect
 from evalapp.analysis.correlation import overall_p, p_values, spearman, tie_close
 from evalapp.analysis.crossed import cautious, components, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import holm

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from evalapp import methods
 from evalapp.reports import export_bytes
-from evalapp.reports.sections.blocks import Table
+from evalapp.reports.sections.blocks import ReportTable
 from tests.panels import ERROR, answers, report_on
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -24,7 +24,7 @@ def words(report):
         headline = part.section.headline
         texts += [headline.verdict, headline.detail, *headline.cautions]
         texts += [block for block in part.section.blocks() if isinstance(block, str)]
-    for table in report.named(Table).values():
+    for table in report.named(ReportTable).values():
         texts += [table.note, *(cell for column in table.cells.values() for cell in column)]
     return " ".join(texts)
 
