@@ -1,9 +1,13 @@
 """Answers tables of simulated listeners, for every method."""
 
+import json
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 
-from evalapp.reports import build_report, read_results
+from evalapp.reports import build_report, export_bytes, read_results
+from evalapp.reports.sections.blocks import ReportTable
 from matcher.common.tables import write_csv
 
 ERROR = "relative_spectral_error"
@@ -60,4 +64,23 @@ def saved(rows, folder, name="table.csv"):
 
 
 def report_on(rows, folder, **options):
-    return build_report(read_results(saved(rows, folder), **options))
+    """Each option goes to whichever of `read_results` and `build_report` takes it."""
+    names = signature(build_report).parameters.keys() - {"method"}
+    building = {name: options.pop(name) for name in names & options.keys()}
+    return build_report(read_results(saved(rows, folder), **options), **building)
+
+
+def first_part(report):
+    return json.loads(export_bytes(report, "report.json"))["parts"][0]
+
+
+def words(report):
+    """All that a reader is told, without drawing the figures."""
+    texts = []
+    for part in report.parts:
+        headline = part.section.headline
+        texts += [headline.verdict, headline.detail, *headline.cautions]
+        texts += [block for block in part.section.blocks() if isinstance(block, str)]
+    for table in report.named(ReportTable).values():
+        texts += [table.note, *(cell for column in table.cells.values() for cell in column)]
+    return " ".join(texts)

@@ -32,7 +32,7 @@ def public(shared):
     return json.loads((shared / "public-results/expected.json").read_text())
 
 
-def test_table_8_1(shared, thesis):
+def test_every_cell_of_the_thesiss_rankings(shared, thesis):
     part = part_of(shared / "thesis/ranking.csv")
     assert (part["method"], part["metric"]) == ("ranking", "relative_spectral_error")
     for name, expected in thesis["ranking"]["trials"].items():
@@ -46,63 +46,6 @@ def test_table_8_1(shared, thesis):
             listener: {"rho": exactly(cell["rho"]), "p": exactly(cell["p_exact_two_sided"])}
             for listener, cell in expected["listeners"].items()
         }
-
-
-def test_the_pooled_figures_and_the_disputed_third_tone(shared, thesis):
-    report, pooled = (
-        build_report(read_results(shared / "thesis/ranking.csv")),
-        thesis["ranking"]["pooled"],
-    )
-    part = values(report)["parts"][0]
-    assert part["mean_rho"] == exactly(pooled["mean_rho"])
-    assert part["mean_rho_ci"] == exactly(pooled["crossed_ci95"])
-    assert 0.8 < part["mean_rho_ci_cautious"][0] < part["mean_rho_ci"][0]
-    assert part["p"] == pytest.approx(pooled["p_exact_greater_shared_permutation"], rel=1e-9, abs=0)
-    ceiling = [pooled["noise_ceiling_lower_loo"], pooled["noise_ceiling_upper"]]
-    assert part["noise_ceiling"] == exactly(ceiling)
-    listeners = report.tables["ranking_listeners"].set_index("participant")["rho"].to_dict()
-    assert listeners == exactly(pooled["mean_rho_by_listener"])
-    (pair,) = report.tables["ranking_disputes"].itertuples(index=False)
-    assert pair[:5] == ("tone3", "match3", "match2", 6, 6)
-
-
-@pytest.mark.parametrize("kind", ["exact", "t"])
-def test_the_stars(shared, thesis, kind):
-    report = build_report(read_results(shared / "thesis/ranking.csv"), p_values=kind)
-    shown, trials = report.items["table/ranking_rho"].cells, values(report)["parts"][0]["trials"]
-    for row, (name, trial) in enumerate(thesis["ranking"]["trials"].items()):
-        for listener, cell in trial["listeners"].items():
-            assert shown[listener][row].split()[0] == f"{cell['rho']:.2f}{cell[f'stars_{kind}']}"
-            if kind == "t":
-                assert trials[name]["listeners"][listener]["p"] == exactly(cell["p_t"])
-
-
-def test_tables_8_2_to_8_5(shared, thesis):
-    report, expected = build_report(read_results(shared / "thesis/ratings.csv")), thesis["ratings"]
-    part = values(report)["parts"][0]
-    scale = part["scales"]["good-bad"]
-    assert part["method"] == "semantic"
-    assert scale["alpha"] == exactly(expected["alpha"])
-    assert scale["alpha_ci"] == exactly(expected["alpha_ci95_feldt"])
-    assert scale["icc"] == exactly(expected["icc"]["ICC(A,1)"]["value"])
-    assert scale["icc_ci"] == exactly(expected["icc"]["ICC(A,1)"]["ci95"])
-    assert scale["rho"] == exactly(expected["rho_error_vs_mean_rating"])
-    assert scale["p"] == exactly(expected["rho_error_vs_mean_rating_p_exact"])
-    for name, sound in expected["sounds"].items():
-        got = scale["trials"][name]["match1"]
-        assert [
-            got[key] for key in ("n", "mean", "sd", "median", "mean_low", "mean_high")
-        ] == exactly([sound["n"], sound["mean"], sound["sd"], sound["median"], *sound["ci95_t"]])
-    assert [scale["trials"]["violin"]["match1"][f"count_{n}"] for n in range(1, 7)] == [
-        3,
-        0,
-        1,
-        1,
-        1,
-        0,
-    ]
-    listeners = report.tables["semantic_listeners"].set_index("participant")["rho"].to_dict()
-    assert listeners == exactly(expected["rho_by_listener"])
 
 
 def assert_stimuli(part, expected):

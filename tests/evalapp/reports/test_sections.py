@@ -11,26 +11,9 @@ from hypothesis import strategies as st
 
 from evalapp import methods
 from evalapp.reports import export_bytes
-from evalapp.reports.sections.blocks import ReportTable
-from tests.panels import ERROR, answers, report_on
+from tests.panels import ERROR, answers, first_part, report_on, words
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def words(report):
-    """All that a reader is told, without drawing the figures."""
-    texts = []
-    for part in report.parts:
-        headline = part.section.headline
-        texts += [headline.verdict, headline.detail, *headline.cautions]
-        texts += [block for block in part.section.blocks() if isinstance(block, str)]
-    for table in report.named(ReportTable).values():
-        texts += [table.note, *(cell for column in table.cells.values() for cell in column)]
-    return " ".join(texts)
-
-
-def first_part(report):
-    return json.loads(export_bytes(report, "report.json"))["parts"][0]
 
 
 @pytest.mark.parametrize("method", methods.NAMES)
