@@ -4,10 +4,13 @@ import csv
 import io
 import math
 import re
+import sys
 import unicodedata
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -17,11 +20,13 @@ from matcher.common.errors import MatcherError
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
 MAX_COLUMNS = 1000
 HEADER_ROWS = 50  # how far down the header may stand
+LISTED = 12  # columns in one message
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_MARKUP = re.compile(r"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Row = tuple[int, list[str]]  # the number that an editor shows, and the cells
@@ -35,13 +40,16 @@ class TableError(MatcherError, ValueError):
 class Table:
     """Columns of text, so that `007` and `NA` stay as typed.
 
-    Columns are named by `column_key`. `rows` holds each record's row number in the file.
+    Columns are named by `column_key`. `rows` holds each record's row number in the file,
+    `headings` each column's name as typed, and `unnamed` the columns with none, by their number.
     """
 
     source: str
     columns: dict[str, list[str]]
     rows: list[int]
     separator: str = ","
+    headings: dict[str, str] = field(default_factory=dict)
+    unnamed: dict[int, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,13 +62,15 @@ class Table:
         """Refuse a table that lacks any of these columns."""
         for name in names:
             if name not in self.columns:
-                found = ", ".join(self.columns)
+                found = listed(self.columns)
                 raise TableError(f"{self.source}: no column is called {name!r}; it has {found}")
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of what a column holds is numbers."""
-        cells = [cell for cell in self.columns[name] if cell.casefold() not in MISSING]
-        return 2 * sum(bool(_NUMBER.fullmatch(_plain(cell))) for cell in cells) > len(cells)
+        counts = Counter(self.columns[name])
+        filled = {cell: n for cell, n in counts.items() if cell.casefold() not in MISSING}
+        numeric = sum(n for cell, n in filled.items() if _NUMBER.fullmatch(_plain(cell)))
+        return 2 * numeric > sum(filled.values())
 
     def numbers(self, name: str) -> list[float]:
         """A column as numbers, with NaN for an empty cell. Decimal commas are understood."""
@@ -95,10 +105,16 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", _plain(heading).strip().casefold())
 
 
+def listed(names: Collection[str]) -> str:
+    """Names for a message, which stays short however many and long they are."""
+    shown = [name if len(name) <= 40 else f"{name[:39]}…" for name in islice(names, LISTED)]
+    return ", ".join(shown) + f" and {len(names) - LISTED:,} more" * (len(names) > LISTED)
+
+
 def read_table(
     source: str | Path | BinaryIO, *, name: str | None = None, expect: Collection[str] = ()
 ) -> Table:
-    """Read CSV or TSV in UTF-8, or an Excel workbook, from a path or a binary file.
+    """Read CSV, TSV or an Excel workbook, from a path or a binary file.
 
     Separators, blank rows and a title above the header make no difference. `expect` lists column
     names that help to find the header, and the sheet; `name` is what messages call the file.
@@ -108,13 +124,10 @@ def read_table(
     try:
         if data.startswith(b"PK\x03\x04"):
             return _best(name, [("", rows) for rows in _sheets(data, name)], expect)
-        text = data.decode("utf-8-sig")
+        text = _decoded(data)
+        if _MARKUP.match(text):
+            raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
         return _best(name, [(mark, _records(text, mark)) for mark in ",;\t"], expect)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise TableError(
-            f"{name}, row {line}: this is not UTF-8 text; save the file as CSV UTF-8 or as .xlsx"
-        ) from error
     except csv.Error as error:
         raise TableError(f"{name}: cannot be read as a table: {error}") from error
 
@@ -124,6 +137,8 @@ def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[obje
 
     None and NaN become empty cells. Open a file with `encoding="utf-8", newline=""`.
     """
+    if file is not sys.stdout:  # which a script may be reading
+        file.write("\N{BYTE ORDER MARK}")  # or Excel takes UTF-8 for the local code page
     writer = csv.writer(file)
     writer.writerow(map(_written, columns))
     writer.writerows(map(_written, row) for row in rows)
@@ -163,6 +178,13 @@ def _check_size(size: int, name: str) -> None:
         raise TableError(f"{name}: a table may hold at most {MAX_BYTES // 10**6} MB")
 
 
+def _decoded(data: bytes) -> str:
+    """Excel saves text as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
 def _records(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
@@ -184,8 +206,9 @@ def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
 
 
 def _filled(records: Iterator[list[str]]) -> Iterator[Row]:
+    cell = cache(_cell)  # so that equal cells, which most are, share one string
     for number, record in enumerate(records, 1):
-        if any(cells := [_cell(text) for text in record]):
+        if any(cells := list(map(cell, record))):
             yield number, cells
 
 
@@ -196,7 +219,7 @@ def _best(
 
     def merit(cells: list[str]) -> tuple[int, int]:
         known = len({column_key(cell) for cell in cells}.intersection(expect))
-        return known, sum(map(bool, cells))
+        return known, max(place for place, cell in enumerate(cells) if cell)
 
     candidates = []
     for separator, records in readings:
@@ -219,10 +242,17 @@ def _table(name: str, header: Row, body: list[Row], separator: str) -> Table:
                 f"{name}, row {number}: there are more cells than the header's {len(keys)}; "
                 f"put quotes around any cell that holds {separator or ','!r}"
             )
-    columns = {}
-    for place, key in enumerate(keys):
-        if key in columns:
-            raise TableError(f"{name}, row {header[0]}: two columns are called {key!r}")
-        if key:
-            columns[key] = [cells[place] if place < len(cells) else "" for _, cells in body]
-    return Table(name, columns, [number for number, _ in body], separator)
+    table = Table(name, {}, [number for number, _ in body], separator)
+    for place, (key, heading) in enumerate(zip(keys, header[1], strict=True)):
+        if key in table.columns:
+            raise TableError(
+                f"{name}, row {header[0]}: two columns are called {listed([key])!r}; "
+                "give each a heading of its own"
+            )
+        if key or place < MAX_COLUMNS:
+            column = [cells[place] if place < len(cells) else "" for _, cells in body]
+            if key:
+                table.columns[key], table.headings[key] = column, heading
+            elif any(column):
+                table.unnamed[place + 1] = column
+    return table

@@ -54,6 +54,8 @@ def test_the_sheet_with_the_expected_columns_is_read(tmp_path):
         ("a;b\n1;1.500\n1;2,5\n", "row 3: .* decimals or thousands"),
         ("a,b\n1,0,5\n", "row 2: there are more cells"),
         ("a,b,B\n1,2,3\n", "row 1: two columns are called 'b'"),
+        ('<r><sound id="s0"/></r>', "t.csv: this is XML, HTML or JSON, not a table"),
+        ('[{"a": 1, "b": 2}]', "not a table"),
         ("PK\x03\x04 broken", "not an .xlsx workbook"),
     ],
 )
@@ -62,9 +64,19 @@ def test_faults_name_the_row_and_cause(text, message):
         read(text, expect=["a"]).numbers("b")
 
 
-def test_other_encodings_missing_files_and_huge_files_are_refused(tmp_path, monkeypatch):
-    with pytest.raises(TableError, match="row 2: this is not UTF-8"):
-        read_table(io.BytesIO("a\nNoë\n".encode("cp1252")))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_each_of_excels_encodings_is_read(encoding):
+    table = read_table(io.BytesIO("Nöm\tb\nflûte – 5 €\t1\n".encode(encoding)))
+    assert table.columns == {"nöm": ["flûte – 5 €"], "b": ["1"]}
+
+
+def test_a_header_may_have_gaps():
+    table = read(",File,,A-old.wav\nMy test,today,yes,70\n")
+    assert table.headings == {"file": "File", "a_old.wav": "A-old.wav"}
+    assert table.unnamed == {1: ["My test"], 3: ["yes"]}
+
+
+def test_missing_files_and_huge_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(TableError, match="No such file"):
         read_table(tmp_path / "absent.csv")
     monkeypatch.setattr(tables, "MAX_BYTES", 5)
@@ -75,7 +87,7 @@ def test_other_encodings_missing_files_and_huge_files_are_refused(tmp_path, monk
 def test_formulas_are_written_as_text_and_numbers_as_numbers():
     file = io.StringIO()
     write_csv(file, ["=a"], [["=1+1"], ["@x"], [-1.5], [2.0], [math.nan]])
-    assert file.getvalue().split() == ["'=a", "'=1+1", "'@x", "-1.5", "2", '""']
+    assert file.getvalue().split() == ["\ufeff'=a", "'=1+1", "'@x", "-1.5", "2", '""']
 
 
 @given(st.text("'=+-@,;\"\n\t aé1"), st.floats(allow_nan=False, allow_infinity=False))
