@@ -17,11 +17,11 @@ from rich.table import Table
 from sqlalchemy import insert, select, text
 
 from evalapp.app import create_app
-from evalapp.console import keeping
 from evalapp.sittings import admission
 from evalapp.storage.tables import Answer, Sitting, Study, db, now
 from evalapp.studies.archive import write_archive
 from evalapp.studies.archive_merging import load_archive
+from evalapp.studies.catalogue import delete_study
 from tests.evalapp.console.acting import Experimenter
 from tests.support import new_study, part
 
@@ -81,9 +81,9 @@ def measure(app: Flask, admin: Experimenter, folder: Path, answers: int) -> dict
     with app.app_context():
         stored, archive = db.session.get_one(Study, study.id), folder / "archive.zip"
         times["write an archive"] = milliseconds(partial(write_archive, stored, archive))
-        keeping.delete_study(stored)
+        delete_study(stored)
         times["load it"] = milliseconds(partial(load_archive, archive))
-        keeping.delete_study(db.session.scalars(select(Study)).one())
+        delete_study(db.session.scalars(select(Study)).one())
     return times
 
 

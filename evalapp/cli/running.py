@@ -97,8 +97,7 @@ def add_metrics(
 @data_option
 def duplicate(name: str, new_name: str, data: Path) -> None:
     """Copy a study's design and sounds into a new draft."""
-    from evalapp.console.keeping import duplicate_study
-    from evalapp.studies.catalogue import find_study
+    from evalapp.studies.catalogue import duplicate_study, find_study
 
     with site(data):
         duplicate_study(find_study(name), new_name)
@@ -110,8 +109,8 @@ def duplicate(name: str, new_name: str, data: Path) -> None:
 @data_option
 def delete(name: str, yes: bool, data: Path) -> None:
     """Delete a study with all its answers."""
-    from evalapp.console.keeping import delete_study, what_goes_with
-    from evalapp.studies.catalogue import find_study
+    from evalapp.console.sittings import what_goes_with
+    from evalapp.studies.catalogue import delete_study, find_study
 
     with site(data):
         found = find_study(name)

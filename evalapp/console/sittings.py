@@ -8,11 +8,21 @@ from typing import Any, NamedTuple, TextIO
 
 from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 
-from evalapp.console.exports import discard_exports
+from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.sittings.admission import is_live
-from evalapp.storage.tables import HAS_COMMENT, Answer, AnyQuery, Recording, Sitting, Study, db
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import (
+    HAS_COMMENT,
+    Answer,
+    AnyQuery,
+    Invitation,
+    Recording,
+    Sitting,
+    Study,
+    db,
+)
 from evalapp.studies.catalogue import contents
 from matcher.common.tables import write_csv
 
@@ -113,7 +123,19 @@ def include(sitting: Sitting) -> None:
 def delete_simulated(study: Study) -> None:
     db.session.execute(delete(Sitting).filter_by(study_id=study.id, simulated=True))
     db.session.commit()
-    discard_exports(study)
+    data_folder().discard_exports(study.id)
+
+
+def what_goes_with(study: Study) -> str:
+    ours = Sitting.study_id == study.id
+    queries = {
+        "sitting": select(func.count()).where(ours),
+        "answer": select(func.count()).select_from(Answer).join(Sitting).where(ours),
+        "recording": select(func.count()).select_from(Recording).join(Sitting).where(ours),
+        "invitation": select(func.count()).where(Invitation.study_id == study.id),
+    }
+    counts = [counted(db.session.scalar(query) or 0, noun) for noun, query in queries.items()]
+    return f"{', '.join(counts)} and the study's own copy of its sounds"
 
 
 def commented(study: Study) -> AnyQuery:

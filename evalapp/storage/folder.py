@@ -1,5 +1,6 @@
 """The data folder, which holds all that an installation stores."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,10 @@ class DataFolder:
     def withdrawn(self) -> Path:
         """An empty file for each withdrawn sitting, so that no backup or archive brings it back."""
         return self.root / "withdrawn"
+
+    def discard_exports(self, study_id: str) -> None:
+        """They hold answers, so they go whenever any of the study's answers do."""
+        shutil.rmtree(self.exports / study_id, ignore_errors=True)
 
 
 def data_folder() -> DataFolder:

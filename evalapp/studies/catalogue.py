@@ -11,6 +11,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 
 from evalapp.errors import EvalappError
+from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
 from evalapp.studies.contents import Contents, Materials
@@ -92,6 +93,16 @@ def rename_study(study: Study, name: str) -> None:
     update_study(study, check_settings(renamed, Definition), own_sets(study))
 
 
+def duplicate_study(study: Study, name: str) -> Study:
+    """A draft with the same settings, sounds and added metrics, and no sittings."""
+    original = contents(study)
+    definition = check_settings(original.definition.model_dump() | {"name": name}, Definition)
+    copy = add_study(Contents(definition, original.materials))
+    copy.added_metrics = study.added_metrics
+    db.session.commit()
+    return copy
+
+
 def load_study(path: str | Path, *, state: StudyState = "open", replace: bool = False) -> Study:
     """Create the study of a `study.toml`, or with `replace` update the one of that name."""
     from evalapp.studies.materials import in_folder
@@ -154,10 +165,12 @@ def invite(study: Study, labels: list[str]) -> list[Invitation]:
 
 
 def delete_study(study: Study) -> None:
-    """Delete a study with its sittings, answers, recordings and invitations, and its sounds."""
+    """Delete a study, its sounds and every trace of its answers, short of backups and archives."""
     files = contents(study).materials.files()
     db.session.delete(study)
     db.session.commit()
+    data_folder().discard_exports(study.id)
+    empty_log(db.engine)
     for other in all_studies():
         files -= contents(other).materials.files()
     for file in files:

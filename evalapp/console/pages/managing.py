@@ -6,12 +6,13 @@ from flask import abort, flash, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from evalapp.console import access, accounts, keeping, loading
+from evalapp.console import access, accounts, loading, sittings
 from evalapp.console.pages.builder import free_name
 from evalapp.console.pages.site import blueprint, confirmation, go, me, page, study_route
 from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Account, Job, Role, Study, db
+from evalapp.studies import catalogue
 
 
 @study_route("/manage", "experimenter")
@@ -52,7 +53,7 @@ def remove_member(study: Study, account_id: str) -> ResponseReturnValue:
 
 @study_route("/duplicate", "experimenter", "POST")
 def duplicate(study: Study) -> ResponseReturnValue:
-    copy = keeping.duplicate_study(study, free_name(f"{study.name}-copy"))
+    copy = catalogue.duplicate_study(study, free_name(f"{study.name}-copy"))
     access.claim(copy, me())
     flash("This is a copy, with the same sounds and no sittings.")
     return go("design", study_id=copy.id)
@@ -62,13 +63,13 @@ def duplicate(study: Study) -> ResponseReturnValue:
 def delete_study(study: Study) -> ResponseReturnValue:
     if request.method != "POST":
         consequences = [
-            f"This deletes {keeping.what_goes_with(study)}.",
+            f"This deletes {sittings.what_goes_with(study)}.",
             "Its link stops working. Your stimulus sets stay.",
             "Only an archive or a backup could bring it back.",
         ]
         question = f"Delete the study “{study.name}”?"
         return confirmation(question, consequences, "Delete study", url_for(".manage"))
-    keeping.delete_study(study)
+    catalogue.delete_study(study)
     flash(f"The study “{study.name}” is deleted.")
     return go("home")
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from evalapp import reports
 from evalapp.app import create_app
-from evalapp.console import keeping, sittings
+from evalapp.console import sittings
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
@@ -280,4 +280,4 @@ def test_a_malformed_archive_loads_whole_or_not_at_all(app, laptop, tmp_path, da
             (study,) = catalogue.all_studies()
             study_results(study.name, simulated=True)
             assert len(stored(laptop, Sitting)) == 1
-            keeping.delete_study(study)
+            catalogue.delete_study(study)
