@@ -23,8 +23,7 @@ def archive() -> None:
 def export(study: str, out: Path | None, data: Path) -> None:
     """Write a study's archive. It holds recruitment identifiers and recordings."""
     from evalapp.console.wording import counted
-    from evalapp.studies.archive import write_archive
-    from evalapp.studies.archive_format import SUFFIX
+    from evalapp.studies.archive import SUFFIX, write_archive
     from evalapp.studies.catalogue import find_study
 
     with site(data):

@@ -10,9 +10,9 @@ from sqlalchemy import delete, insert, select, update
 
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db, new_token
-from evalapp.studies import archive_format as layout
+from evalapp.studies import archive as layout
 from evalapp.studies import catalogue, withdrawal
-from evalapp.studies.archive_format import ArchivedSitting
+from evalapp.studies.archive import ArchivedSitting
 from evalapp.studies.archive_reading import Archive, ArchiveError, open_archive
 from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Definition

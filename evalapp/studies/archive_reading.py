@@ -17,8 +17,8 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import Commented
 from evalapp.methods.page import REFERENCE, Page
 from evalapp.sittings.plans import make_plan
-from evalapp.studies import archive_format as layout
-from evalapp.studies.archive_format import ArchivedSitting, Header
+from evalapp.studies import archive as layout
+from evalapp.studies.archive import ArchivedSitting, Header
 from evalapp.studies.contents import Contents
 from evalapp.studies.materials import sound_name
 from matcher import MatcherError
