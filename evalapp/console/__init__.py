@@ -6,6 +6,8 @@ from evalapp.console import pages
 from evalapp.console.accounts import first_account_path
 from evalapp.console.pages.site import blueprint, logins
 from evalapp.jobs import worker
+from evalapp.storage import health
+from evalapp.studies import catalogue
 
 __all__ = ["first_account_path", "init_app", "pages", "worker"]
 
@@ -16,3 +18,5 @@ def init_app(app: Flask) -> None:
     # Not its `init_app`, whose hook would look at the session on every request of the site.
     app.login_manager = logins  # type: ignore[attr-defined]
     app.register_blueprint(blueprint)
+    with app.app_context():
+        health.watch_also(catalogue.missing_sound)

@@ -5,15 +5,15 @@ import os
 import sqlite3
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from flask import current_app
-from sqlalchemy import exc, select, text
+from sqlalchemy import exc, text
 
 from evalapp.storage.folder import data_folder
-from evalapp.storage.tables import Study, db
-from evalapp.studies.catalogue import contents
+from evalapp.storage.tables import db
 
 RECHECK_SECONDS = 2
 REMEMBERED_SECONDS = 10  # browsers retry every five, so a lasting fault is met again within this
@@ -85,6 +85,7 @@ class Fault:
 class _Watch:
     fault: Fault | None = None
     until: float = 0
+    also: Callable[[], Fault | None] = lambda: None
 
 
 def storage_fault() -> Fault | None:
@@ -95,8 +96,13 @@ def storage_fault() -> Fault | None:
     watch = _watch()
     if time.monotonic() >= watch.until:
         watch.until = time.monotonic() + RECHECK_SECONDS  # so that other threads do not join in
-        watch.fault = probe() or _missing_sound()
+        watch.fault = probe() or watch.also()
     return watch.fault
+
+
+def watch_also(check: Callable[[], Fault | None]) -> None:
+    """Have `storage_fault` look for what only the layers above know, such as a missing sound."""
+    _watch().also = check
 
 
 def remember(fault: Fault) -> None:
@@ -120,14 +126,6 @@ def probe() -> Fault | None:
             os.fsync(file.fileno())
     except (OSError, exc.SQLAlchemyError) as error:
         return diagnose(error) or Fault(UNWRITABLE, str(data_folder().root))
-    return None
-
-
-def _missing_sound() -> Fault | None:
-    stored = {path.name for path in data_folder().sounds.glob("*")}
-    for study in db.session.scalars(select(Study).where(Study.state.in_(["open", "paused"]))):
-        if missing := contents(study).materials.files() - stored:
-            return Fault(NO_SOUND, f"{data_folder().sounds / min(missing)}, of study {study.name}")
     return None
 
 

@@ -18,7 +18,7 @@ from sqlalchemy import Connection, Engine, delete, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.errors import EvalappError
-from evalapp.storage import engines, opening, schema, snapshots
+from evalapp.storage import engines, opening, schema, snapshots, wiping
 from evalapp.storage.folder import DataFolder
 from evalapp.storage.tables import Answer, Sitting, Study, db
 from evalapp.studies import withdrawal
@@ -88,7 +88,7 @@ def restore(
             for name in _files(unpacked):
                 with whole_file(folder.root / name) as partial:
                     (unpacked / name).replace(partial)
-            withdrawal.delete_sittings(source, withdrawal.withdrawn_sittings())
+            wiping.delete_rows(source, Sitting, withdrawal.withdrawn_sittings())
             source.commit()
             withdrawal.withdraw_again()  # the backup may know of some that this folder missed
             kept = _replace_rows(source)
@@ -103,6 +103,7 @@ def _opened(folder: DataFolder, url: str | None, *, restoring: bool = False) -> 
     opening.init_app(app, folder, url, restoring=restoring)
     with app.app_context(), opening.explaining_faults():
         try:
+            withdrawal.withdraw_again()
             yield
         finally:
             db.session.close()

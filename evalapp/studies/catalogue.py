@@ -13,6 +13,7 @@ from sqlalchemy.exc import IntegrityError
 from evalapp.errors import EvalappError
 from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
+from evalapp.storage.health import NO_SOUND, Fault
 from evalapp.storage.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
 from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
@@ -175,6 +176,15 @@ def delete_study(study: Study) -> None:
         files -= contents(other).materials.files()
     for file in files:
         (data_folder().sounds / file).unlink(missing_ok=True)
+
+
+def missing_sound() -> Fault | None:
+    """A sound that a running study plays, and that the data folder lacks."""
+    stored = {path.name for path in data_folder().sounds.glob("*")}
+    for study in db.session.scalars(select(Study).where(Study.state.in_(["open", "paused"]))):
+        if missing := contents(study).materials.files() - stored:
+            return Fault(NO_SOUND, f"{data_folder().sounds / min(missing)}, of study {study.name}")
+    return None
 
 
 def lock(study: Study) -> None:
