@@ -15,6 +15,15 @@ data_option = click.option(
     show_envvar=True,
     help="The data folder.",
 )
+address_option = click.option(
+    "--address",
+    default="http://127.0.0.1:8000",
+    envvar="EVALAPP_ADDRESS",
+    show_default=True,
+    show_envvar=True,
+    help="Where participants reach the site, for the links printed.",
+)
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 host_option = click.option(
     "--host",
     default="127.0.0.1",

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalapp.cli.account import yes_option
-from evalapp.cli.options import data_option, site
+from evalapp.cli.options import address_option, data_option, site, yes_option
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
@@ -15,14 +14,6 @@ if TYPE_CHECKING:
 
 name_argument = click.argument("name")
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-address_option = click.option(
-    "--address",
-    default="http://127.0.0.1:8000",
-    envvar="EVALAPP_ADDRESS",
-    show_default=True,
-    show_envvar=True,
-    help="Where participants reach the site, for the links printed.",
-)
 
 
 @click.group()
