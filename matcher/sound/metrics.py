@@ -52,6 +52,8 @@ class Metric:
     _: KW_ONLY
     analyse: Callable[[np.ndarray], Any] = _samples
     same_length: bool = False  # whether the sound is first cut or padded to the target's length
+    definition: str = ""  # completes "This metric is ..." in a paper
+    variant_of: str | None = None  # the metric that it is, with other settings
     name: str = ""  # of its column in manifests and tables; find_metric sets it
     version: str = ""  # changes with the content of the file that defines it, if one does
 
@@ -168,28 +170,76 @@ def _cents_apart(wanted: float | None, got: float | None) -> float:
     return NO_PITCH if got is None else round(1200 * _octaves_apart(wanted, got))
 
 
-_spectral = partial(Metric, same_length=True)
-
-
-def _error(label: str, **options: Any) -> Metric:
-    return _spectral(label, _spectral_error, analyse=partial(smoothed_spectra, **options))
+def _error_variant(label: str, difference: str, **options: Any) -> Metric:
+    return Metric(
+        label,
+        _spectral_error,
+        analyse=partial(smoothed_spectra, **options),
+        same_length=True,
+        definition=f"relative spectral error {difference}",
+        variant_of="relative_spectral_error",
+    )
 
 
 METRICS = {
-    "relative_spectral_error": _error("Relative spectral error"),
-    "unsmoothed_error": _error("Unsmoothed error", window=1),
-    "one_frame_error": _error("One-frame error", frames=1),
-    "ten_frame_error": _error("Ten-frame error", frames=10),
-    "multi_resolution_stft": _spectral(
-        "Multi-resolution STFT distance", _multi_resolution_stft, analyse=_spectrograms
+    "relative_spectral_error": Metric(
+        "Relative spectral error",
+        _spectral_error,
+        analyse=smoothed_spectra,
+        same_length=True,
+        definition="the Euclidean distance between smoothed magnitude spectra, divided by the norm "
+        "of the target’s and averaged over frames of 1,024 samples (Mitchell, 2010)",
     ),
-    "log_mel_distance": _spectral("Log-mel distance", _log_mel_distance, "dB", analyse=mel_powers),
-    "mfcc_distance": _spectral("MFCC distance", _mfcc_distance, analyse=mel_powers),
-    "centroid_difference": _spectral(
-        "Centroid difference", _octaves_apart, "octaves", analyse=_centroid
+    "unsmoothed_error": _error_variant("Unsmoothed error", "without smoothing", window=1),
+    "one_frame_error": _error_variant("One-frame error", "on the first frame alone", frames=1),
+    "ten_frame_error": _error_variant("Ten-frame error", "on ten evenly spaced frames", frames=10),
+    "multi_resolution_stft": Metric(
+        "Multi-resolution STFT distance",
+        _multi_resolution_stft,
+        analyse=_spectrograms,
+        same_length=True,
+        definition="spectral convergence plus the mean absolute difference of log magnitudes, "
+        "averaged over frames of 512, 1,024 and 2,048 samples",
     ),
-    "loudness_difference": Metric("Loudness difference", _loudness_difference, "LU"),
-    "pitch_difference": Metric("Pitch difference", _cents_apart, "cents", analyse=_pitch),
+    "log_mel_distance": Metric(
+        "Log-mel distance",
+        _log_mel_distance,
+        "dB",
+        analyse=mel_powers,
+        same_length=True,
+        definition="the mean absolute difference in decibels between 128-band mel spectrograms, "
+        "floored 80 dB below the target’s peak",
+    ),
+    "mfcc_distance": Metric(
+        "MFCC distance",
+        _mfcc_distance,
+        analyse=mel_powers,
+        same_length=True,
+        definition="the mean Euclidean distance between frames of mel-frequency cepstral "
+        "coefficients 1 to 19",
+    ),
+    "centroid_difference": Metric(
+        "Centroid difference",
+        _octaves_apart,
+        "octaves",
+        analyse=_centroid,
+        same_length=True,
+        definition="the interval in octaves between the centroids of the mean magnitude spectra",
+    ),
+    "loudness_difference": Metric(
+        "Loudness difference",
+        _loudness_difference,
+        "LU",
+        definition="the absolute difference of integrated loudness (ITU-R BS.1770)",
+    ),
+    "pitch_difference": Metric(
+        "Pitch difference",
+        _cents_apart,
+        "cents",
+        analyse=_pitch,
+        definition="the interval in cents between the fundamental frequencies, taken as an octave "
+        "for a sound that has none",
+    ),
 }
 
 MetricLike = str | PathLike[str] | Metric
