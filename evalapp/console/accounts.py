@@ -14,9 +14,9 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Account, StimulusSet, Ticket, db, new_id, new_token, now
-from matcher.common.errors import suggest
+from matcher.common.errors import no_such
 from matcher.common.files import distinct
-from matcher.common.settings import InvalidSettings, Problem
+from matcher.common.settings import mistake
 
 PREFIX = "/console"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 10, 1_000
@@ -27,11 +27,6 @@ NAME = re.compile(r"\w[\w.@+-]{0,99}")
 class SpentLink(EvalappError):
     def __init__(self) -> None:
         super().__init__("This link has been used or has expired. Ask for a new one.")
-
-
-def mistake(field: str, cause: str) -> InvalidSettings:
-    """An error that a form shows at one of its fields."""
-    return InvalidSettings("", [Problem((field,), None, cause)])
 
 
 def plain_name(typed: str) -> str:
@@ -54,9 +49,7 @@ def account_named(name: str) -> Account | None:
 def find_account(name: str) -> Account:
     if account := account_named(name):
         return account
-    names = [each.name for each in all_accounts()]
-    hint = suggest(name, names) if names else "there are none yet"
-    raise EvalappError(f"there is no account {name!r}; {hint}")
+    raise EvalappError(no_such("account", name, [each.name for each in all_accounts()]))
 
 
 def authenticate(name: str, password: str) -> Account | None:

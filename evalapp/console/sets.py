@@ -13,16 +13,15 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.exc import IntegrityError
 
 import matcher
-from evalapp.console.accounts import mistake
 from evalapp.console.uploads import Uploads, clear_forgotten
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Account, Job, StimulusSet, db, new_id
-from matcher.common.errors import suggest
+from matcher.common.errors import no_such
 from matcher.common.files import safe_name
-from matcher.common.settings import InvalidSettings, Settings, check_settings
+from matcher.common.settings import InvalidSettings, Settings, check_settings, mistake
 from matcher.sets.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -119,8 +118,7 @@ def ready_sets(account: Account | None) -> dict[str, StimulusSet]:
 def find_set(name: str, account: Account | None = None) -> StimulusSet:
     ready = ready_sets(account)
     if name not in ready:
-        hint = suggest(name, ready) if ready else "make one first"
-        raise EvalappError(f"you have no finished stimulus set {name!r}; {hint}")
+        raise EvalappError(no_such("finished stimulus set", name, ready))
     return ready[name]
 
 

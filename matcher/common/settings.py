@@ -1,19 +1,50 @@
 """Checked settings: every mistake is reported with its file, line, field and cause."""
 
+import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
-from matcher.common.errors import SettingError, suggest
+from matcher.common.errors import SettingError, no_such, suggest
 from matcher.common.files import read_text
 
 MAX_CHARACTERS = 1_000_000
 MAX_PROBLEMS = 10
+BACKSLASH_HINT = r"write a Windows path with forward slashes, or in single quotes: 'C:\sounds'"
+# What pydantic's kinds of error ask for, to follow "should be".
+WANTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a finite number",
+    "bool": "true or false",
+    "string": "text",
+    "path": "the path of a file or folder",
+    "list": "a list",
+    "tuple": "a list",
+    "set": "a list",
+    "dict": "a table of settings",
+    "model": "a table of settings",
+    "datetime": "a date and time",
+    "literal": "{expected}",
+    "greater_than": "more than {gt}",
+    "greater_than_equal": "at least {ge}",
+    "less_than": "less than {lt}",
+    "less_than_equal": "at most {le}",
+}
 
 Checked = TypeVar("Checked", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -47,47 +78,100 @@ class InvalidSettings(SettingError):
     def __str__(self) -> str:
         return "\n".join(problem.describe(self.source) for problem in self.problems)
 
+    def within(self, *place: str | int) -> "InvalidSettings":
+        """The same mistakes, seen from the settings that hold these at `place`."""
+        moved = [each._replace(path=place + each.path) for each in self.problems]
+        return InvalidSettings(self.source, moved)
+
     def located(self, path: str | PathLike[str]) -> "InvalidSettings":
         """The same mistakes, with their lines in the TOML file that the settings came from."""
-        return InvalidSettings(
-            str(path), _with_lines(self.problems, read_text(Path(path), MAX_CHARACTERS))
-        )
+        return self.located_in(read_text(Path(path), MAX_CHARACTERS), str(path))
+
+    def located_in(self, text: str, source: str = "") -> "InvalidSettings":
+        problems = self.problems[:MAX_PROBLEMS]
+        return InvalidSettings(source, [p._replace(line=_line_of(p.path, text)) for p in problems])
+
+
+def mistake(place: Place | str, cause: str) -> InvalidSettings:
+    """The error for one setting. A validator raises it to blame a field of its own model."""
+    return mistakes({(place,) if isinstance(place, str) else place: cause})
+
+
+def mistakes(causes: Mapping[Place, str]) -> InvalidSettings:
+    return InvalidSettings("", [Problem(place, None, cause) for place, cause in causes.items()])
 
 
 class Settings(BaseModel):
-    """The base of all settings: an unknown key is an error, never silently dropped."""
+    """The base of all settings.
+
+    An unknown key is an error, never silently dropped. Choices are taken in any letter case,
+    before any validator of a subclass sees them. A bad value raises InvalidSettings.
+    """
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _suggest_spellings(cls, data: Any, info: ValidationInfo) -> Any:
-        # pydantic's error for an unknown key does not say which keys were known.
-        if isinstance(data, dict) and isinstance(info.context, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            hints = info.context.setdefault("hints", {})
-            for key in [key for key in data if key not in known][:MAX_PROBLEMS]:
-                hints[key] = suggest(str(key), known)
-        return data
+    if not TYPE_CHECKING:
 
-    @model_validator(mode="before")
+        def __init__(self, /, **data):
+            try:
+                super().__init__(**data)
+            except ValidationError as error:
+                raise explain(error, data) from None
+
+        __init__.__pydantic_base_init__ = True  # or pydantic would call it for each nested table
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _ignore_case_of_choices(cls, data: Any) -> Any:
+    def _check(cls, data: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(data, dict):
-            return data
-        words = {key: value.lower() for key, value in data.items() if isinstance(value, str)}
-        return data | {
-            key: word
-            for key, word in words.items()
-            if key in cls.model_fields and word in _choices(cls.model_fields[key].annotation)
-        }
+            return validate(data)
+        choices = _choices_of(cls)
+        spelt = {key: _as_chosen(data[key], choices[key]) for key in choices.keys() & data.keys()}
+        try:
+            return validate(data | spelt)
+        except ValidationError as error:  # only here is it known which keys there are
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            raise explain(error, data, known=known) from None
 
 
-def _choices(annotation: Any) -> tuple[Any, ...]:
-    """The literal values that a type allows."""
+@cache
+def _choices_of(cls: type[BaseModel]) -> dict[str, dict[str, str]]:
+    """For each field that takes fixed words, those words by their lower case."""
+    found = {f.alias or name: _words(f.annotation) for name, f in cls.model_fields.items()}
+    return {key: {word.lower(): word for word in words} for key, words in found.items() if words}
+
+
+def _words(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
-        return get_args(annotation)
-    return tuple(choice for member in get_args(annotation) for choice in _choices(member))
+        return [each for each in get_args(annotation) if isinstance(each, str)]
+    return [word for member in get_args(annotation) for word in _words(member)]
+
+
+def _as_chosen(value: Any, words: Mapping[str, str]) -> Any:
+    if isinstance(value, list):
+        return [each if isinstance(each, list) else _as_chosen(each, words) for each in value]
+    return words.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+def spelt(pattern: str, rule: str) -> AfterValidator:
+    """Annotates text that must match `pattern`. `rule` says so in words: "may hold only digits"."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{rule}, not {text!r:.60}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _check_typed_path(path: Any) -> Any:
+    if isinstance(path, str) and re.search(r"[\b\f\n\r\t]", path):
+        raise ValueError(f"a backslash has turned part of it into a control code; {BACKSLASH_HINT}")
+    return path
+
+
+# Annotates a path in TOML, which reads "sounds\tone.wav" as "sounds", a tab and "one.wav".
+TypedPath = BeforeValidator(_check_typed_path)
 
 
 def read_settings(path: str | PathLike[str], cls: type[Checked]) -> Checked:
@@ -100,37 +184,61 @@ def parse_settings(text: str, cls: type[Checked], *, source: str = "") -> Checke
     if len(text) > MAX_CHARACTERS:
         raise InvalidSettings(source, [Problem((), None, f"over {MAX_CHARACTERS:,} characters")])
     try:
-        return check_settings(tomllib.loads(text), cls, source=source)
+        return check_settings(tomllib.loads(text), cls)
     except InvalidSettings as error:
-        problems = _with_lines(error.problems, text)
+        raise error.located_in(text, source) from None
     except RecursionError:
-        problems = [Problem((), None, "nested too deeply")]
+        problem = Problem((), None, "nested too deeply")
     except ValueError as error:
-        cause, _, place = str(error).partition(" (at line ")
-        line = int(place.split(",")[0]) if place else None
-        problems = [Problem((), line, f"not valid TOML: {cause}")]
-    raise InvalidSettings(source, problems)
+        problem = _not_toml(error, text)
+    raise InvalidSettings(source, [problem])
+
+
+def _not_toml(error: ValueError, text: str) -> Problem:
+    cause, _, place = str(error).partition(" (at line ")  # tomllib has no `lineno` before 3.14
+    line = int(place.split(",")[0]) if place else None
+    typed = text.split("\n")[line - 1] if line else ""
+    if re.search(r'"[^"]*\\[^"\\]', typed) and re.search("hex|scape", cause):
+        cause = f"a backslash between double quotes begins a code; {BACKSLASH_HINT}"
+    elif re.search(r"[=\[,]\s*[“”„‘’]", typed):
+        cause = 'it has curly quotes, as word processors make; use straight ones (")'
+    return Problem((), line, f"not valid TOML: {cause}")
 
 
 def check_settings(data: Any, cls: type[Checked], *, source: str = "") -> Checked:
     """Check settings that are already plain data: a form, JSON or keyword arguments."""
-    hints: dict[str, str] = {}
     try:
-        return cls.model_validate(data, context={"hints": hints})
+        return cls.model_validate(data)
     except ValidationError as error:
-        details = error.errors(include_url=False)
+        raise explain(error, data, source=source) from None
+
+
+def explain(
+    error: ValidationError, data: Any, *, source: str = "", known: Sequence[str] = ()
+) -> InvalidSettings:
+    """pydantic's findings about `data`, in plain words. `known` are the keys that it may have."""
     # A misspelt key comes first, since it often explains a missing one.
-    details.sort(key=lambda each: each["type"] != "extra_forbidden")
-    problems = [problem for each in details for problem in _problems(each, data, hints)]
-    raise InvalidSettings(source, list(dict.fromkeys(problems))[:MAX_PROBLEMS])
+    details = sorted(error.errors(include_url=False), key=lambda d: d["type"] != "extra_forbidden")
+    by_place = defaultdict(list)  # a value that fits no member of a union fails once for each
+    for detail in details[: 10 * MAX_PROBLEMS]:
+        by_place[_path(detail, data)].append(detail)
+    problems = [
+        each for place, found in by_place.items() for each in _problems(place, found, known)
+    ]
+    return InvalidSettings(source, list(dict.fromkeys(problems))[:MAX_PROBLEMS])
 
 
-def _problems(detail: ErrorDetails, data: Any, hints: Mapping[Any, str]) -> list[Problem]:
-    path = _path(detail, data)
-    inner = detail.get("ctx", {}).get("error")
-    if isinstance(inner, InvalidSettings):  # a validator that checked a table of its own
-        return [each._replace(path=path + each.path) for each in inner.problems]
-    return [Problem(path, None, _cause(detail, hints))]
+def _problems(place: Place, details: list[ErrorDetails], known: Sequence[str]) -> list[Problem]:
+    for detail in details:
+        inner = detail.get("ctx", {}).get("error")
+        if isinstance(inner, InvalidSettings):  # a table of its own, already explained
+            return inner.within(*place).problems
+        if cause := _cause(detail, known):
+            return [Problem(place, None, cause)]
+    wanted = " or ".join(dict.fromkeys(filter(None, map(_wanted, details))))
+    given = details[0]["input"]
+    instead = f", not {given!r:.60}" if isinstance(given, str | int | float) else ""
+    return [Problem(place, None, f"should be {wanted or 'in another form'}{instead}")]
 
 
 def _path(detail: ErrorDetails, data: Any) -> Place:
@@ -151,30 +259,40 @@ def _holds(data: Any, step: str | int) -> bool:
     return isinstance(data, Mapping) and step in data
 
 
-def _cause(detail: ErrorDetails, hints: Mapping[Any, str]) -> str:
+def _cause(detail: ErrorDetails, known: Sequence[str]) -> str | None:
+    """The cause, unless it is of the kind that `_wanted` words."""
+    context = detail.get("ctx", {})
+    unit = "characters" if detail["type"].startswith("string") else "entries"
     match detail["type"]:
         case "extra_forbidden":
-            return "; ".join(filter(None, ["unknown setting", hints.get(detail["loc"][-1])]))
+            is_ours = known and len(detail["loc"]) == 1
+            hint = f"; {suggest(str(detail['loc'][0]), known)}" if is_ours else ""
+            return f"unknown setting{hint}"
         case "missing":
             return "is required"
-        case "model_type" | "dict_type" | "model_attributes_type":
-            return "should be a table of settings"
+        case "too_short" | "string_too_short":
+            least = context["min_length"]
+            return "cannot be empty" if least == 1 else f"needs {least:,} or more {unit}"
+        case "too_long" | "string_too_long":
+            return f"is too long; the limit is {context['max_length']:,} {unit}"
         case "union_tag_invalid":
-            tag, known = detail["ctx"]["tag"], detail["ctx"]["expected_tags"].replace("'", "")
-            return f"there is no kind {tag!r:.60}; {suggest(tag, known.split(', '))}"
+            kinds = context["expected_tags"].replace("'", "").split(", ")
+            return no_such("kind", context["tag"], kinds)
         case "union_tag_not_found":
-            return f"needs a {detail['ctx']['discriminator']}"
-        case "value_error":
-            return detail["msg"].removeprefix("Value error, ")
-    cause = detail["msg"].removeprefix("Input ").partition(", unable to")[0]
-    cause = cause.replace(" after validation", "")
-    cause = cause[0].lower() + cause[1:]
-    given = detail["input"]
-    return f"{cause}, not {given!r:.60}" if isinstance(given, str | int | float) else cause
+            return f"needs a {context['discriminator']}"
+        case "value_error" | "assertion_error":
+            return str(context["error"])
+        case "recursion_loop":
+            return "is nested too deeply"
+    return None
 
 
-def _with_lines(problems: Sequence[Problem], text: str) -> list[Problem]:
-    return [each._replace(line=_line_of(each.path, text)) for each in problems[:MAX_PROBLEMS]]
+def _wanted(detail: ErrorDetails) -> str:
+    kind, context = detail["type"], detail.get("ctx", {})
+    if kind == "string_pattern_mismatch":
+        return ""
+    values = {key: str(value).removesuffix(".0") for key, value in context.items()}
+    return WANTED.get(kind, WANTED.get(kind.partition("_")[0], "")).format(**values)
 
 
 def _line_of(path: Place, text: str) -> int | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import cpu_count
 
-from matcher.common.errors import MatcherError, SettingError, SoundError, suggest
+from matcher.common.errors import MatcherError, SettingError, SoundError, one_of
 from matcher.common.files import distinct, printable, safe_name
 from matcher.common.progress import PULSE, Progress
 from matcher.sets.importing.sources import SourceSound, SourceTrial
@@ -53,8 +53,7 @@ class Conversion:
         levels: str,
         rate: int | None,
     ) -> None:
-        if levels not in LEVELS:
-            raise SettingError(f"levels cannot be {levels!r}; {suggest(levels, LEVELS)}")
+        levels = one_of("choice of levels", levels, LEVELS)
         if rate is not None and not 8000 <= rate <= MAX_RATE:
             raise SettingError(f"rate must be from 8000 to {MAX_RATE} Hz, not {rate}")
         names = distinct(trial.name for trial in trials)

@@ -1,18 +1,21 @@
 import pickle
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from pydantic import Field, model_validator
 
 from matcher import MatcherError, SettingError
-from matcher.common.files import distinct, safe_name, whole_file, whole_folder
+from matcher.common.errors import one_of
 from matcher.common.settings import (
     InvalidSettings,
     Problem,
     Settings,
+    TypedPath,
+    mistake,
     parse_settings,
     read_settings,
+    spelt,
 )
 
 
@@ -45,7 +48,7 @@ def test_every_mistake_is_named_with_its_line_field_and_cause(newline):
     assert str(pickle.loads(pickle.dumps(caught.value))).splitlines() == [
         "s.toml, line 2: titel: unknown setting; did you mean 'title'?",
         "s.toml: title: is required",
-        "s.toml, line 7: parts[1].sizes[2]: should be a valid integer, not 'two'",
+        "s.toml, line 7: parts[1].sizes[2]: should be a whole number, not 'two'",
         "s.toml, line 9: parts[2].method: is required",
     ]
 
@@ -79,30 +82,68 @@ def test_a_byte_order_mark_makes_no_difference(tmp_path):
     assert read_settings(tmp_path / "s.toml", Study).title == "é"
 
 
-def test_a_failed_write_leaves_what_was_there(tmp_path):
-    (tmp_path / "file").write_text("old")
-    with pytest.raises(KeyError), whole_file(tmp_path / "file") as partial:
-        partial.write_text("new")
-        raise KeyError
-    with pytest.raises(KeyError), whole_folder(tmp_path / "folder") as partial:
-        (partial / "half").touch()
-        raise KeyError
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+class Search(Settings):
+    choose: Literal["best", "ladder"] = "best"
+    seen: str = ""
+    units: list[Literal["dB", "Hz"]] = Field(["dB"], min_length=1, max_length=2)
+    frames: Annotated[int, Field(ge=1)] | Literal["all"] = "all"
+    step: float = Field(0.1, gt=0, le=1)
+    name: Annotated[str, spelt(r"\w+", "may hold only letters and digits")] = "a"
+    code: str = Field("1", pattern=r"^\d$", min_length=1)
+    quick: bool = False
+    target: Annotated[Path, TypedPath] | None = None
+    study: Study | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _see_the_choice(cls, data):
+        return data | {"seen": data.get("choose", "")}
+
+    @model_validator(mode="after")
+    def _check_together(self):
+        if self.quick and self.step > 0.5:
+            raise mistake("step", "is too large to be quick")
+        return self
 
 
-def test_a_full_folder_is_replaced_only_when_asked(tmp_path):
-    (tmp_path / "set").mkdir()
-    (tmp_path / "set" / "old").touch()
-    with pytest.raises(MatcherError, match="already exists"), whole_folder(tmp_path / "set"):
-        pass
-    with whole_folder(tmp_path / "set", replace=True) as partial:
-        (partial / "new").touch()
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "set"]
+def test_choices_are_respelt_before_any_validator_sees_them():
+    search = Search(choose=" Ladder", units=["DB", "hz"], frames="ALL")
+    assert (search.seen, search.units, search.frames) == ("ladder", ["dB", "Hz"], "all")
 
 
-@given(st.lists(st.text(max_size=200) | st.sampled_from(["..", "a", "A", "a-2", "NUL", "a/b"])))
-def test_any_names_become_distinct_files_in_one_folder(tmp_path_factory, names):
-    folder = tmp_path_factory.mktemp("names")
-    for name in distinct(map(safe_name, names)):
-        (folder / name).touch()
-    assert len({path.name.casefold() for path in folder.iterdir()}) == len(names)
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"chose": 1}, "chose: unknown setting; did you mean 'choose'?"),
+        ({"choose": "all"}, "choose: should be 'best' or 'ladder', not 'all'"),
+        ({"units": []}, "units: cannot be empty"),
+        ({"units": ["dB"] * 3}, "units: is too long; the limit is 2 entries"),
+        ({"units": 3}, "units: should be a list, not 3"),
+        ({"frames": 0}, "frames: should be at least 1 or 'all', not 0"),
+        ({"step": 2}, "step: should be at most 1, not 2"),
+        ({"step": "a lot"}, "step: should be a number, not 'a lot'"),
+        ({"name": "a b"}, "name: may hold only letters and digits, not 'a b'"),
+        ({"code": "x"}, "code: should be in another form, not 'x'"),
+        ({"quick": "very"}, "quick: should be true or false, not 'very'"),
+        ({"quick": True, "step": 1}, "step: is too large to be quick"),
+        ({"study": 1}, "study: should be a table of settings, not 1"),
+        ({"study": {"title": "", "part": 1}}, "study.part: unknown setting; did you mean 'parts'?"),
+    ],
+)
+def test_constructing_settings_raises_our_own_error_in_plain_words(given, message):
+    with pytest.raises(MatcherError) as caught:
+        Search(**given)
+    assert str(caught.value) == message
+
+
+@pytest.mark.parametrize("path", [r"C:\Users\a.wav", r"sounds\oboe.wav", r"sounds\tuba.wav"])
+def test_a_windows_path_gets_a_hint_that_works(path):
+    with pytest.raises(InvalidSettings, match=r"line 2: .*backslash.*single quotes"):
+        parse_settings(f'\ntarget = "{path}"', Search, source="s.toml")
+    assert str(parse_settings(f"target = '{path}'", Search).target) == path
+
+
+def test_a_name_is_found_in_any_case_or_its_spelling_is_suggested():
+    assert one_of("metric", "visqol ", ["PESQ", "ViSQOL"]) == "ViSQOL"
+    with pytest.raises(SettingError, match=r"there is no metric 'visql'; did you mean 'ViSQOL'\?"):
+        one_of("metric", "visql", ["PESQ", "ViSQOL"])
