@@ -1,60 +1,121 @@
 """Files and folders that appear whole or not at all, and names that are safe on any disk."""
 
+import errno
 import os
 import re
 import secrets
 import shutil
+import time
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 
 from matcher.common.errors import MatcherError, SettingError
 
-PARTIAL = ".partial-"
+PARTIAL = ".partial-"  # begins the name of work in progress, and of the lock that its maker holds
+LOCK = ".lock"
+STRAY_SECONDS = 60
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_swept: set[Path] = set()
 
 
 @contextmanager
 def whole_file(path: str | PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path that replaces `path`, on disk, if the block succeeds."""
-    with _beside(Path(path)) as partial:
+    file = Path(path)
+    if file.parent not in _swept:  # once, or filling a large folder would take quadratic time
+        _swept.add(file.parent)
+        sweep(file.parent)
+    with _partial(file.parent, file, file.suffix) as partial:
         yield partial
         _flush(partial)
-        partial.replace(path)
+        partial.replace(file)
 
 
 @contextmanager
 def whole_folder(path: str | PathLike[str], *, replace: bool = False) -> Iterator[Path]:
-    """Yield a temporary folder that becomes `path`, on disk, if the block succeeds.
+    """Yield a temporary folder whose contents become those of `path`, if the block succeeds.
 
-    A folder that already holds something is refused, unless `replace` is set.
+    A folder that already holds something is refused, unless `replace` is set. An empty one is
+    filled and not replaced, since a shell may be in it or a disk mounted on it.
     """
     folder = Path(path).resolve()
-    if folder.exists() and not (folder.is_dir() and (replace or not any(folder.iterdir()))):
+    sweep(folder)
+    is_empty = folder.is_dir() and not any(folder.iterdir())
+    if folder.exists() and not is_empty and not (replace and folder.is_dir()):
         raise MatcherError(f"{path}: already exists; name a new or empty folder")
-    with _beside(folder) as partial:
-        partial.mkdir()
+    with scratch_folder(folder if is_empty else folder.parent, standing_for=Path(path)) as partial:
         yield partial
-        for file in partial.rglob("*"):
-            if file.is_file():
-                _flush(file)
-        with _beside(folder) as old:
-            if folder.exists():
-                folder.rename(old)
-            partial.rename(folder)
+        for file in filter(Path.is_file, partial.rglob("*")):
+            _flush(file)
+        if is_empty:
+            for each in sorted(partial.iterdir(), key=Path.is_file):  # an index after its files
+                each.rename(folder / each.name)
+        else:
+            _swap(partial, folder)
+
+
+def _swap(new: Path, folder: Path) -> None:
+    with _partial(folder.parent, folder) as old:
+        if folder.exists():
+            folder.rename(old)
+        try:
+            new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():
+                old.rename(folder)
 
 
 @contextmanager
-def _beside(path: Path) -> Iterator[Path]:
-    """An unused name on the same disk as `path`, cleared afterwards."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL}{secrets.token_hex(6)}{path.suffix}")
-    try:
+def scratch_folder(parent: Path, *, standing_for: Path | None = None) -> Iterator[Path]:
+    """Yield a new folder in `parent`, which is deleted after the block, or by a later `sweep`."""
+    sweep(parent)
+    with _partial(parent, standing_for or parent) as partial:
+        partial.mkdir(mode=0o777 if standing_for else 0o700)
         yield partial
+
+
+@contextmanager
+def _partial(parent: Path, real: Path, suffix: str = "") -> Iterator[Path]:
+    """An unused name in `parent`, safe from `sweep` and cleared afterwards. Errors name `real`."""
+    from filelock import FileLock
+
+    parent.mkdir(parents=True, exist_ok=True)
+    partial = parent / f"{PARTIAL}{secrets.token_hex(6)}{suffix}"
+    lock = Path(f"{partial}{LOCK}")
+    try:
+        with FileLock(lock):
+            try:
+                yield partial
+            finally:
+                remove(partial)
+    except OSError as error:
+        named = Path(error.filename) if isinstance(error.filename, str | PathLike) else None
+        if named and named.is_relative_to(partial):
+            error.filename, error.filename2 = str(real / named.relative_to(partial)), None
+        elif named == lock or (not named and error.errno in _FULL):
+            error.filename = str(real)
+        raise
     finally:
-        remove(partial)
+        with suppress(OSError):
+            lock.unlink()
+
+
+def sweep(folder: Path) -> None:
+    """Delete the work in progress that killed processes left in a folder, and no live one's."""
+    from filelock import FileLock
+
+    for path in folder.glob(f"{PARTIAL}*"):
+        lock = path if path.suffix == LOCK else Path(f"{path}{LOCK}")
+        with suppress(OSError):  # the lock is held, or someone else has swept
+            is_pair = lock != path and lock.exists()  # one alone may be only just begun
+            if is_pair or time.time() - path.lstat().st_mtime > STRAY_SECONDS:
+                with FileLock(lock, blocking=False):
+                    remove(lock.with_suffix(""))
+                lock.unlink()
 
 
 def _flush(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Audio files in and out. Samples are floats, full scale is 1, and channels are columns."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
@@ -114,12 +115,14 @@ class _Nameless:
 
 def write_sound(target: Source, samples: np.ndarray, rate: int = RATE, bits: int = 16) -> None:
     """Write 16- or 24-bit PCM WAV with no metadata, rounding to the nearest step."""
+    wav = io.BytesIO()  # libsndfile cannot pass on a full disk's error
+    steps = (quantise(samples, bits) * 2**31).astype(np.int32)
+    soundfile.write(wav, steps, rate, subtype=f"PCM_{bits}", format="WAV")
     if isinstance(target, str | PathLike):
-        with whole_file(target) as partial, partial.open("wb") as file:
-            write_sound(file, samples, rate, bits)
+        with whole_file(target) as partial:
+            partial.write_bytes(wav.getbuffer())
     else:
-        steps = (quantise(samples, bits) * 2**31).astype(np.int32)
-        soundfile.write(target, steps, rate, subtype=f"PCM_{bits}", format="WAV")
+        target.write(wav.getbuffer())
 
 
 def quantise(samples: np.ndarray, bits: int = 16) -> np.ndarray:
