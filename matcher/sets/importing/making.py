@@ -10,7 +10,7 @@ from pathlib import Path
 from matcher.common.errors import MatcherError
 from matcher.common.files import printable, safe_name, whole_folder
 from matcher.common.progress import Progress
-from matcher.common.zips import LIMITS, Limits, unpack_zip
+from matcher.common.zips import LIMITS, Limits, open_zip
 from matcher.sets.audition import write_audition
 from matcher.sets.importing import sources
 from matcher.sets.importing.conversion import Conversion
@@ -88,7 +88,8 @@ def _opened(source: Path, limits: Limits) -> Iterator[tuple[Path, Path | None, l
     with tempfile.TemporaryDirectory() as scratch:
         folder = source.resolve() if source.is_dir() else Path(scratch, safe_name(source.stem))
         if not source.is_dir():
-            unpack_zip(source, folder, limits=limits)
+            with open_zip(source, limits=limits) as zipped:
+                zipped.unpack(folder)
         files = sources.list_files(folder)
         sounds = list(filter(audio.is_sound, files))
         if not sounds:

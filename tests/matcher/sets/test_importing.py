@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import matcher
 from matcher import MatcherError, SourceSound, SourceTrial, import_sounds
-from matcher.common.zips import Limits, unpack_zip
+from matcher.common.zips import Limits, open_zip
 from tests.matcher.sets.plain import QUICK, contents, error, heard, note, save
 
 SHEET = """trial,target,file,condition,pesq
@@ -179,8 +179,11 @@ def test_a_cancelled_import_leaves_nothing(sounds, tmp_path):
     ],
 )
 def test_a_zip_stays_within_its_folder_and_limits(tmp_path, archive, message):
-    with pytest.raises(MatcherError, match=rf"up\.zip: .*{message}"):
-        unpack_zip(archive, tmp_path / "in" / "here", limits=Limits(3, 1000, 3), name="up.zip")
+    with (
+        pytest.raises(MatcherError, match=rf"up\.zip: .*{message}"),
+        open_zip(archive, limits=Limits(3, 1000, 3), name="up.zip") as opened,
+    ):
+        opened.unpack(tmp_path / "in" / "here")
     assert not contents(tmp_path)
 
 
