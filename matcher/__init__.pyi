@@ -2,7 +2,7 @@ from .common.errors import MatcherError, SettingError
 from .evolution import OPTIMISERS, optimise
 from .experiments.run import run_experiment
 from .search.algorithms import ALGORITHMS
-from .search.matching import find_matches
+from .search.matching import find_matches, prepare_target
 from .sets.batch.recipe import Recipe, read_recipe
 from .sets.batch.running import match, run_batch
 from .sets.examples import example_sounds
@@ -13,7 +13,6 @@ from .sets.trials import render_file
 from .sound.audio import as_mono, read_sound, write_sound
 from .sound.loudness import loudness
 from .sound.metrics import METRICS, compare, measure
-from .sound.prepare import prepare_target
 from .sound.spectra import relative_spectral_error
 from .synth.models import Model
 from .synth.patch import Patch

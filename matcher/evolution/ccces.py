@@ -26,13 +26,19 @@ def ccces(run: Run, settings: CCCESSettings) -> Generations:
         for p in range(len(problem)):
             offspring = recombine(parents[p], species[p], settings, run.rng)
             offspring = mutate(offspring, settings, run.rng)
-            partners = linked.x[links[:, p].argsort()][offspring.species]
+            partners = linked_partners(offspring.species, links[:, p], linked)
             offspring.errors = run.evaluate(problem.collaborate(p, offspring.x, partners))
             parents[p] = select(parents[p], offspring, settings, settings.scope)
             species[p] = cluster(parents[p], settings.k, run.rng)
             representatives[p] = parents[p].representatives().x
             links, linked = calculate_linkage(run, problem, representatives)
             yield linked
+
+
+def linked_partners(species: Indices, linked_species: Indices, linked: Solutions) -> Floats:
+    """Each offspring's collaborators: the point made by the one link that its species is in."""
+    link_of_species = linked_species.argsort()
+    return linked.x[link_of_species[species]]
 
 
 def calculate_linkage(

@@ -11,7 +11,7 @@ FACTOR = 0.85
 
 def mses(run: Run, settings: MSESSettings) -> Generations:
     period = settings.period or run.dimensions
-    x = run.rng.random((settings.population, run.dimensions))
+    x = run.rng.random((settings.climbers(run.dimensions, run.budget), run.dimensions))
     errors = run.evaluate(x)
     sigma = np.full((len(x), 1), settings.step)
     while True:

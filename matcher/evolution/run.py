@@ -73,7 +73,7 @@ class Run:
     ) -> None:
         self.rng = np.random.default_rng(seed)
         self.dimensions = len(bounds)
-        self._objective, self._budget, self._progress = objective, budget, progress
+        self._objective, self.budget, self._progress = objective, budget, progress
         self._low, self._high = bounds.T.copy()
         self._done = 0
         self._history: list[tuple[int, float]] = []
@@ -81,7 +81,7 @@ class Run:
 
     def evaluate(self, x: Floats) -> Floats:
         """The errors of a batch. The search ends here, at the budget's last evaluation."""
-        affordable = x[: self._budget - self._done]
+        affordable = x[: self.budget - self._done]
         if len(affordable):
             self._record(Solutions(affordable, self._errors(affordable)))
         if len(affordable) < len(x):
@@ -119,7 +119,7 @@ class Run:
         best = float(self._best.errors[0])
         self._history.append((self._done, best))
         if self._progress:
-            self._progress(self._done, self._budget, best)
+            self._progress(self._done, self.budget, best)
 
     def _with_best(self, last: Solutions) -> Solutions:
         """Comma selection forgets, so the best point ever seen stands in for its nearest heir."""

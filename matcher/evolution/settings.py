@@ -11,6 +11,8 @@ from matcher.evolution.run import Indices
 
 OFFSPRING_PER_PARENT = 7
 PARENTS_PER_CLUSTER = 5
+TRIALS_TO_CONVERGE = 50  # for each parameter: a (1+1) strategy's progress falls as 1 / n
+CLIMBERS = (100, 1400)  # the fewest and the most that the thesis sets on a sound
 LARGEST_ARRAY = 50_000_000  # numbers that one step of a generation may hold
 
 Size = Annotated[int, Field(ge=1, le=100_000)]
@@ -92,11 +94,19 @@ class StepSettings(Settings):
         return self
 
 
-class MSESSettings(StepSettings, RandomSettings):
-    population: Annotated[int, Field(ge=1, le=10_000)] = 1400
-    """Number of (1+1) strategies."""
+class MSESSettings(StepSettings):
+    population: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Number of (1+1) strategies: by default as many as the budget lets converge."""
     period: Size | None = None
     """Generations between changes of step size: by default as many as there are parameters."""
+
+    def climbers(self, dimensions: int, budget: int) -> int:
+        if self.population or self.generations:
+            return self._rows(dimensions)
+        return int(np.clip(budget // (TRIALS_TO_CONVERGE * dimensions), *CLIMBERS))
+
+    def _rows(self, dimensions: int) -> int:
+        return self.population or max(CLIMBERS)
 
 
 class StrategySettings(StepSettings):

@@ -24,6 +24,9 @@ MEASURES = {
     "global": Measure("Global", "Runs that found the highest peak.", True, False),
     "total": Measure("Total", "Runs that found every peak.", True, False),
     "optima": Measure("Optima", "How many different peaks a run's solutions lie on."),
+    "basins": Measure(
+        "Basins", "How many different peaks are the nearest to one of them.", is_tested=False
+    ),
     "peak_ratio": Measure("Peak ratio", "The heights of the peaks found, over those of all peaks."),
     "peak_sum": Measure("Sum", "The heights of the peaks found, added up."),
     "gap": Measure("Gap", "How far the best solution is below the highest peak."),

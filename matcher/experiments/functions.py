@@ -29,8 +29,12 @@ class Function:
     """Of all the peaks."""
 
     def error(self, x: Floats) -> Floats:
-        """How far below the summit each point is: what the optimisers minimise."""
-        return self.height(self.summit[None]) - self.height(x)
+        """What the optimisers minimise. Taken from the summit, low slopes would round to flat."""
+        return -self.height(x)
+
+    def gap(self, errors: Floats) -> Floats:
+        """How far below the summit points with these errors are."""
+        return np.maximum(errors + self.height(self.summit[None]), 0)
 
     def score(self, solutions: Floats) -> dict[str, float]:
         """The measures of sections 4.3.3 and 5.4.2. Each peak counts once, at its best solution."""
@@ -40,9 +44,10 @@ class Function:
         found, first = np.unique(peaks[near], axis=0, return_index=True)
         heights = self.height(solutions[near][first])
         return {
-            "global": float((self.error(found) < 1e-6).any()),
+            "global": float((self.gap(self.error(found)) < 1e-6).any()),
             "total": float(len(found) == self.peaks),
             "optima": len(found),
+            "basins": len(np.unique(peaks, axis=0)),
             "peak_ratio": heights.sum() / self.total_height,  # eq. 4.13
             "peak_sum": heights.sum(),
         }
@@ -67,14 +72,14 @@ def _nearest_on_grid(x: Floats, axis: Floats) -> Floats:
 
 
 def _multimodal(x: Floats) -> Floats:
-    return np.prod(
-        np.sin(5.1 * np.pi * x + 0.5) ** 6 * np.exp(-4 * ((x - 0.0667) / 0.8) ** 2), axis=1
-    )
+    # Eq. 4.11 prints the decay as 4. The heights in tables 4.7, 5.3 and 5.4 need 4 log10(2).
+    envelope = np.exp(-4 * np.log10(2) * ((x - 0.0667) / 0.8) ** 2)
+    return np.prod(np.square(np.sin(5.1 * np.pi * x + 0.5)) ** 3 * envelope, axis=1)
 
 
 def multimodal(n: int = 2) -> Function:
     """Eq. 4.11: five ever lower peaks an axis. The rise at x = 1 is not counted."""
-    axis = np.array([0.066831, 0.261332, 0.455834, 0.650340, 0.844852])
+    axis = np.array([0.066832, 0.262433, 0.458033, 0.653634, 0.849235])
     total = _multimodal(axis[:, None]).sum() ** n
     bounds, nearest = np.tile([0.0, 1.0], (n, 1)), partial(_nearest_on_grid, axis=axis)
     name = "multimodal" if n == 2 else f"multimodal-{n}"

@@ -1,18 +1,17 @@
 """An experiment's options."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from matcher.common.errors import SettingError, suggest
-from matcher.common.settings import Settings
 from matcher.experiments.names import EXPERIMENTS
-from matcher.sets.batch.recipe import ModelName, OneOrMore, Seed, Unrepeated
-from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW
+from matcher.search.settings import ModelName, SearchOptions, Seed
+from matcher.sets.batch.recipe import OneOrMore, Unrepeated
 
 
-class Options(Settings):
+class Options(SearchOptions):
     """What is left unset is as in the thesis."""
 
     algorithms: Annotated[list[str | tuple[str, dict[str, Any]]], OneOrMore] = Field(
@@ -20,13 +19,10 @@ class Options(Settings):
     )
     settings: dict[str, Any] = Field({})
     runs: int | None = Field(None, ge=1, le=10_000)
-    evaluations: int | None = Field(None, ge=1)
     seed: Seed = 0
     all_rows: bool = False
 
     models: Annotated[list[ModelName], OneOrMore, Unrepeated] = Field([])
-    frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] | Literal["all"] | None = None
-    window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     stimuli: bool = False
     sounds: Annotated[list[Path], OneOrMore] = Field([])
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from matcher.common.errors import SettingError
 from matcher.evolution import OPTIMISERS, check_settings, optimise
-from matcher.evolution.settings import OFFSPRING_PER_PARENT
+from matcher.evolution.settings import OFFSPRING_PER_PARENT, TRIALS_TO_CONVERGE
 from matcher.experiments import functions
 from matcher.experiments.comparison import Comparison, Contender, Outcome, each, varied
 from matcher.experiments.functions import Function
@@ -42,12 +44,18 @@ class PeakFinding:
             budget=budget,
             **settings,
         )
-        measures = function.score(result.solutions) | {"gap": max(result.errors[0], 0)}
-        return Outcome(measures, result.evaluations, result.history, result.solutions[0])
+        evaluations, errors = result.history.T
+        gaps = function.gap(errors)
+        measures = function.score(result.solutions) | {"gap": gaps[-1]}
+        return Outcome(measures, result.evaluations, np.c_[evaluations, gaps], result.solutions[0])
 
     def _settings(self, contender: Contender) -> dict[str, Any]:
+        offspring, n = OFFSPRING_PER_PARENT * self.parents, len(self.function.bounds)
+        if contender.algorithm == "mses":  # the others' budget, among climbers that can converge
+            generations = TRIALS_TO_CONVERGE * n
+            return {"population": offspring // n, "generations": generations, **contender.settings}
         if "population" in OPTIMISERS[contender.algorithm].settings.model_fields:
-            return {"population": OFFSPRING_PER_PARENT * self.parents, **contender.settings}
+            return {"population": offspring, **contender.settings}
         return {"parents": self.parents, **contender.settings}
 
 
@@ -101,7 +109,7 @@ def multimodal_n() -> list[Comparison]:
         Comparison(
             [PeakFinding(functions.multimodal(n), 150)],
             "Table 4.7",
-            ("global", "gap", "optima"),
+            ("global", "gap", "optima", "basins"),
             [*pair, cces] if n == 10 else pair,
         )
         for n in range(3, 11)
@@ -139,7 +147,10 @@ def waves() -> list[Comparison]:
 def sine() -> list[Comparison]:
     return [
         Comparison(
-            [PeakFinding(functions.sine(n), 5 * 2**n)], "Table 4.6", NICHES, each("mses", "ces")
+            [PeakFinding(functions.sine(n), 5 * 2**n)],
+            "Table 4.6",
+            NICHES,
+            [Contender("mses", {"population": 35 * 2**n}), *each("mses", "ces")],
         )
         for n in range(2, 7)
     ]

@@ -7,7 +7,7 @@ from matcher.common.errors import SettingError, suggest
 from matcher.experiments import peaks, sounds
 from matcher.experiments.comparison import Comparison, Contender
 from matcher.experiments.options import Options
-from matcher.search.algorithms import ALGORITHMS
+from matcher.search.algorithms import ALGORITHMS, check_algorithm
 
 ON_FUNCTIONS: dict[str, Callable[[], list[Comparison]]] = {
     "multimodal": peaks.multimodal,
@@ -45,9 +45,7 @@ def plan(name: str, options: Options) -> list[Comparison]:
 
 def _contender(choice: str | tuple[str, dict]) -> Contender:
     name, settings = (choice, {}) if isinstance(choice, str) else choice
-    if name.lower() not in ALGORITHMS:
-        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
-    return Contender(name.lower(), settings)
+    return Contender(check_algorithm(name), settings)
 
 
 def _with_own_rows(comparisons: Sequence[Comparison], rows: list[Contender]) -> list[Comparison]:

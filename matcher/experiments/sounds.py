@@ -12,11 +12,11 @@ from matcher.evolution.run import Floats
 from matcher.experiments.comparison import Comparison, Contender, Outcome, each, varied
 from matcher.experiments.options import Options
 from matcher.search.algorithms import ALGORITHMS, check_settings
-from matcher.search.matching import find_matches
+from matcher.search.matching import find_matches, prepare_target
 from matcher.sets.batch.plan import find_sounds
 from matcher.sets.manifest import SET_FILES
 from matcher.sound import RATE
-from matcher.sound.prepare import NOTE_SECONDS, PEAK, prepare_target
+from matcher.sound.prepare import NOTE_SECONDS, PEAK
 from matcher.sound.spectra import Frames, frame_errors, relative_spectral_error
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
@@ -64,6 +64,7 @@ class Matching:
             target,
             model=self.model,
             algorithm=contender.algorithm,
+            objective="relative_spectral_error",
             frames=self.frames,
             window=self.window,
             evaluations=budget,
@@ -144,15 +145,15 @@ def _models(options: Options, usual: list[str]) -> list[Model]:
 def _matching(
     model: Model, options: Options, name: str = "", samples: Floats | None = None
 ) -> Matching:
-    frames = options.frames or (1 if model.kind == "static" else 10)
-    return Matching(model, frames, options.window or 5, name, samples)
+    frames = options.frames or (1 if model.steady else 10)
+    return Matching(model, frames, options.window, name, samples)
 
 
 def _of_sounds(
     model: Model, sounds: dict[str, Floats], source: str, options: Options
 ) -> Comparison:
     problems = [_matching(model, options, *sound) for sound in sounds.items()]
-    cooperative = [] if model.kind == "static" else ["cces2"]
+    cooperative = [] if model.steady else ["cces2"]
     contenders = each("pursuit", *cooperative, "ces", "ccces", "random")
     measures = ["average", "whole_sound", *(["root_outside"] if problems[0].frames != 1 else [])]
     return Comparison(problems, source, measures, contenders)
@@ -164,4 +165,4 @@ def _prepared(paths: Sequence[Path], model: Model) -> dict[str, Floats]:
 
 
 def _recordings_section(model: Model) -> str:
-    return "Section 7.6.2.2" if model.kind == "static" else "Section 7.7.2"
+    return "Section 7.6.2.2" if model.steady else "Section 7.7.2"

@@ -26,7 +26,7 @@ def defaults(algorithm: str, model: Model | str) -> dict[str, Any]:
         case "es" | "fces" | "ces":
             return {"parents": 200, "step": FIRST_STEP}
         case "mses":
-            return {"population": 1400, "step": FIRST_STEP}
+            return {"step": FIRST_STEP}
         case "cces1" | "cces2":
             parents, groups = (_STATIC_CCES if model.kind == "static" else _DYNAMIC_CCES)[size]
             return {"parents": parents, "groups": groups, "step": FIRST_STEP}

@@ -238,7 +238,7 @@ def test_the_package_stands_alone():
     code = "import sys, matcher.evolution; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name.split(".")[1] for name in loaded if name.startswith("matcher.")}
-    assert ours == {"errors", "evolution"}
+    assert ours == {"common", "evolution"}
     assert not {"scipy", "numba", "pandas"} & set(loaded)
 
 

@@ -48,18 +48,38 @@ def test_a_solution_on_every_real_peak_scores_full_marks(make, count, highest):
     peaks = climbed_peaks(function)
     score = function.score(peaks)
     assert function.height(peaks).max() == pytest.approx(highest, abs=1e-4)
-    assert function.error(peaks).min() == pytest.approx(0, abs=1e-6)
+    assert function.gap(function.error(peaks)).min() == pytest.approx(0, abs=1e-6)
     assert (score["global"], score["total"], score["optima"]) == (1, 1, count)
     assert score["peak_ratio"] == pytest.approx(1, abs=1e-5)
 
 
 def test_a_peak_counts_once_and_a_slope_not_at_all():
     score = functions.mtq().score(np.array([(0.76, 0.75), (0.75, 0.75), (0.25, 0.28)]))
-    assert score == {"global": 0, "total": 0, "optima": 1, "peak_ratio": 0.25, "peak_sum": 50}
+    assert score == {
+        "global": 0,
+        "total": 0,
+        "optima": 1,
+        "basins": 2,
+        "peak_ratio": 0.25,
+        "peak_sum": 50,
+    }
 
 
 def test_no_peak_found_scores_nothing():
-    assert set(functions.sine(6).score(np.full((1, 6), 0.2)).values()) == {0}
+    score = functions.sine(6).score(np.full((1, 6), 0.2))
+    assert {name: value for name, value in score.items() if value} == {"basins": 1}
+
+
+def test_the_multimodal_functions_two_best_unaligned_peaks_add_up_as_in_table_5_3():
+    function = functions.multimodal()
+    peaks = function.nearest_peak(np.array([(0.07, 0.07), (0.26, 0.26)]))
+    assert function.score(peaks)["peak_sum"] == pytest.approx(1.87, abs=0.005)
+
+
+def test_mses_climbs_nearly_every_peak_on_the_budget_of_the_others():
+    outcome = PeakFinding(functions.sine(6), 320).solve(Contender("mses"), 0, None)
+    assert outcome.measures["optima"] >= 62
+    assert outcome.evaluations == pytest.approx(50 * 2240, rel=0.01)
 
 
 def thirty_runs(function, parents, algorithm, measure, **settings):
