@@ -15,7 +15,7 @@ from evalapp.serving import limits, responses, statics
 from evalapp.serving.logs import log, route, without_values
 from evalapp.storage import opening
 from evalapp.storage.folder import DataFolder
-from evalapp.studies import links
+from evalapp.studies import links, withdrawal
 
 TRANSLATIONS = Path(__file__).parent / "participant" / "translations"
 
@@ -49,6 +49,8 @@ def create_app(data: str | Path, *, database_url: str | None = None, proxies: in
     app.config.update(MAX_CONTENT_LENGTH=limits.REQUEST_BYTES, SESSION_COOKIE_SAMESITE="Lax")
     folder = DataFolder(Path(data).resolve())
     opening.init_app(app, folder, database_url)
+    with app.app_context(), opening.explaining_faults():
+        withdrawal.withdraw_again()
     limits.limiter.init_app(app)
     Compress(app)
     Babel(

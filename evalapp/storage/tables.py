@@ -69,13 +69,35 @@ class Study(Table):
     name: Mapped[str] = mapped_column(String(100), unique=True)
     link: Mapped[str] = mapped_column(String(32), unique=True, default=new_token)
     state: Mapped[StudyState] = mapped_column(String(16), default="draft")
-    # Read both through `catalogue.contents`, which parses each revision once.
+    # Read it and the materials through `catalogue.contents`, which parses each revision once.
     definition: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True)
-    materials: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True)
     revision: Mapped[str] = mapped_column(String(32), default=new_id)
+    materials_revision: Mapped[str] = mapped_column(String(32), default=new_id)
     # {metric: {"higher_is_closer": bool, "values": {part: {trial: {stimulus: number}}}}}
     added_metrics: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True, default=dict)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class StudyMaterials(Table):
+    """Megabytes for a large study, so kept out of the row that every request reads."""
+
+    __tablename__ = "study_materials"
+
+    study_id: Mapped[str] = mapped_column(
+        ForeignKey("study.id", ondelete="CASCADE"), primary_key=True
+    )
+    content: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+
+class WithdrawalMark(Table):
+    """A keyed hash of a withdrawn sitting's code or recruitment identifier. It holds no answer."""
+
+    __tablename__ = "withdrawal_mark"
+
+    study_id: Mapped[str] = mapped_column(
+        ForeignKey("study.id", ondelete="CASCADE"), primary_key=True
+    )
+    digest: Mapped[str] = mapped_column(String(64), primary_key=True)
 
 
 class Invitation(Table):
@@ -142,6 +164,7 @@ class Answer(Table):
     listening: Mapped[dict[str, Any]] = mapped_column(JSON)  # {slot: {"plays": n, "seconds": s}}
     response_seconds: Mapped[float]
     sample_rate: Mapped[int | None]  # of the browser's audio context
+    decibels: Mapped[float | None]  # the volume setting at which the page was heard
     stored_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -31,6 +31,7 @@ from evalapp.storage.tables import (
     Sitting,
     SittingState,
     Study,
+    StudyMaterials,
     StudyState,
     db,
 )
@@ -141,7 +142,7 @@ def _header(study: Study) -> Record:
         "format": FORMAT,
         "state": study.state,
         "definition": study.definition,
-        "materials": study.materials,
+        "materials": db.session.get_one(StudyMaterials, study.id).content,
         "added_metrics": study.added_metrics,
         "invitations": list(db.session.scalars(labels)),
         "withdrawn": sorted(withdrawn_sittings()),

@@ -20,7 +20,7 @@ from sqlalchemy.exc import DBAPIError
 from evalapp.errors import EvalappError
 from evalapp.storage import engines, opening, schema, snapshots, wiping
 from evalapp.storage.folder import DataFolder
-from evalapp.storage.tables import Answer, Sitting, Study, db
+from evalapp.storage.tables import Answer, Sitting, Study, StudyMaterials, db
 from evalapp.studies import withdrawal
 from evalapp.studies.contents import Materials
 from matcher.common.files import whole_file
@@ -122,7 +122,7 @@ def _holdings(copy: Engine, files: set[str]) -> Holdings:
     with copy.connect() as connection:
         counts = [select(func.count()).select_from(table) for table in (Study, Sitting, Answer)]
         studies, sittings, answers = (connection.execute(each).scalar_one() for each in counts)
-        stored = connection.scalars(select(Study.materials))
+        stored = connection.scalars(select(StudyMaterials.content))
         sounds = {file for each in stored for file in Materials.model_validate(each).files()}
     missing = sorted(file for file in sounds if f"sounds/{file}" not in files)
     return Holdings(studies, sittings, answers, missing)

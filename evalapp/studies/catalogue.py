@@ -14,7 +14,16 @@ from evalapp.errors import EvalappError
 from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
 from evalapp.storage.health import NO_SOUND, Fault
-from evalapp.storage.tables import Answer, Invitation, Sitting, Study, StudyState, db, new_id
+from evalapp.storage.tables import (
+    Answer,
+    Invitation,
+    Sitting,
+    Study,
+    StudyMaterials,
+    StudyState,
+    db,
+    new_id,
+)
 from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
 from matcher.common.errors import suggest
@@ -51,7 +60,11 @@ def contents(study: Study) -> Contents:
 
 @lru_cache(maxsize=64)
 def _contents(study_id: str, revision: str) -> Contents:
-    query = select(Study.definition, Study.materials).filter_by(id=study_id)
+    query = (
+        select(Study.definition, StudyMaterials.content)
+        .join(StudyMaterials)
+        .where(Study.id == study_id)
+    )
     definition, materials = db.session.execute(query).one()
     return Contents(Definition.model_validate(definition), Materials.model_validate(materials))
 
@@ -215,8 +228,11 @@ def _keep_sounds(staged: Path) -> None:
 def _commit(study: Study, new: Contents) -> None:
     study.name, study.revision = new.definition.name, new_id()
     study.definition = new.definition.model_dump(mode="json")
-    study.materials = new.materials.model_dump(mode="json")
+    study.materials_revision = new_id()
     try:
+        db.session.flush()
+        content = new.materials.model_dump(mode="json")
+        db.session.merge(StudyMaterials(study_id=study.id, content=content))
         db.session.commit()
     except IntegrityError:  # someone else took the name meanwhile
         db.session.rollback()

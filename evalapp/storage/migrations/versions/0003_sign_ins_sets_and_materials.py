@@ -1,4 +1,4 @@
-"""Sign-ins that can be revoked, and stimulus sets that need no job."""
+"""Sign-ins, stimulus sets that need no job, materials in their own row, and withdrawal marks."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,27 @@ ID = sa.String(32)
 def upgrade() -> None:
     _record_sign_ins()
     _part_sets_from_jobs()
+    _part_materials_from_studies()
+    op.create_table(
+        "withdrawal_mark", _study_id(), sa.Column("digest", sa.String(64), primary_key=True)
+    )
+    op.add_column("answer", sa.Column("decibels", sa.Double))
+
+
+def _study_id() -> sa.Column:
+    return sa.Column(
+        "study_id", ID, sa.ForeignKey("study.id", ondelete="CASCADE"), primary_key=True
+    )
+
+
+def _part_materials_from_studies() -> None:
+    op.create_table("study_materials", _study_id(), sa.Column("content", sa.JSON, nullable=False))
+    op.execute("INSERT INTO study_materials SELECT id, materials FROM study")
+    op.add_column("study", sa.Column("materials_revision", ID))
+    op.execute("UPDATE study SET materials_revision = revision")
+    with op.batch_alter_table("study") as table:
+        table.alter_column("materials_revision", existing_type=ID, nullable=False)
+        table.drop_column("materials")
 
 
 def _record_sign_ins() -> None:
