@@ -1,24 +1,21 @@
-"""The progress bar of every command."""
+"""How long work reports its progress, and the bar that every command shows it on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any
 
 PULSE = 0.2  # seconds between a long job's reports of progress
 
-Progress = Callable[[float, int, str], None]  # trials done, trials in all, a note
+Progress = Callable[[float, float, Any], object]
+"""Called as `progress(done, total, note)`. An exception from it stops the work.
 
-
-class Report(Protocol):
-    def __call__(self, done: float, total: float, note: object = "", /) -> None: ...
+The note is a few words, or the best error so far if the work is a search.
+"""
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Report]:
-    """Yield `report(done, total, note="")`, drawn on standard error if that is a terminal.
-
-    A note that is a number is shown as the best error so far.
-    """
+def progress_bar(description: str) -> Iterator[Progress]:
+    """Yield a `Progress` that is drawn on standard error, if that is a terminal."""
     from rich import progress
     from rich.console import Console
 
