@@ -1,13 +1,14 @@
 """One trial of a batch, from its source's bytes to its finished files. This is what workers run."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from matcher.common.errors import SoundError
+from matcher.common.workers import Share
 from matcher.search.matching import find_matches
 from matcher.sets.batch import choosing
 from matcher.sets.batch.plan import Job
@@ -23,13 +24,11 @@ from matcher.synth.models import FUNDAMENTAL
 from matcher.synth.rendering import random_patch, render
 
 
-def make_trial(
-    job: Job, content: bytes | None, threads: int, progress: Callable[[float], None]
-) -> FinishedTrial | Failure:
-    """Match a recording's `content`, or else a contrived target. `progress` takes a fraction."""
+def make_trial(job: Job, content: bytes | None, share: Share) -> FinishedTrial | Failure:
+    """Match a recording's `content`, or else a contrived target."""
     # Freeing one large block makes glibc keep, and reuse, the many smaller ones that spectra take.
     np.empty(30_000_000, np.uint8)
-    maker = _Maker(job, threads, progress)
+    maker = _Maker(job, share)
     try:
         return maker.contrived() if content is None else maker.recorded(content)
     except SoundError as error:
@@ -39,8 +38,7 @@ def make_trial(
 @dataclass(frozen=True)
 class _Maker:
     job: Job
-    threads: int
-    progress: Callable[[float], None]
+    share: Share
 
     @property
     def recipe(self) -> Recipe:
@@ -108,7 +106,7 @@ class _Maker:
                 evaluations=recipe.evaluations,
                 fundamental=fundamental,
                 settings=settings,
-                threads=self.threads,
+                threads=self.share.threads,
                 progress=partial(self.report, index),
             )
             record = {
@@ -126,7 +124,7 @@ class _Maker:
                 )
 
     def report(self, index: int, done: float, total: float, _best_error: float) -> None:
-        self.progress((index + done / total) / len(self.job.searches))
+        self.share.report((index + done / total) / len(self.job.searches))
 
 
 def _names(search: Search, rank: int, recipe: Recipe) -> tuple[str, str | None]:

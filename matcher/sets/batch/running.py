@@ -1,21 +1,18 @@
 """Running a recipe into a stimulus set, one whole trial at a time, so that it can be resumed."""
 
-import time
-from collections import deque
-from collections.abc import Iterable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from matcher.common.errors import MatcherError, SettingError, SoundError
+from matcher.common.errors import MatcherError, SoundError
 from matcher.common.files import PARTIAL, remove, whole_folder
-from matcher.common.progress import PULSE, Progress
+from matcher.common.progress import Progress
 from matcher.common.settings import Settings, check_settings
+from matcher.common.workers import Share, WorkerLost, start_workers
 from matcher.sets.audition import write_audition
 from matcher.sets.batch.plan import Job, plan
 from matcher.sets.batch.recipe import Recipe, default_algorithm, read_recipe
-from matcher.sets.batch.workers import Workers, start_workers
 from matcher.sets.manifest import (
     MANIFEST,
     SET_FILES,
@@ -80,14 +77,10 @@ def run_batch(
     `progress(done, total, note)` counts trials, and is called several times a second. An exception
     from it stops the batch.
     """
-    if workers is not None and workers < 1:
-        raise SettingError(f"workers must be at least 1, not {workers}")
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
     batch = _Batch(plan(recipe), Path(out), progress)
     batch.resume(overwrite)
-    if waiting := deque(job for job in batch.jobs if job.name not in batch.outcomes):
-        with start_workers(len(waiting), workers, scheduler, batch.report) as pool:
-            batch.run(waiting, pool)
+    batch.run(workers, scheduler)
     outcomes = [batch.outcomes[job.name] for job in batch.jobs]
     manifest = gather(outcomes, _selection(recipe))
     manifest.recipe = recipe.model_dump(exclude={"targets"}, exclude_none=True)
@@ -100,7 +93,7 @@ class _Batch:
     def __init__(self, jobs: list[Job], out: Path, progress: Progress | None) -> None:
         self.jobs, self.out, self.progress = jobs, out, progress
         self.outcomes: dict[str, Trial | Failure] = {}
-        self.reported, self.done = 0.0, 0.0
+        self.done = 0.0
 
     def resume(self, overwrite: bool) -> None:
         """Take up the trials that an earlier run finished. Nothing else is lost unasked."""
@@ -134,21 +127,26 @@ class _Batch:
             self.outcomes[job.name] = receipt.trial
         return True
 
-    def run(self, waiting: deque[Job], pool: Workers) -> None:
-        running: dict[Future, tuple[Job, str]] = {}
-        while waiting or running:
-            self.report(pool.under_way())
-            while waiting and len(running) < pool.capacity():
-                job = waiting.popleft()
+    def run(self, workers: int | None, scheduler: str | None) -> None:
+        waiting = [job for job in self.jobs if job.name not in self.outcomes]
+        started: list[tuple[Job, str]] = []
+
+        def loaded() -> Iterator[tuple[Job, bytes | None]]:
+            for job in waiting:
                 try:
                     content = job.content()
                 except SoundError as error:
                     self.outcomes[job.name] = Failure(name=job.name, cause=str(error))
                 else:
-                    future = pool.submit(job, content, last=len(waiting) + 1)
-                    running[future] = job, job.key(content)
-            for future in wait(running, PULSE, FIRST_COMPLETED).done:
-                self._store(*running.pop(future), future.result())
+                    started.append((job, job.key(content)))
+                    yield job, content
+
+        try:
+            with start_workers(len(waiting), workers, scheduler) as pool:
+                for place, result in pool.run(_make, loaded(), self.report):
+                    self._store(*started[place], result)
+        except WorkerLost as error:
+            raise WorkerLost(f"{error}; run the batch again to resume it") from None
         self.report(0.0)
 
     def _store(self, job: Job, key: str, result: Any) -> None:
@@ -160,11 +158,17 @@ class _Batch:
         self.outcomes[job.name] = result
 
     def report(self, under_way: float) -> None:
-        finished, total, now = len(self.outcomes), len(self.jobs), time.monotonic()
-        if self.progress and (finished > self.done or now - self.reported >= PULSE / 2):
-            # A redrawn target starts again, and a search's end is not yet its trial's.
-            self.reported, self.done = now, max(self.done, finished + 0.95 * under_way)
+        finished, total = len(self.outcomes), len(self.jobs)
+        # A redrawn target starts again, and a search's end is not yet its trial's.
+        self.done = max(self.done, finished + 0.95 * under_way)
+        if self.progress:
             self.progress(self.done, total, f"{finished} of {total} trials")
+
+
+def _make(loaded: tuple[Job, bytes | None], share: Share) -> Any:
+    from matcher.sets.batch.jobs import make_trial  # only a process that searches needs numba
+
+    return make_trial(*loaded, share)
 
 
 def _selection(recipe: Recipe) -> Selection:
