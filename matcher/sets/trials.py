@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from matcher.common.errors import SoundError
 from matcher.common.files import distinct, safe_name
 from matcher.common.settings import check_settings
+from matcher.sets.levels import CEILING, Level, trial_gains
 from matcher.sets.manifest import Stimulus, Trial, read_json
 from matcher.sets.pictures import draw
 from matcher.sound.audio import peak, quantise, write_sound
-from matcher.sound.loudness import LOUDNESS, describe_lowering, gain_to, headroom
-from matcher.sound.metrics import measure
+from matcher.sound.metrics import Measurer
 from matcher.synth.patch import Patch
 from matcher.synth.rendering import render
 
@@ -32,9 +32,6 @@ class Candidate:
     condition: str | None
     patch: Patch
     search: dict[str, Any] | None = None
-
-    def scaled(self, gain: float) -> Self:
-        return replace(self, patch=scaled(self.patch, gain))
 
 
 @dataclass(frozen=True)
@@ -54,45 +51,40 @@ def scaled(patch: Patch, gain: float) -> Patch:
     return patch.model_copy(update={"gain": patch.gain * gain})
 
 
-def levelled(candidate: Candidate, target_gain: float, *, equal: bool) -> Candidate:
-    """A match at its target's gain, or, if `equal`, as loud as a target."""
-    return candidate.scaled(gain_to(LOUDNESS, render(candidate.patch)) if equal else target_gain)
-
-
 def finish_trial(
     name: str,
     target: np.ndarray | Patch,
     candidates: Sequence[Candidate],
     *,
-    equal_levels: bool = False,
+    levels: str = "equal",
     source: str | None = None,
     preparation: Sequence[str] = (),
 ) -> FinishedTrial:
     """Make a trial, for a folder called `name`, from a target at the level that was searched."""
     samples = render(target) if isinstance(target, Patch) else target
-    gain = gain_to(LOUDNESS, samples)
-    candidates = [levelled(each, gain, equal=equal_levels) for each in candidates]
-    lowered = headroom([gain * peak(samples), *(peak(render(each.patch)) for each in candidates)])
-    target_patch = scaled(target, gain * lowered) if isinstance(target, Patch) else None
-    heard = quantise(render(target_patch) if target_patch else gain * lowered * samples)
+    measured = [Level.of(samples), *(Level.of(render(each.patch)) for each in candidates)]
+    (gain, *gains), notes = trial_gains(measured, levels, target=measured[0])
+    target_patch = scaled(target, gain) if isinstance(target, Patch) else None
+    heard = quantise(render(target_patch) if target_patch else gain * samples)
+    measure = Measurer(heard)
 
     files = {"target.wav": _wav(heard), **draw("target", heard)}
     stimuli = []
     stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
-    for stem, candidate in zip(stems, candidates, strict=True):
-        candidate = candidate.scaled(lowered)
+    for stem, candidate, gain in zip(stems, candidates, gains, strict=True):
+        candidate = replace(candidate, patch=scaled(candidate.patch, gain))
         sound = quantise(render(candidate.patch))
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
         files |= draw(stem, sound, heard)
-        metrics = measure(heard, sound)
+        metrics = measure(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=metrics, **vars(candidate)))
     trial = Trial(
         name=name,
         target=f"{name}/target.wav",
         stimuli=stimuli,
         source=source,
-        preparation=[*preparation, *describe_lowering(lowered)],
+        preparation=[*preparation, *notes],
         target_patch=target_patch,
     )
     return FinishedTrial(trial, files)
@@ -103,7 +95,7 @@ def render_file(patch: str | PathLike[str], out: str | PathLike[str]) -> None:
     checked = check_settings(read_json(Path(patch)), Patch, source=str(patch))
     sound = render(checked)
     if peak(sound) > 1 + 1e-4:
-        gain = checked.gain * headroom([peak(sound)])
+        gain = checked.gain * CEILING / peak(sound)
         raise SoundError(f'{patch}: the sound would clip; set its "gain" to {gain:.3g} or less')
     write_sound(out, sound)
 

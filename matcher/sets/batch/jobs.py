@@ -14,7 +14,7 @@ from matcher.sets.batch import choosing
 from matcher.sets.batch.plan import Job
 from matcher.sets.batch.recipe import Recipe, Search
 from matcher.sets.manifest import Failure
-from matcher.sets.trials import Candidate, FinishedTrial, finish_trial, levelled
+from matcher.sets.trials import Candidate, FinishedTrial, finish_trial
 from matcher.sound import RATE
 from matcher.sound.audio import peak
 from matcher.sound.loudness import LOUDNESS, gain_to
@@ -53,7 +53,7 @@ class _Maker:
             self.job.name,
             target.samples,
             self.chosen(target.samples, recipe.fundamental),
-            equal_levels=recipe.equal_levels,
+            levels=recipe.levelling,
             source=name,
             preparation=target.preparation,
         )
@@ -75,7 +75,7 @@ class _Maker:
             if redraws:
                 note += f", after {redraws} that gave no {recipe.choose}"
             return finish_trial(
-                self.job.name, patch, chosen, equal_levels=recipe.equal_levels, preparation=[note]
+                self.job.name, patch, chosen, levels=recipe.levelling, preparation=[note]
             )
         raise choosing.NoChoice(f"{refusal} (on the last of {recipe.redraws + 1} random targets)")
 
@@ -147,7 +147,8 @@ def _measured(
     heard = gain * target
     usable, rows = [], []
     for candidate in candidates:
-        sound = render(levelled(candidate, gain, equal=recipe.equal_levels).patch)
+        sound = render(candidate.patch)
+        sound *= gain_to(LOUDNESS, sound) if recipe.levelling == "equal" else gain
         # One that lies mostly outside hearing takes a huge gain, and would lower the whole trial.
         if sound.any() and peak(sound) < max(1, 2 * peak(heard)):
             usable.append(candidate)

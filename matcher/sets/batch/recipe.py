@@ -158,9 +158,9 @@ class Recipe(Settings):
         return self.kept if self.choose == "best" else self.candidates
 
     @property
-    def equal_levels(self) -> bool:
+    def levelling(self) -> str:
         """Worse matches are quieter, so those chosen for a listening test are equalised."""
-        return self.levels == "equal" if self.levels else self.choose != "best"
+        return self.levels or ("as-matched" if self.choose == "best" else "equal")
 
     @property
     def chosen_by(self) -> list[str]:

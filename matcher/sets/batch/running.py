@@ -13,6 +13,7 @@ from matcher.common.workers import Share, WorkerLost, start_workers
 from matcher.sets.audition import write_audition
 from matcher.sets.batch.plan import Job, plan
 from matcher.sets.batch.recipe import Recipe, default_algorithm, read_recipe
+from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
     MANIFEST,
     SET_FILES,
@@ -178,10 +179,9 @@ def _selection(recipe: Recipe) -> Selection:
         "ladder": f"Matches from close to poor, at least {recipe.gap:g} apart in {labels}",
         "disagreement": f"The matches on which {labels} disagree most",
     }[recipe.choose]
-    level = "each as loud as its target" if recipe.equal_levels else "at the levels matched"
     return Selection(
         method=recipe.choose,
         metrics=recipe.chosen_by,
-        levels="equal" if recipe.equal_levels else "as-matched",
-        description=f"{how}, {level}.",
+        levels=recipe.levelling,
+        description=f"{how}, {LEVELS[recipe.levelling]}.",
     )
