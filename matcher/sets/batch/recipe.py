@@ -1,21 +1,33 @@
-"""A recipe: which targets to match, with which searches, and which matches to keep."""
+"""A recipe: which targets to match, with which searches, and which matches to keep.
 
+`plan` turns it into jobs, one for each trial.
+"""
+
+import glob
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from matcher.common.errors import SettingError, suggest
-from matcher.common.settings import InvalidSettings, Place, Problem, Settings, read_settings
-from matcher.search.algorithms import ALGORITHMS, check_settings
-from matcher.sound.metrics import check_metric
+from matcher.common.errors import SettingError, SoundError, suggest
+from matcher.common.files import distinct, natural_order, printable, safe_name
+from matcher.common.settings import InvalidSettings, Place, Problem, read_settings
+from matcher.search.algorithms import check_settings
+from matcher.search.settings import AlgorithmName, MetricName, ModelName, SearchOptions, Seed
+from matcher.sets.manifest import SET_FILES, Failure
+from matcher.sound.audio import is_sound, open_sound
 from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS
-from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW
 from matcher.synth.models import Model
 
 MAX_TARGETS = 100_000
+MAX_BYTES = 500_000_000  # of a target's file
 MAX_STIMULI = 1000  # kept or tried, in one trial
 CHOSEN = 5  # matches in a ladder or a disagreement, as in the thesis
 APPLIES_TO = {
@@ -23,12 +35,6 @@ APPLIES_TO = {
     **{name: ["ladder"] for name in ("gap", "close", "poor")},
     **{name: ["ladder", "disagreement"] for name in ("candidates", "redraws")},
 }
-
-
-def _check_algorithm(name: str) -> str:
-    if name.lower() not in ALGORITHMS:
-        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
-    return name.lower()
 
 
 def _listed(value: Any) -> Any:
@@ -41,10 +47,6 @@ def _unrepeated(values: list) -> list:
 
 OneOrMore = BeforeValidator(_listed)
 Unrepeated = AfterValidator(_unrepeated)
-ModelName = Annotated[str, BeforeValidator(lambda name: Model.parse(name).name)]
-Algorithm = Annotated[str, AfterValidator(_check_algorithm)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
-MetricName = Annotated[str, AfterValidator(check_metric)]
 
 
 def default_algorithm(choose: object) -> str:
@@ -58,7 +60,7 @@ class Search(NamedTuple):
     seed: int
 
 
-class Recipe(Settings):
+class Recipe(SearchOptions):
     """Every target is searched with every model, algorithm and seed."""
 
     targets: Annotated[list[Path], OneOrMore] = Field(default_factory=list, max_length=MAX_TARGETS)
@@ -68,12 +70,10 @@ class Recipe(Settings):
     as_is: bool = False
 
     models: Annotated[list[ModelName], OneOrMore, Unrepeated] = Field(["dynamic-3"], min_length=1)
-    algorithms: Annotated[list[Algorithm], OneOrMore, Unrepeated] = Field(["pursuit"], min_length=1)
+    algorithms: Annotated[list[AlgorithmName], OneOrMore, Unrepeated] = Field(
+        ["pursuit"], min_length=1
+    )
     seeds: Annotated[list[Seed], OneOrMore, Unrepeated] = Field([0], min_length=1)
-    frames: int | Literal["all"] | None = None
-    window: int = Field(5, ge=1, le=MAX_WINDOW)
-    evaluations: int | None = Field(None, ge=1)
-    fundamental: float | None = Field(None, ge=10, le=5000)
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
     choose: Literal["best", "ladder", "disagreement"] = "best"
@@ -92,15 +92,6 @@ class Recipe(Settings):
         if isinstance(given, dict):
             return {"algorithms": default_algorithm(given.get("choose"))} | given
         return given
-
-    @field_validator("frames", mode="before")
-    @classmethod
-    def _check_frames(cls, frames: Any) -> Any:
-        if frames is None or frames == "all":
-            return frames
-        if not (str(frames).isdecimal() and 1 <= int(frames) <= MAX_FRAMES):
-            raise ValueError(f'should be "all" or from 1 to {MAX_FRAMES}, not {frames!r}')
-        return int(frames)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -175,3 +166,80 @@ def read_recipe(path: str | PathLike[str]) -> Recipe:
     written = (Path(str(target).replace("\\", "/")).expanduser() for target in recipe.targets)
     recipe.targets = [Path(path).parent / target for target in written]
     return recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    """A trial to make: of the recording at `path`, or else of contrived target `number`."""
+
+    name: str
+    recipe: Recipe  # without its list of targets
+    searches: list[Search]
+    path: Path | None = None
+    number: int = 0
+
+    @property
+    def label(self) -> str:
+        """What messages and the manifest call the target."""
+        return printable(self.path.name or str(self.path)) if self.path else self.name
+
+    def failure(self, cause: str) -> Failure:
+        return Failure(name=self.name, cause=f"{self.label}: {cause}")
+
+    def content(self) -> bytes | None:
+        """The recording's bytes, for a worker that may not share this disk."""
+        if self.path is None:
+            return None
+        with open_sound(self.path, self.label):  # refuses an over-long file before it is loaded
+            if self.path.stat().st_size > MAX_BYTES:
+                raise SoundError(f"{self.label}: larger than {MAX_BYTES // 10**6} MB")
+            return self.path.read_bytes()
+
+    def key(self, content: bytes | None) -> str:
+        """The same for two jobs only if they make the same trial."""
+        settings = [self.recipe.model_dump(), self.searches, self.number]
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        digest.update(content or b"")
+        return digest.hexdigest()
+
+
+def plan(recipe: Recipe) -> list[Job]:
+    bare = recipe.model_copy(update={"targets": [], "contrived": 0})
+    groups = _by_preparation(recipe)
+    jobs = [
+        Job(safe_name(path.stem) + suffix, bare, searches, path)
+        for path in find_sounds(recipe.targets)
+        for suffix, searches in groups.items()
+    ]
+    searches = recipe.searches
+    jobs += [Job(f"tone{n}", bare, searches, number=n) for n in range(1, recipe.contrived + 1)]
+    if len(jobs) > MAX_TARGETS:
+        raise SettingError(f"the recipe has {len(jobs):,} trials; the limit is {MAX_TARGETS:,}")
+    names = distinct((job.name for job in jobs), taken=SET_FILES)
+    return [replace(job, name=name) for job, name in zip(jobs, names, strict=True)]
+
+
+def _by_preparation(recipe: Recipe) -> dict[str, list[Search]]:
+    """Static models fit an excerpt and the rest the whole note, so they cannot share a trial."""
+    static = [each for each in recipe.searches if Model.parse(each.model).steady]
+    others = [each for each in recipe.searches if each not in static]
+    if recipe.as_is or not (static and others):
+        return {"": recipe.searches}
+    return {"": others, "-steady": static}
+
+
+def find_sounds(targets: Iterable[Path]) -> list[Path]:
+    """The files that files, folders and patterns such as `notes/*.wav` stand for, each once."""
+    found = []
+    for target in targets:
+        if target.is_dir():
+            files = list(filter(is_sound, target.iterdir()))
+        elif not target.exists() and re.search(r"[*?]", str(target)):
+            pattern = str(target).replace("[", "[[]")  # brackets are common in folders' names
+            files = list(filter(is_sound, map(Path, glob.glob(pattern, recursive=True))))  # noqa: PTH207
+        else:
+            files = [target]
+        if not files:
+            raise SettingError(f"{target}: there are no sound files here")
+        found += sorted(files, key=natural_order)
+    return list(dict.fromkeys(found))

@@ -11,8 +11,7 @@ from matcher.common.progress import Progress
 from matcher.common.settings import Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
 from matcher.sets.audition import write_audition
-from matcher.sets.batch.plan import Job, plan
-from matcher.sets.batch.recipe import Recipe, default_algorithm, read_recipe
+from matcher.sets.batch.recipe import Job, Recipe, default_algorithm, plan, read_recipe
 from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
     MANIFEST,
@@ -167,7 +166,7 @@ class _Batch:
 
 
 def _make(loaded: tuple[Job, bytes | None], share: Share) -> Any:
-    from matcher.sets.batch.jobs import make_trial  # only a process that searches needs numba
+    from matcher.sets.batch.making import make_trial  # only a process that searches needs numba
 
     return make_trial(*loaded, share)
 

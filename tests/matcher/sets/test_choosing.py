@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matcher.sets.batch.choosing import NoChoice, disagreement, ladder
+from matcher.search.choosing import NoChoice, disagreement, ladder
 
 
 @given(

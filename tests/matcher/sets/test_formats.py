@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import matcher
 from matcher import Recipe, SettingError, read_manifest
 from matcher.common.settings import InvalidSettings, parse_settings
-from matcher.sets.batch.plan import plan
+from matcher.sets.batch.recipe import plan
 from tests.matcher.sets.plain import note, save
 
 WORDS = st.sampled_from(["ces", "static-1", "all", "ladder", "disagreement", "parents", "../a", ""])

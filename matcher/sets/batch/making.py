@@ -9,17 +9,16 @@ import numpy as np
 
 from matcher.common.errors import SoundError
 from matcher.common.workers import Share
-from matcher.search.matching import find_matches
-from matcher.sets.batch import choosing
-from matcher.sets.batch.plan import Job
-from matcher.sets.batch.recipe import Recipe, Search
+from matcher.search import choosing
+from matcher.search.matching import find_matches, prepare_target
+from matcher.sets.batch.recipe import Job, Recipe, Search
 from matcher.sets.manifest import Failure
 from matcher.sets.trials import Candidate, FinishedTrial, finish_trial
 from matcher.sound import RATE
 from matcher.sound.audio import peak
 from matcher.sound.loudness import LOUDNESS, gain_to
 from matcher.sound.metrics import measure
-from matcher.sound.prepare import NOTE_SECONDS, prepare_target
+from matcher.sound.prepare import NOTE_SECONDS
 from matcher.synth.models import FUNDAMENTAL
 from matcher.synth.rendering import random_patch, render
 
