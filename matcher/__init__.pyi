@@ -12,7 +12,7 @@ from .sets.manifest import read_manifest
 from .sets.trials import render_file
 from .sound.audio import as_mono, read_sound, write_sound
 from .sound.loudness import loudness
-from .sound.metrics import METRICS, compare, measure
+from .sound.metrics import METRICS, Metric, compare, find_metric, measure
 from .sound.spectra import relative_spectral_error
 from .synth.models import Model
 from .synth.patch import Patch
@@ -23,6 +23,7 @@ __all__ = [
     "METRICS",
     "OPTIMISERS",
     "MatcherError",
+    "Metric",
     "Model",
     "Patch",
     "Recipe",
@@ -33,6 +34,7 @@ __all__ = [
     "compare",
     "example_sounds",
     "find_matches",
+    "find_metric",
     "import_sounds",
     "import_trials",
     "loudness",

@@ -8,10 +8,10 @@ from evalapp.cli import (
     backup,
     demo,
     report,
-    running,
     serve,
     sets,
     simulate,
+    study,
     webmushra,
 )
 from evalapp.errors import EvalappError
@@ -28,7 +28,7 @@ class SiteCommands(Commands):
     commands=[
         demo.demo,
         serve.serve,
-        running.study,
+        study.study,
         sets.stimulus_set,
         account.account,
         archive.archive,

@@ -16,7 +16,6 @@ from evalapp.errors import EvalappError
 from evalapp.storage import engines, health, schema, snapshots
 from evalapp.storage.folder import DataFolder
 from evalapp.storage.tables import db
-from evalapp.studies import withdrawal
 from matcher.common.files import whole_file
 
 
@@ -43,7 +42,6 @@ def init_app(
             with whole_file(folder.database_kind) as note:
                 note.write_text(kind)
         app.secret_key = _secret(folder)
-        withdrawal.withdraw_again()
 
 
 @contextmanager

@@ -1,3 +1,0 @@
-from evalapp.cli.study import study
-
-__all__ = ["study"]

@@ -1,3 +1,0 @@
-from evalapp.studies.archive import SUFFIX
-
-__all__ = ["SUFFIX"]
