@@ -1,9 +1,7 @@
-"""Checking an answer, storing it exactly once, and applying the study's rules for exclusion."""
+"""Checking an answer, and storing it exactly once."""
 
-from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from statistics import StatisticsError, correlation, fmean
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -11,6 +9,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from evalapp.methods.base import Task
 from evalapp.methods.page import AnswerError, Page, Submitted
+from evalapp.sittings import exclusion
 from evalapp.storage.group_commit import committed
 from evalapp.storage.tables import Answer, Recording, Sitting, SittingState, db, now
 from evalapp.studies.contents import Contents
@@ -79,8 +78,7 @@ def progress_after(contents: Contents, sitting: Sitting, answer: dict[str, Any])
     failed, reason = sitting.failed_catches, sitting.excluded_by_rule or outcome.reason
     if page.role == "catch" and isinstance(step, Task) and not step.passes_catch(page, answer):
         failed += 1
-        if 0 < contents.definition.exclude.failed_catches <= failed:
-            reason = f"failed {failed} catch trial{'s' * (failed > 1)}"
+        reason = exclusion.failed_catches(contents.definition.exclude, failed) or reason
     going_on: SittingState = "started" if position < len(sitting.plan) else "finished"
     return Progress(position, outcome.ending or going_on, failed, reason)
 
@@ -130,35 +128,13 @@ def _move(here: dict[str, Any], **columns: Any) -> bool:
 
 def _final_rule(contents: Contents, sitting: Sitting, last: Submission) -> str | None:
     """The reason to exclude a sitting that can be seen only at its end, if there is one."""
-    rules = contents.definition.exclude
-    minutes = (now() - sitting.started_at).total_seconds() / 60
-    # Simulated listeners take no time to listen.
-    if rules.faster_than_minutes and minutes < rules.faster_than_minutes and not sitting.simulated:
-        return f"finished in {minutes:.1f} minutes, under {rules.faster_than_minutes:g}"
-    if rules.retest_below is not None:
-        query = select(Answer.position, Answer.content).filter_by(sitting_id=sitting.id)
-        answers = {row.position: row.content for row in db.session.execute(query)}
-        retest = _retest(contents, sitting, answers | {sitting.position: last.answer})
-        if retest is not None and retest < rules.retest_below - 1e-9:
-            return f"repeats correlate at {retest:.2f}, under {rules.retest_below:g}"
-    return None
+    hasty = exclusion.too_fast(contents.definition.exclude, now() - sitting.started_at)
+    if hasty and not sitting.simulated:  # simulated listeners take no time to listen
+        return hasty
+    return exclusion.inconsistent(contents.definition, _answered(sitting, last))
 
 
-def _retest(contents: Contents, sitting: Sitting, answers: dict[int, Any]) -> float | None:
-    """First against repeated judgements, as a mean over parts. On ranks, this is Spearman's rho."""
-    scores: dict[tuple, dict[tuple, float]] = defaultdict(dict)
-    for position, answer in answers.items():
-        page = page_at(sitting, position)
-        if page.role in ("main", "repeat"):
-            task = contents.definition.parts[page.step]
-            for row in task.rows(page, answer):
-                if row[task.score] is not None:
-                    judged = page.trial, row["stimulus"], row.get("scale"), row.get("opponent")
-                    scores[page.step, page.role][judged] = row[task.score]
-    correlations = []
-    for part in contents.definition.parts:
-        first, again = scores[part, "main"], scores[part, "repeat"]
-        both = [judged for judged in again if judged in first]
-        with suppress(StatisticsError):  # too few repeats, or all alike
-            correlations.append(correlation([first[j] for j in both], [again[j] for j in both]))
-    return fmean(correlations) if correlations else None
+def _answered(sitting: Sitting, last: Submission) -> Iterator[tuple[Page, dict[str, Any]]]:
+    query = select(Answer.position, Answer.content).filter_by(sitting_id=sitting.id)
+    for position, content in [*db.session.execute(query), (sitting.position, last.answer)]:
+        yield page_at(sitting, position), content
