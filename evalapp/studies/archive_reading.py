@@ -3,12 +3,10 @@
 import io
 import json
 import math
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from typing import Any, NamedTuple
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from pydantic_core import from_json
 
@@ -23,14 +21,10 @@ from evalapp.studies.contents import Contents
 from evalapp.studies.materials import sound_name
 from matcher import MatcherError
 from matcher.common.settings import check_settings
+from matcher.common.zips import Zip, open_zip
 
-MOST_BYTES = 8_000_000_000  # once unpacked
-MOST_MEMBERS = 200_000
-LARGEST_MEMBER = 250_000_000
 LONGEST_LINE = 20_000_000
 
-# What zipfile raises on a damaged, encrypted or exotic file.
-_UNREADABLE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 # What a method raises on a page or answer that it could not have made.
 _MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration)
 
@@ -49,25 +43,13 @@ class Listed(NamedTuple):
 @contextmanager
 def open_archive(path: str | PathLike[str], name: str | None = None) -> Iterator["Archive"]:
     """An archive that has been checked throughout. `name` stands for the file in messages."""
-    name = name or str(path)
-    with open(path, "rb") as file:  # noqa: PTH123
-        with _reading(name):
-            zipped = ZipFile(file)
-        yield Archive(zipped, name)
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (*_UNREADABLE, OSError):
-        raise ArchiveError(f"{name}: damaged, or not an archive of a study") from None
+    with open_zip(path, name=name or str(path)) as zipped:
+        yield Archive(zipped)
 
 
 class Archive:
-    def __init__(self, zipped: ZipFile, name: str) -> None:
-        self._zipped, self.name = zipped, name
-        self._check_size()
+    def __init__(self, zipped: Zip) -> None:
+        self._zipped, self.name, self.read = zipped, zipped.name, zipped.read
         self.header = self._read_header()
         self.contents = Contents(self.header.definition, self.header.materials)
         self._files = self.contents.materials.files()
@@ -79,33 +61,15 @@ class Archive:
         self._check_study()
         self.listed = self._check_sittings()
 
-    def read(self, member: str) -> bytes:
-        """A member's bytes. zipfile gives no more than the size that was declared and checked."""
-        if self._size_of(member) > LARGEST_MEMBER:
-            raise self._error(f"{member} is over the limit of {LARGEST_MEMBER // 10**6} MB")
-        with _reading(self.name), self._zipped.open(member) as file:
-            return file.read(LARGEST_MEMBER)
-
     def sittings(self) -> Iterator[ArchivedSitting]:
-        self._size_of(layout.SITTINGS)
-        for number, line in enumerate(self._lines(), 1):
+        for number, line in enumerate(self._zipped.lines(layout.SITTINGS, LONGEST_LINE), 1):
             place = f"{layout.SITTINGS}, line {number}"
             yield check_settings(
                 self._json(line, place), ArchivedSitting, source=f"{self.name}: {place}"
             )
 
-    def _lines(self) -> Iterator[bytes]:
-        with _reading(self.name), io.BufferedReader(self._zipped.open(layout.SITTINGS)) as file:  # type: ignore[type-var]
-            yield from iter(lambda: file.readline(LONGEST_LINE), b"")
-
     def _error(self, cause: str) -> ArchiveError:
         return ArchiveError(f"{self.name}: {cause}")
-
-    def _size_of(self, member: str) -> int:
-        try:
-            return self._zipped.getinfo(member).file_size
-        except KeyError:
-            raise self._error(f"not a whole archive of a study: it lacks {member!r:.80}") from None
 
     def _json(self, text: bytes, place: str) -> Any:
         try:
@@ -114,16 +78,6 @@ class Archive:
         except ValueError as error:
             raise self._error(f"{place}: not valid JSON: {error}") from None
         return data
-
-    def _check_size(self) -> None:
-        members = self._zipped.infolist()
-        if len(members) > MOST_MEMBERS:
-            raise self._error(f"holds more than the limit of {MOST_MEMBERS:,} files")
-        if sum(member.file_size for member in members) > MOST_BYTES:
-            raise self._error(f"unpacks to more than the limit of {MOST_BYTES // 10**9} GB")
-        # zipfile inflates the other kinds without bound.
-        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
-            raise self._error("uses a kind of compression other than Deflate")
 
     def _read_header(self) -> Header:
         data = self._json(self.read(layout.HEADER), layout.HEADER)

@@ -5,13 +5,11 @@ A backup is a ZIP file of a SQLite copy of the database, and of the folders that
 
 import json
 import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from flask import Flask
 from sqlalchemy import Connection, Engine, delete, func, select, text
@@ -23,7 +21,8 @@ from evalapp.storage.folder import DataFolder
 from evalapp.storage.tables import Answer, Sitting, Study, StudyMaterials, db
 from evalapp.studies import withdrawal
 from evalapp.studies.contents import Materials
-from matcher.common.files import whole_file
+from matcher.common.files import PARTIAL, scratch_folder, whole_file
+from matcher.common.zips import DISK_LIMITS, ZipError, open_zip
 
 FORMAT = 1
 HEADER = "evalapp-backup.json"
@@ -51,9 +50,9 @@ def back_up(data: str | Path, file: str | Path, *, database_url: str | None = No
     with (
         _opened(folder, database_url),
         whole_file(file) as partial,
-        TemporaryDirectory(dir=partial.parent, prefix=".partial-") as scratch,
+        scratch_folder(partial.parent) as scratch,
     ):
-        copy = Path(scratch) / DATABASE
+        copy = scratch / DATABASE
         snapshots.snapshot(db.engine, copy)  # first, so that every sound it names is there by now
         partial.touch(mode=0o600)
         with ZipFile(
@@ -114,7 +113,7 @@ def _files(root: Path) -> Iterator[str]:
     for name in FOLDERS:
         for path in sorted((root / name).rglob("*")):
             relative = path.relative_to(root).as_posix()
-            if "/.partial-" not in relative and path.is_file():
+            if f"/{PARTIAL}" not in relative and path.is_file():
                 yield relative
 
 
@@ -132,22 +131,17 @@ def _holdings(copy: Engine, files: set[str]) -> Holdings:
 def _unpacked(file: Path, root: Path) -> Iterator[Path]:
     """The backup's files, with their checksums verified, on the data folder's disk."""
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=root, prefix=".partial-") as scratch:
+    with scratch_folder(root) as unpacked:
         try:
-            _extract(file, Path(scratch))
-        except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError):
+            with open_zip(file, limits=DISK_LIMITS, name=str(file)) as zipped:
+                if json.loads(zipped.read(HEADER, 1000))["format"] != FORMAT:
+                    raise EvalappError(f"{file} was written by a newer release; upgrade evalapp")
+                zipped.unpack(unpacked)
+        except ZipError as error:
+            raise EvalappError(f"{error}; nothing changed") from None
+        except (KeyError, TypeError, ValueError):
             raise EvalappError(f"{file} is not a backup, or is damaged; nothing changed") from None
-        yield Path(scratch)
-
-
-def _extract(file: Path, folder: Path) -> None:
-    with ZipFile(file) as zipped:
-        if json.loads(zipped.open(HEADER).read(1000))["format"] != FORMAT:
-            raise EvalappError(f"{file} was written by a newer release; upgrade evalapp")
-        size = sum(member.file_size for member in zipped.infolist())
-        if size > shutil.disk_usage(folder).free:
-            raise EvalappError(f"{file} unpacks to {size // 10**6:,} MB, more than the disk has")
-        zipped.extractall(folder)
+        yield unpacked
 
 
 def _checked_copy(path: Path, name: str) -> Engine:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, select, update
@@ -26,9 +25,9 @@ from evalapp.storage.tables import (
 )
 from evalapp.studies.contents import Contents, Materials
 from evalapp.studies.definition import Definition, read_definition
-from matcher.common.errors import suggest
-from matcher.common.files import whole_file
-from matcher.common.settings import InvalidSettings, Problem, check_settings
+from matcher.common.errors import no_such, suggest
+from matcher.common.files import scratch_folder, whole_file
+from matcher.common.settings import InvalidSettings, check_settings, mistake
 from matcher.sets.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -140,7 +139,7 @@ def own_sets(study: Study, otherwise: "Locate | None" = None) -> "Locate":
         if name in sets:
             return sets[name], data_folder().sounds
         if otherwise is None:
-            raise EvalappError(f"there is no stimulus set {name!r}; {suggest(name, sets)}")
+            raise EvalappError(no_such("stimulus set", name, sets))
         return otherwise(name)
 
     return locate
@@ -214,8 +213,8 @@ def _gathered(definition: Definition, locate: "Locate") -> Iterator[tuple[Conten
     """A study's contents, with its sounds staged apart so that a refusal leaves none behind."""
     from evalapp.studies.materials import gather_materials  # NumPy stays off participants' path
 
-    with TemporaryDirectory(prefix=".partial-", dir=data_folder().root) as staged:
-        yield Contents(definition, gather_materials(definition, locate, Path(staged))), Path(staged)
+    with scratch_folder(data_folder().root) as staged:
+        yield Contents(definition, gather_materials(definition, locate, staged)), staged
 
 
 def _keep_sounds(staged: Path) -> None:
@@ -242,7 +241,7 @@ def _commit(study: Study, new: Contents) -> None:
 
 def _refuse_taken_name(name: str) -> None:
     if db.session.scalar(select(Study.id).filter_by(name=name)):
-        raise InvalidSettings("", [Problem(("name",), None, f"a study {name!r} already exists")])
+        raise mistake("name", f"a study {name!r} already exists")
 
 
 def _refuse_if_frozen(study: Study, new: Contents) -> None:

@@ -20,7 +20,7 @@ from evalapp.studies.definition import Definition, Place
 from evalapp.studies.steps import Headphones
 from matcher import MatcherError
 from matcher.common.errors import suggest
-from matcher.common.settings import InvalidSettings, Problem
+from matcher.common.settings import mistake
 from matcher.sets.manifest import Manifest, Stimulus, Trial
 from matcher.sound.loudness import gain_to
 
@@ -63,7 +63,7 @@ def _blaming(place: Place) -> Iterator[None]:
     try:
         yield
     except (EvalappError, MatcherError) as error:
-        raise InvalidSettings("", [Problem(place, None, str(error))]) from None
+        raise mistake(place, str(error)) from None
 
 
 def _chosen(task: Task, manifest: Manifest) -> list[Trial]:

@@ -3,8 +3,6 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from flask import Response, abort, flash, request
@@ -22,7 +20,7 @@ from evalapp.storage.tables import Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS, Definition, parse_definition
 from matcher.common.files import distinct
-from matcher.common.settings import InvalidSettings, Problem, check_settings
+from matcher.common.settings import InvalidSettings, Problem, check_settings, mistake
 
 Data = dict[str, Any]
 
@@ -47,15 +45,6 @@ def free_name(wish: str) -> str:
 
 def _settings_of(definition: Definition) -> Data:
     return tomllib.loads(definition.to_toml())
-
-
-def _with_lines(error: InvalidSettings, text: str) -> list[Problem]:
-    """What is found on saving, such as a missing set, knows its field but not yet its line."""
-    if any(problem.line or not problem.path for problem in error.problems):
-        return error.problems
-    with TemporaryDirectory() as folder:
-        Path(folder, "study.toml").write_text(text, encoding="utf-8")
-        return error.located(Path(folder, "study.toml")).problems
 
 
 @blueprint.get("/studies/new")
@@ -139,13 +128,15 @@ class Builder:
                 else self.as_form(_settings_of(definition))
             )
         except InvalidSettings as error:
-            return self.as_text(text, problems=_with_lines(error, text)), 400
+            # What is found on saving, such as a missing set, knows its field but not its line.
+            found = error if error.source else error.located_in(text)
+            return self.as_text(text, problems=found.problems), 400
 
     def _save(self, definition: Definition) -> ResponseReturnValue:
         try:
             study = self._update(self.study, definition) if self.study else self._create(definition)
         except EvalappError as error:
-            raise InvalidSettings("", [Problem((), None, str(error))]) from None
+            raise mistake((), str(error)) from None
         flash("The study is saved.")
         return go("overview", study_id=study.id)
 

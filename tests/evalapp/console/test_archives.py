@@ -12,7 +12,7 @@ from evalapp.console import sittings
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
-from evalapp.studies import archive_reading, catalogue, metrics, withdrawal
+from evalapp.studies import catalogue, metrics, withdrawal
 from evalapp.studies.archive import write_archive
 from evalapp.studies.archive_merging import load_archive
 from evalapp.studies.definition import TASKS
@@ -207,8 +207,7 @@ def escaping(members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (escaping, "not a path inside"),
-        (lambda members: members.update(bomb=bytes(2_000_000)), "unpacks to more than"),
+        (escaping, "outside the zip file"),
         (lambda members: members.update({"archive.json": '{"format": 2}'}), "newer version"),
         (lambda members: members.update({max(n for n in members if ".wav" in n): "x"}), "damaged"),
         (
@@ -218,10 +217,7 @@ def escaping(members):
         (lambda members: members.clear(), "lacks 'archive.json'"),
     ],
 )
-def test_a_bad_archive_is_refused_with_its_cause(
-    app, laptop, tmp_path, monkeypatch, change, message
-):
-    monkeypatch.setattr(archive_reading, "MOST_BYTES", 1_000_000)
+def test_a_bad_archive_is_refused_with_its_cause(app, laptop, tmp_path, change, message):
     Participant(app, new_study(app, tmp_path).path).finish()
     before = contents_of(laptop)
     with pytest.raises((EvalappError, MatcherError), match=message):

@@ -116,7 +116,7 @@ def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, admi
     [
         (
             'stimuli = "tonse"',
-            "Line 4 : pages[1].stimuli : you have no finished stimulus set 'tonse'; did you",
+            "Line 4 : pages[1].stimuli : there is no finished stimulus set 'tonse'; did you",
         ),
         (
             'stimuli = "tones"\nrepeets = 1',

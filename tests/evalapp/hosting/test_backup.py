@@ -127,6 +127,6 @@ def test_a_damaged_backup_changes_nothing(app, study, tmp_path, damage):
             zipped.writestr("database.sqlite3" if damage == "bad database" else "x", "x" * 9000)
     result = run("restore", file, "--replace", "--data", tmp_path / "data")
     assert result.exit_code == 1
-    assert ("newer release" if damage == "newer" else "damaged; nothing changed") in result.output
+    assert ("newer release" if damage == "newer" else "damaged") in result.output
     assert rows(app) == before
     assert not list(tmp_path.glob("data/.partial*"))

@@ -48,6 +48,7 @@ def test_a_full_disk(app, person, caplog, monkeypatch):
             connection.execute("PRAGMA max_page_count=1")  # or its present size, if that is more
 
         with app.app_context():
+            db.session.execute(text("VACUUM"))  # migrations leave free pages
             event.listen(db.engine, "checkout", limit)
         yield
         with app.app_context():
