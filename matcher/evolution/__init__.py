@@ -5,7 +5,7 @@ once a generation. `optimise` owns the bounds, the budget and the bookkeeping. E
 section numbers are those of the thesis.
 """
 
-from matcher.evolution.optimisers import OPTIMISERS, Optimiser, check_settings, optimise
+from matcher.evolution.optimisers import OPTIMISERS, Optimiser, optimise, optimiser_settings
 from matcher.evolution.run import Result
 
-__all__ = ["OPTIMISERS", "Optimiser", "Result", "check_settings", "optimise"]
+__all__ = ["OPTIMISERS", "Optimiser", "Result", "optimise", "optimiser_settings"]

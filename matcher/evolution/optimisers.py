@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
-from matcher.common.errors import SettingError, suggest
+from matcher.common.errors import SettingError, one_of
+from matcher.common.progress import Progress
+from matcher.common.registry import Registry
+from matcher.common.settings import check_settings
 from matcher.evolution import settings as kinds
 from matcher.evolution.baselines import ga, random_search
 from matcher.evolution.ccces import ccces
@@ -19,17 +21,17 @@ from matcher.evolution.ces import ces
 from matcher.evolution.es import es
 from matcher.evolution.fces import fces
 from matcher.evolution.mses import mses
-from matcher.evolution.run import Floats, Generations, Objective, Progress, Result, Run
+from matcher.evolution.run import Floats, Generations, Objective, Result, Run
 
 
 @dataclass(frozen=True)
 class Optimiser:
     search: Callable[[Run, Any], Generations]
-    settings: type[kinds.Settings]
+    settings: type[kinds.OptimiserSettings]
     summary: str
 
 
-OPTIMISERS = {
+_THESIS = {
     "es": Optimiser(es, kinds.ESSettings, "Evolution strategy with one population"),
     "mses": Optimiser(mses, kinds.MSESSettings, "Many (1+1) strategies under the one-fifth rule"),
     "cces1": Optimiser(
@@ -53,6 +55,7 @@ OPTIMISERS = {
     "ga": Optimiser(ga, kinds.GASettings, "Canonical binary genetic algorithm"),
     "random": Optimiser(random_search, kinds.RandomSettings, "Uniform random search"),
 }
+OPTIMISERS = Registry(f"{__name__}:OPTIMISERS", _THESIS)
 
 
 def optimise(
@@ -72,7 +75,8 @@ def optimise(
     `progress(done, total, best_error)` after each batch. The same seed gives the same result.
     """
     box = _check_bounds(bounds)
-    checked = check_settings(name, settings, len(box))
+    name = one_of("algorithm", name, OPTIMISERS)
+    checked = optimiser_settings(name, settings, len(box))
     if not isinstance(seed, Integral) or seed < 0:
         raise SettingError(f"seed must be a whole number from 0 up, not {seed!r}")
     if budget is not None and (not isinstance(budget, Integral) or budget < 1):
@@ -81,21 +85,11 @@ def optimise(
     return run.finish(OPTIMISERS[name].search(run, checked))
 
 
-def check_settings(name: str, settings: Mapping[str, Any], dimensions: int) -> kinds.Settings:
-    """An algorithm's settings for a problem of this size, or a `SettingError` that says why not."""
-    if name not in OPTIMISERS:
-        raise SettingError(f"there is no algorithm {name!r}; {suggest(name, OPTIMISERS)}")
-    kind = OPTIMISERS[name].settings
-    for key in settings:
-        if key not in kind.model_fields:
-            raise SettingError(f"{name} has no setting {key!r}; {suggest(key, kind.model_fields)}")
-    try:
-        checked = kind.model_validate(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        place = f"{first['loc'][0]} = {settings[str(first['loc'][0])]!r} " if first["loc"] else ""
-        raise SettingError(f"{name}: {place}{cause}") from None
+def optimiser_settings(
+    name: str, given: Mapping[str, Any], dimensions: int
+) -> kinds.OptimiserSettings:
+    """An optimiser's settings for a problem of this size, or `InvalidSettings`."""
+    checked = check_settings(dict(given), OPTIMISERS[name].settings, source=name)
     checked.check_size(dimensions)
     return checked
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from matcher.common.errors import MatcherError
+from matcher.common.progress import Progress
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Objective = Callable[[Floats], ArrayLike]
-Progress = Callable[[int, int, float], object]
 
 SEPARATION = 0.01  # distinct solutions differ by this share of some parameter's range
 SHORTLIST = 100  # solutions kept from a batch that has no niches of its own

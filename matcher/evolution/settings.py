@@ -4,9 +4,9 @@ from itertools import chain
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from matcher.common.errors import SettingError
+from matcher.common.settings import Settings, mistake
 from matcher.evolution.run import Indices
 
 OFFSPRING_PER_PARENT = 7
@@ -22,10 +22,10 @@ Boundary = Literal["reflect", "clip"]
 Scope = Literal["restricted", "global"]
 
 
-class Settings(BaseModel):
+class OptimiserSettings(Settings):
     """What all algorithms have: generations, each of a known cost."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
     usual_generations: ClassVar[int] = 50
 
     generations: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
@@ -41,9 +41,10 @@ class Settings(BaseModel):
     def check_size(self, dimensions: int) -> None:
         """Refuse settings that do not fit a problem of this many parameters."""
         if self._rows(dimensions) * dimensions > LARGEST_ARRAY:
-            raise SettingError(
+            raise mistake(
+                (),
                 f"with {dimensions} parameters, one generation would hold more than "
-                f"{LARGEST_ARRAY:,} numbers; use a smaller population, or fewer clusters or groups"
+                f"{LARGEST_ARRAY:,} numbers; use a smaller population, or fewer clusters or groups",
             )
 
     def _cost(self, dimensions: int, generations: int) -> int:
@@ -54,7 +55,7 @@ class Settings(BaseModel):
         raise NotImplementedError
 
 
-class RandomSettings(Settings):
+class RandomSettings(OptimiserSettings):
     population: Size = 1400
     """Points drawn in each generation."""
 
@@ -73,7 +74,7 @@ class GASettings(RandomSettings):
     """Chance that each bit flips."""
 
 
-class StepSettings(Settings):
+class StepSettings(OptimiserSettings):
     """What every evolution strategy has."""
 
     step: Step = 0.1
@@ -90,7 +91,7 @@ class StepSettings(Settings):
     @model_validator(mode="after")
     def _starts_within_limit(self) -> Self:
         if self.step > self.sigma_max:
-            raise ValueError(f"step ({self.step}) cannot exceed largest_step ({self.sigma_max})")
+            raise mistake("step", f"cannot exceed largest_step ({self.sigma_max})")
         return self
 
 
@@ -136,8 +137,9 @@ class StrategySettings(StepSettings):
     @model_validator(mode="after")
     def _has_enough_offspring(self) -> Self:
         if self.selection == "comma" and self.lam < self.mu:
-            raise ValueError(
-                f"comma selection cannot choose {self.mu} parents from {self.lam} offspring"
+            raise mistake(
+                "offspring",
+                f"comma selection cannot choose {self.mu} parents from {self.lam} offspring",
             )
         return self
 
@@ -159,7 +161,7 @@ class ESSettings(StrategySettings):
     @model_validator(mode="after")
     def _has_enough_mates(self) -> Self:
         if self.rho > self.mu:
-            raise ValueError(f"mixing ({self.rho}) cannot exceed parents ({self.mu})")
+            raise mistake("mixing", f"cannot exceed parents ({self.mu})")
         return self
 
     def _rows(self, dimensions: int) -> int:
@@ -179,7 +181,7 @@ class CESSettings(StrategySettings):
     @model_validator(mode="after")
     def _has_enough_members(self) -> Self:
         if self.k > self.mu:
-            raise ValueError(f"clusters ({self.k}) cannot exceed parents ({self.mu})")
+            raise mistake("clusters", f"cannot exceed parents ({self.mu})")
         return self
 
 
@@ -207,14 +209,15 @@ class CooperativeSettings(StrategySettings):
         """The parameters of each subpopulation."""
         if isinstance(self.groups, list):
             if not all(self.groups) or sorted(chain(*self.groups)) != list(range(dimensions)):
-                raise SettingError(
-                    f"groups: must hold each of the parameters 0 to {dimensions - 1} exactly "
-                    "once, with no group empty"
+                raise mistake(
+                    "groups",
+                    f"must hold each of the parameters 0 to {dimensions - 1} exactly "
+                    "once, with no group empty",
                 )
             return [np.array(group) for group in self.groups]
         count = self.groups or min(self.usual_groups or dimensions, dimensions)
         if count > dimensions:
-            raise SettingError(f"groups: {dimensions} parameters cannot make {count} groups")
+            raise mistake("groups", f"{dimensions} parameters cannot make {count} groups")
         return np.array_split(np.arange(dimensions), count)
 
 

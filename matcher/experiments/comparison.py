@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from matcher.common.workers import Share
 from matcher.evolution.run import Floats
 
 CURVE_POINTS = 200  # enough to plot, and few enough to keep for every run
@@ -88,7 +89,7 @@ class Outcome:
     """The best point, or the best patch."""
 
 
-class Problem(Protocol):
+class SearchProblem(Protocol):
     @property
     def name(self) -> str:
         """The function or the model."""
@@ -108,7 +109,7 @@ class Problem(Protocol):
 class Comparison:
     """One table of results."""
 
-    problems: Sequence[Problem]
+    problems: Sequence[SearchProblem]
     """Every contender makes every run on each of these."""
     source: str
     """Where the thesis has it."""
@@ -129,23 +130,23 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Job:
+class Attempt:
     """One run, as it is sent to a worker."""
 
     comparison: str
-    problem: Problem
+    problem: SearchProblem
     contender: Contender
     run: int
     seed: int
     budget: int | None
 
-    def solve(self) -> Outcome:
+    def solve(self, _share: Share) -> Outcome:
         outcome = self.problem.solve(self.contender, self.seed, self.budget)
         rows = np.unique(np.linspace(0, len(outcome.history) - 1, CURVE_POINTS).round().astype(int))
         return replace(outcome, history=outcome.history[rows])
 
 
-Results = Sequence[tuple[Job, Outcome]]
+Results = Sequence[tuple[Attempt, Outcome]]
 
 
 def run_seeds(seed: int, runs: int) -> list[int]:

@@ -53,7 +53,7 @@ def _features(frame: Floats) -> tuple[float, float]:
 
 
 def write_landscapes(options: Options, folder: Path) -> Tables:
-    window = options.window
+    window = options.window if "window" in options.model_fields_set else WINDOW
     table = landscapes(window)
     titles = {
         "zero_crossings": "Difference in zero crossings (Figure 6.3a)",

@@ -24,6 +24,6 @@ EXPERIMENTS = {
     "sine": Experiment("Equal peaks in 2 to 6 dimensions", _SEARCH),
     "contrived": Experiment("Recovering random patches of each model", _MATCHING | {"all_rows"}),
     "tones": Experiment("Matching three additive-subtractive tones", _MATCHING, 5),
-    "recordings": Experiment("Matching your own sounds", _MATCHING | {"sounds"}, 5),
+    "recordings": Experiment("Matching your own sounds", _MATCHING | {"sounds", "fundamental"}, 5),
     "landscapes": Experiment("How four error measures see one FM element", frozenset({"window"})),
 }

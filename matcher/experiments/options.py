@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from matcher.common.errors import SettingError, suggest
+from matcher.common.errors import SettingError, no_such
 from matcher.experiments.names import EXPERIMENTS
 from matcher.search.settings import ModelName, SearchOptions, Seed
 from matcher.sets.batch.recipe import OneOrMore, Unrepeated
@@ -30,7 +30,7 @@ class Options(SearchOptions):
 def check_options(name: str, options: Options) -> None:
     """Refuse an option that the experiment would ignore, or that would make it unfair."""
     if name not in EXPERIMENTS:
-        raise SettingError(f"there is no experiment {name!r}; {suggest(name, EXPERIMENTS)}")
+        raise SettingError(no_such("experiment", name, EXPERIMENTS))
     for option in options.model_dump(exclude_defaults=True):
         if option not in EXPERIMENTS[name].options:
             takers = ", ".join(key for key, each in EXPERIMENTS.items() if option in each.options)

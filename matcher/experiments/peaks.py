@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matcher.common.errors import SettingError
-from matcher.evolution import OPTIMISERS, check_settings, optimise
+from matcher.evolution import OPTIMISERS, optimise, optimiser_settings
 from matcher.evolution.settings import OFFSPRING_PER_PARENT, TRIALS_TO_CONVERGE
 from matcher.experiments import functions
 from matcher.experiments.comparison import Comparison, Contender, Outcome, each, varied
@@ -32,7 +32,9 @@ class PeakFinding:
     def check(self, contender: Contender) -> None:
         if contender.algorithm not in OPTIMISERS:
             raise SettingError(f"{contender.algorithm} only matches sounds")
-        check_settings(contender.algorithm, self._settings(contender), len(self.function.bounds))
+        optimiser_settings(
+            contender.algorithm, self._settings(contender), len(self.function.bounds)
+        )
 
     def solve(self, contender: Contender, seed: int, budget: int | None) -> Outcome:
         function, settings = self.function, self._settings(contender)

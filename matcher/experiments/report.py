@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
+from matcher.common.html import environment
 from matcher.evolution.run import Floats
 from matcher.experiments.comparison import MEASURES, Comparison, Results
 from matcher.experiments.names import EXPERIMENTS
@@ -26,8 +26,8 @@ def write_report(
     folder: Path,
 ) -> None:
     histories: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
-    for job, outcome in results:
-        histories[job.comparison][job.contender.label].append(outcome.history)
+    for attempt, outcome in results:
+        histories[attempt.comparison][attempt.contender.label].append(outcome.history)
     sections = []
     for number, comparison in enumerate(comparisons, 1):
         own = {key: t[t["comparison"] == comparison.title] for key, t in tables.items()}
@@ -40,13 +40,7 @@ def write_report(
 
 
 def write_page(name: str, options: Options, folder: Path, **content: Any) -> None:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("matcher.experiments", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    pages = environment(Path(__file__).parent)
     pages.filters |= {"number": _number, "p_value": _p_value}
     page = pages.get_template("report.html").render(
         name=name,

@@ -41,6 +41,7 @@ class Matching:
     model: Model
     frames: Frames
     window: int
+    fundamental: float | None = None
     target: str = ""
     samples: Floats | None = None
 
@@ -69,7 +70,7 @@ class Matching:
             window=self.window,
             evaluations=budget,
             seed=seed,
-            fundamental=FUNDAMENTAL,
+            fundamental=self.fundamental,
             settings=contender.settings,
             threads=1,
         )
@@ -146,7 +147,7 @@ def _matching(
     model: Model, options: Options, name: str = "", samples: Floats | None = None
 ) -> Matching:
     frames = options.frames or (1 if model.steady else 10)
-    return Matching(model, frames, options.window, name, samples)
+    return Matching(model, frames, options.window, options.fundamental, name, samples)
 
 
 def _of_sounds(

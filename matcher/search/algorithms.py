@@ -15,7 +15,8 @@ from pydantic import BaseModel, Field
 from matcher import evolution
 from matcher.common import settings
 from matcher.common.errors import SettingError, suggest
-from matcher.evolution.run import Progress, Result
+from matcher.common.progress import Progress
+from matcher.evolution.run import Result
 from matcher.search import thesis
 from matcher.synth.models import Model
 
@@ -71,7 +72,7 @@ class Evolutionary:
 
     def check(self, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
         chosen = thesis.defaults(self.name, model) | dict(given)
-        evolution.check_settings(self.name, chosen, model.dimensions)
+        evolution.optimiser_settings(self.name, chosen, model.dimensions)
         return chosen
 
     def run(self, task: Task) -> Result:

@@ -11,7 +11,7 @@ from joblib import cpu_count
 
 from matcher.common import settings as checking
 from matcher.common.errors import SettingError
-from matcher.evolution.run import Progress
+from matcher.common.progress import Progress
 from matcher.search.algorithms import ALGORITHMS, Task, check_settings
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective

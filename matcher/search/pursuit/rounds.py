@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from matcher.evolution.run import Progress
+from matcher.common.progress import Progress
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.search.pursuit.bank import Bank

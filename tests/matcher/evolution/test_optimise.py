@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
 from matcher.common.errors import MatcherError, SettingError
-from matcher.evolution import OPTIMISERS, check_settings, optimise
+from matcher.evolution import OPTIMISERS, optimise, optimiser_settings
 from matcher.evolution.run import Run
 
 BOX = np.array([(-5.0, 5.0), (0.1, 0.7), (100.0, 300.0)])
@@ -105,7 +105,7 @@ def test_generations_cost_what_they_do_in_the_thesis(
 ):
     """Step the algorithm itself with no budget in its way, then see that `optimise` agrees."""
     objective = Recorder(lambda x: x.sum(axis=1))
-    checked = check_settings(name, settings, dimensions)
+    checked = optimiser_settings(name, settings, dimensions)
     run = Run(objective, np.tile([0.0, 1.0], (dimensions, 1)), 0, 10**9, None)
     search = OPTIMISERS[name].search(run, checked)
     for _ in range(generations + (not name.startswith("cces"))):
@@ -200,15 +200,15 @@ def test_complete_collaboration_meets_every_pair_of_other_parents():
     ("name", "settings", "message"),
     [
         ("cez", {}, "no algorithm 'cez'; did you mean 'ces'"),
-        ("ces", {"cluster": 3}, "no setting 'cluster'; did you mean 'clusters'"),
+        ("ces", {"cluster": 3}, "cluster: unknown setting; did you mean 'clusters'"),
         ("random", {"step": 0.1}, "choose from generations, population"),
-        ("es", {"parents": 0}, "parents = 0 should be greater than or equal to 1"),
-        ("es", {"parents": 2.5}, "parents = 2.5 should be a valid integer"),
-        ("es", {"step": float("nan")}, "step = nan should be"),
+        ("es", {"parents": 0}, "parents: should be at least 1, not 0"),
+        ("es", {"parents": 2.5}, "parents: should be a whole number, not 2.5"),
+        ("es", {"step": float("nan")}, "step: should be a finite number"),
         ("es", {"selection": "best"}, "'comma' or 'plus'"),
         ("es", {"parents": 20, "offspring": 10}, "cannot choose 20 parents from 10 offspring"),
-        ("es", {"parents": 5, "mixing": 6}, r"mixing \(6\) cannot exceed parents \(5\)"),
-        ("ccces", {"parents": 5, "clusters": 6}, r"clusters \(6\) cannot exceed parents \(5\)"),
+        ("es", {"parents": 5, "mixing": 6}, r"mixing: cannot exceed parents \(5\)"),
+        ("ccces", {"parents": 5, "clusters": 6}, r"clusters: cannot exceed parents \(5\)"),
         ("ccces", {"groups": [[0, 1], [1, 2]]}, "0 to 2 exactly once"),
         ("cces1", {"groups": [[0, 1, 2], []]}, "no group empty"),
         ("cces1", {"groups": 4}, "3 parameters cannot make 4 groups"),
@@ -221,6 +221,12 @@ def test_complete_collaboration_meets_every_pair_of_other_parents():
 def test_a_misspelt_or_impossible_setting_is_refused(name, settings, message):
     with pytest.raises(SettingError, match=message):
         optimise(name, bowl, BOX, **settings)
+
+
+def test_a_choice_is_taken_in_any_letter_case():
+    plain = optimise("es", bowl, BOX, selection="plus", generations=2)
+    typed = optimise("ES", bowl, BOX, selection="Plus", generations=2)
+    assert np.array_equal(plain.solutions, typed.solutions)
 
 
 @pytest.mark.parametrize("bounds", [[], [0, 1], [(1, 1)], [(2, 1)], [(0, np.inf)], [(0, 1), (0,)]])

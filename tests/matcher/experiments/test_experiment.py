@@ -109,7 +109,7 @@ def test_stimuli_hold_each_algorithms_first_run_at_one_budget(tmp_path):
         progress=lambda done, total, note: reports.append((done, total)),
         **options,
     )
-    assert reports == [(done, 12) for done in range(1, 13)]
+    assert sorted(set(reports)) == [(done, 12) for done in range(13)]
     assert len(tables["targets"]) == 2 * 3 * 2
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     first = tables["runs"].query("run == 1").set_index(["target", "algorithm"])["average"]
@@ -129,12 +129,11 @@ def test_contrived_stimuli_are_matches_of_their_own_trials_target(tmp_path):
     assert trials[0].target_patch != trials[1].target_patch
     for trial in trials:
         for stimulus in trial.stimuli:
-            heard = [
-                matcher.read_sound(tmp_path / "stimuli" / file)[0][:, 0]
-                for file in (trial.target, stimulus.file)
-            ]
-            error = matcher.relative_spectral_error(*heard, frames=1)
+            patches = trial.target_patch, stimulus.patch
+            searched = [matcher.render(each.model_copy(update={"gain": 1})) for each in patches]
+            error = matcher.relative_spectral_error(*searched, frames=1)
             assert error == pytest.approx(stimulus.search["error"], abs=1e-3)
+            assert stimulus.metrics["loudness_difference"] < 0.1
 
 
 def test_landscapes_are_drawn_and_tabulated(tmp_path):

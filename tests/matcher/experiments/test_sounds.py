@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from matcher.evolution import OPTIMISERS, check_settings
+from matcher.evolution import OPTIMISERS, optimiser_settings
 from matcher.experiments.comparison import Contender, run_seeds
 from matcher.experiments.landscapes import landscapes
 from matcher.experiments.sounds import Matching, filtered_tone
@@ -16,7 +16,7 @@ MODELS = ["static-1", "static-2", "static-3", "dynamic-1", "dynamic-2", "dynamic
 
 def evaluations(algorithm, model):
     dimensions = Model.parse(model).dimensions
-    checked = check_settings(algorithm, thesis.defaults(algorithm, model), dimensions)
+    checked = optimiser_settings(algorithm, thesis.defaults(algorithm, model), dimensions)
     return checked.evaluations(dimensions)
 
 
