@@ -1,18 +1,31 @@
 """Kinds of listening test. Every package here with a `task` module is a method, named after it.
 
-That module has a `TASK` class (see `base.Task`). Beside it are a `listener` module that
-simulates a participant, and a `report` module. The last two import heavy libraries, so they are
-loaded only when wanted.
+That module has a `TASK` class (see `base.Task`). Beside it is a `report` module, which imports
+heavy libraries and so is loaded only when wanted.
 """
 
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import Literal
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from evalapp.methods.base import Task
+    from evalapp.methods.columns import Columns
 
 NAMES = tuple(sorted(task.parent.name for task in Path(__file__).parent.glob("*/task.py")))
 
 
-def load(method: str, module: Literal["task", "listener", "report"]) -> ModuleType:
-    """Import one of a method's three modules."""
+def load(method: str, module: Literal["task", "listener", "report"]) -> ModuleType | Any:
+    """Import one of a method's modules."""
+    if module == "listener":
+        return SimpleNamespace(answer=task_of(method).simulate)
     return import_module(f"{__name__}.{method}.{module}")
+
+
+def task_of(method: str) -> "type[Task]":
+    return load(method, "task").TASK
+
+
+def columns_of(method: str) -> "Columns":
+    return task_of(method).columns

@@ -1,15 +1,17 @@
-"""The interface of a method: a task turns trials into pages, checks answers and tabulates them."""
+"""The interface of a method: a task makes pages, and checks, tabulates and simulates answers."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
 from evalapp.errors import EvalappError
+from evalapp.methods.columns import Columns
 from evalapp.methods.page import (
     REFERENCE,
     Answer,
@@ -57,12 +59,34 @@ class Commented(Submitted):
     spoken: bool = False  # a recording goes with the answer
 
 
+class Chosen(Commented):
+    """The answer of the methods in which one of two sounds is chosen."""
+
+    choice: Literal["A", "B"] | None  # None is "undecided", where a method allows it
+
+
+class Ear(Protocol):
+    """One simulated listener on one page. It knows only what a browser is sent."""
+
+    slots: list[str]  # the letters of the page's sounds, without the target
+    has_target: bool
+    random: Random
+
+    def distance(self, slot: str, other: str = "target") -> float:
+        """How unlike two of the page's sounds seem: a metric plus noise.
+
+        Near 0 for the same sound and near 1 for very different ones. On a page without a target,
+        the distance to "target" is a quality of the sound alone, on the same scale.
+        """
+        ...
+
+
 class Task(Step):
     """A part of a study: one method applied to a stimulus set. Its fields are its settings."""
 
     folder: ClassVar[str] = "methods"
     label: ClassVar[str]  # the method's name in the console
-    score: ClassVar[str]  # the column of `rows` that holds the judgement
+    columns: ClassVar[Columns]
     unused: ClassVar[frozenset[str]] = frozenset()  # common settings that must keep their defaults
 
     stimuli: Line = Field(description="The stimulus set whose trials it plays.")
@@ -135,7 +159,25 @@ class Task(Step):
 
     @abstractmethod
     def rows(self, page: Page, answer: Answer) -> list[Row]:
-        """The answer's rows of the answers table: each has `stimulus`, and the method's columns."""
+        """The answer's rows: each has the `slot` of the sound judged, and the method's columns."""
+
+    def table_rows(self, page: Page, answer: Answer) -> list[Row]:
+        """The rows, each with the name of its `stimulus`."""
+        sounds = page.slots
+        return [{"stimulus": sounds[row["slot"]].name} | row for row in self.rows(page, answer)]
+
+    @staticmethod
+    @abstractmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        """What a simulated listener submits for a page."""
+
+    def score_of(self, row: Row) -> float | None:
+        """The judgement in a row, as the report takes it."""
+        return row[self.columns.score]
+
+    @property
+    def score(self) -> str:
+        return self.columns.score
 
     def must_hear(self, page: Page) -> dict[str, float]:
         return dict.fromkeys(page.playable, self.minimum_listening)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from evalapp.methods.base import Item, Processor, Task, require_target
-from evalapp.methods.page import REFERENCE, Page, Playback, Sound
+from evalapp.methods.page import REFERENCE, Page, Playback
 from evalapp.methods.processing import add_noise
 from matcher.sets.manifest import Stimulus, Trial
 
@@ -58,6 +58,6 @@ def with_hidden_reference(trial: Trial, *stimuli: Stimulus) -> Item:
     return Item.of(trial, Stimulus(name=REFERENCE, file=require_target(trial)), *stimuli)
 
 
-def stimulus_of(page: Page) -> tuple[str, Sound]:
-    """The slot and sound of a pair that are not the hidden reference."""
-    return next(each for each in page.slots.items() if each[0] != page.extra["hidden"])
+def stimulus_slot(page: Page) -> str:
+    """The slot of a pair that is not the hidden reference."""
+    return "B" if page.extra["hidden"] == "A" else "A"

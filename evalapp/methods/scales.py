@@ -1,16 +1,20 @@
 """Rating sounds on scales of numbered points, which more than one method does."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evalapp.errors import EvalappError
-from evalapp.methods.base import Commented, Item, Row, Task
-from evalapp.methods.hearing import Ear
+from evalapp.methods.base import Commented, Ear, Item, Row, Task
+from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
 from matcher.common.settings import Settings
 from matcher.sets.manifest import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Scale(Settings):
@@ -51,10 +55,36 @@ class Rated(Commented):
     ratings: dict[str, list[int]]  # for each slot, the place chosen on each scale as shown, from 1
 
 
+def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+    outside = (rows["rating"] > rows["points"]) | (rows["points"].notna() & (rows["rating"] < 1))
+    yield outside, "rating {rating:g} is out of range: the scale runs from 1 to {points:g}"
+    unknown = ~rows["good_end"].isin(["", "low", "high", "neither"])
+    yield unknown, "good_end is {good_end!r}; write low, high or neither"
+    first = rows["good_end"].where(rows["good_end"] != "").groupby(rows["scale"])
+    other = (rows["good_end"] != "") & (rows["good_end"] != first.transform("first"))
+    yield other, "good_end is {good_end!r}, unlike in earlier rows of the scale {scale!r}"
+
+
+RATINGS = Columns(
+    {"rating": "The point chosen, counted from the scale’s low end."},
+    _faults,
+    texts={
+        "scale": "The name of the scale.",
+        "good_end": "The end of the scale that means good or close: low, high or neither.",
+    },
+    extras={
+        "points": "How many points the scale has.",
+        "flipped": "1 if the scale was mirrored on screen. The rating is stored unmirrored.",
+    },
+    defaults={"scale": "rating", "good_end": ""},
+    judged=("trial", "stimulus", "scale"),
+)
+
+
 class ScaleTask(Task):
     """A task whose every sound is rated on every scale."""
 
-    score: ClassVar[str] = "rating"
+    columns: ClassVar[Columns] = RATINGS
 
     scales: list[Scale] = Field(min_length=1, max_length=50, description="The scales, in order.")
     show_target: bool = Field(True, description="Offer the target too, where a trial has one.")
@@ -110,12 +140,24 @@ class ScaleTask(Task):
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         return [
-            {"stimulus": sound.name, "scale": scale.name, "rating": rating, "flipped": flipped}
-            for slot, sound in page.slots.items()
+            {"slot": slot, "scale": scale.name, "rating": rating, "flipped": flipped}
+            | {"points": scale.points, "good_end": scale.good or "neither"}
+            for slot in page.slots
             for scale, rating, flipped in zip(
                 self.scales, answer["ratings"][slot], page.extra["flipped"], strict=True
             )
         ]
+
+    @staticmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        """Close sounds go to a scale's good end. A scale without one is answered at random."""
+
+        def place(slot: str, scale: dict[str, Any]) -> int:
+            badness = ear.distance(slot) if scale["good"] else ear.random.random()
+            steps = round(min(max(badness, 0), 1) * (scale["points"] - 1))
+            return scale["points"] - steps if scale["good"] == "right" else 1 + steps
+
+        return {"ratings": {slot: [place(slot, s) for s in view["scales"]] for slot in ear.slots}}
 
 
 def _as_shown(scale: Scale, flipped: bool) -> dict[str, Any]:
@@ -137,14 +179,3 @@ def _rating(scale: Scale, place: int, flipped: bool) -> int:
     if not 1 <= place <= scale.points:
         raise AnswerError(f"a rating must be from 1 to {scale.points}")
     return scale.points + 1 - place if flipped else place
-
-
-def simulated_ratings(view: dict[str, Any], ear: Ear) -> dict[str, Any]:
-    """Close sounds go to a scale's good end. A scale without one is answered at random."""
-
-    def place(slot: str, scale: dict[str, Any]) -> int:
-        badness = ear.distance(slot) if scale["good"] else ear.random.random()
-        steps = round(min(max(badness, 0), 1) * (scale["points"] - 1))
-        return scale["points"] - steps if scale["good"] == "right" else 1 + steps
-
-    return {"ratings": {slot: [place(slot, s) for s in view["scales"]] for slot in ear.slots}}

@@ -5,32 +5,38 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from evalapp.reports.columns import NAMES, ROLES, method_reports
-from evalapp.reports.sections.base import Fault, MethodReport
+from evalapp import methods
+from evalapp.methods.columns import Columns, Fault
+from evalapp.methods.page import REFERENCE
+from evalapp.reports.columns import NAMES, ROLES
 from matcher.common.tables import Table, TableError
 
+# Of methods that have the same columns, a table that names none is taken for one of these.
+USUAL = ("ranking", "semantic", "bs1116", "abx", "preference")
 
-def recognise(table: Table, rows: pd.DataFrame) -> str:
-    """The method whose columns the rows have."""
-    reports = method_reports()
-    claims = {
-        name: report.claim(rows)
-        for name, report in reports.items()
-        if all(column in rows for column in report.numbers)
-    }
-    if not claims:
-        wanted = ", ".join(sorted({next(iter(report.numbers)) for report in reports.values()}))
+
+def recognise(table: Table) -> str:
+    """The method whose columns the table has."""
+    needs = {name: methods.columns_of(name).numbers for name in methods.NAMES}
+    fitting = [name for name in needs if needs[name].keys() <= table.columns.keys()]
+    fitting = [name for name in fitting if name in USUAL] or fitting
+    if not fitting:
+        wanted = ", ".join(sorted({methods.columns_of(name).score for name in USUAL}))
         found = ", ".join(table.columns)
         raise TableError(f"{table.source}: no column holds answers ({wanted}); it has {found}")
-    best = [name for name, claim in claims.items() if claim == max(claims.values())]
+    most = max(len(needs[name]) for name in fitting)
+    best = [name for name in fitting if len(needs[name]) == most]
     if len(best) > 1:
         raise TableError(
             f"{table.source}: this could be {' or '.join(best)}; say which with --method"
         )
+    if best == ["semantic"] and "scale" not in table.columns and table.is_numeric("rating"):
+        hidden = REFERENCE in map(str.casefold, set(table.columns["stimulus"]))
+        return "mushra" if hidden and any(x > 10 for x in table.numbers("rating")) else "semantic"
     return best[0]
 
 
-def refuse(table: Table, rows: pd.DataFrame, faults: Iterator[Fault]) -> None:
+def refuse(table: Table, rows: pd.DataFrame, faults: Iterable[Fault]) -> None:
     """Raise the first fault. The rows' index holds their places in the table."""
     for wrong, cause in faults:
         if (wrong := wrong[rows.index]).any():
@@ -45,8 +51,6 @@ def unnamed(rows: pd.DataFrame, columns: Iterable[str]) -> Iterator[Fault]:
 
 def shared_faults(rows: pd.DataFrame) -> Iterator[Fault]:
     yield ~rows["role"].isin(ROLES), f"role is {{role!r}}, not one of {', '.join(ROLES)}"
-    known = ", ".join(method_reports())
-    yield ~rows["method"].isin(method_reports()), f"method is {{method!r}}, not one of {known}"
     mixed = rows["method"] != rows.groupby("part")["method"].transform("first")
     yield mixed, "part {part!r} has rows of two methods"
     other = varies(rows, rows["condition"].where(rows["condition"] != ""))
@@ -56,11 +60,11 @@ def shared_faults(rows: pd.DataFrame) -> Iterator[Fault]:
     )
 
 
-def refuse_duplicates(table: Table, rows: pd.DataFrame, report: type[MethodReport]) -> None:
+def refuse_duplicates(table: Table, rows: pd.DataFrame, columns: Columns) -> None:
     rows = rows[rows["role"] == "main"]
-    if report.asked_again:
+    if columns.asked_again:
         rows = rows[rows["page"].notna()]
-    keys = ["participant", *report.judged, "page"]
+    keys = ["participant", *columns.judged, "page"]
     if (again := rows.duplicated(keys)).any():
         index = again.idxmax()
         first = (

@@ -1,5 +1,6 @@
 """The columns of an answers table: those that all methods share, and each method's own."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from evalapp import methods
@@ -39,16 +40,17 @@ def method_reports() -> dict[str, type[MethodReport]]:
     return {name: methods.load(name, "report").REPORT for name in methods.NAMES}
 
 
-def method_columns(report: type[MethodReport]) -> dict[str, str]:
-    return report.texts | report.numbers | report.extras
+def method_columns(method: str | type[MethodReport]) -> dict[str, str]:
+    name = method if isinstance(method, str) else method.__module__.split(".")[2]
+    return methods.columns_of(name).meanings
 
 
-def text_columns() -> set[str]:
-    own = (name for report in method_reports().values() for name in report.texts)
+def text_columns(used: Iterable[str]) -> set[str]:
+    own = (name for method in used for name in methods.columns_of(method).texts)
     return {*LEADING, "comment", "excluded", *own}
 
 
-def reserved_columns() -> frozenset[str]:
-    """Every name that is not a metric's."""
-    own = (name for report in method_reports().values() for name in method_columns(report))
+def reserved_columns(used: Iterable[str] = methods.NAMES) -> frozenset[str]:
+    """Every name that is not a metric's, in a table of these methods."""
+    own = (name for method in used for name in method_columns(method))
     return frozenset({*LEADING, *NUMBERS, *TRAILING, DIRECTIONS, *own})

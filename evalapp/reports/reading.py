@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.reports import checking, webmushra
 from evalapp.reports.columns import (
     DIRECTIONS,
     NAMES,
-    method_reports,
     reserved_columns,
     text_columns,
 )
@@ -46,21 +46,22 @@ def read_results(
     """
     notes: list[str] = []
     table = _as_answers(path, participant and column_key(participant), notes)
-    rows = _typed(_with_points(table, labels))
+    names = _methods(table, method)
+    rows = _typed(_with_points(table, labels), set(names))
     checking.refuse(table, rows, checking.unnamed(rows, NAMES))
-    rows = _with_methods(table, rows, method)
+    rows = _with_methods(table, rows.assign(method=names))
     if good:
         rows["good_end"] = good
     if "method" not in table.columns:
         checking.unify_spellings(rows, notes)
     metrics = _metrics(table, rows, notes)
     rows = _checked(table, completed(rows, metrics), notes)
-    methods = dict(zip(rows["part"], rows["method"], strict=True))
-    designs = {part: Design(name) for part, name in methods.items()}
+    parts = dict(zip(rows["part"], rows["method"], strict=True))
+    designs = {part: Design(name) for part, name in parts.items()}
     if stimuli:
         manifest = read_manifest(stimuli)
         rows = with_set(rows, manifest, str(stimuli))
-        designs = {part: design_of(name, manifest, Path(stimuli)) for part, name in methods.items()}
+        designs = {part: design_of(name, manifest, Path(stimuli)) for part, name in parts.items()}
     left_out = rows["simulated"].astype(bool) & (not simulated)
     return Results(
         title=Path(path).name,
@@ -99,9 +100,9 @@ def _with_points(table: Table, labels: Sequence[str]) -> Table:
     return table
 
 
-def _typed(table: Table) -> pd.DataFrame:
+def _typed(table: Table, used: set[str]) -> pd.DataFrame:
     """The reserved columns. A row's index is its place in the table."""
-    texts, reserved = text_columns(), reserved_columns() - {DIRECTIONS}
+    texts, reserved = text_columns(used), reserved_columns(used) - {DIRECTIONS}
     columns = {}
     for name, cells in table.columns.items():
         if name in texts:
@@ -120,19 +121,26 @@ def _typed(table: Table) -> pd.DataFrame:
     return rows
 
 
-def _with_methods(table: Table, rows: pd.DataFrame, method: str | None) -> pd.DataFrame:
-    reports = method_reports()
-    if method and method not in reports:
-        raise EvalappError(f"there is no method {method!r}; {suggest(method, reports)}")
-    if "method" not in rows or (method and rows["method"].nunique() == 1):
-        rows["method"] = method or (checking.recognise(table, rows) if len(rows) else "")
+def _methods(table: Table, method: str | None) -> list[str]:
+    """Each row's method."""
+    if method and method not in methods.NAMES:
+        raise EvalappError(f"there is no method {method!r}; {suggest(method, methods.NAMES)}")
+    names = [cell.casefold() for cell in table.columns.get("method", ())]
+    if not names or (method and len(set(names)) == 1):
+        return [method or checking.recognise(table)] * len(table) if table else []
+    for name in set(names).difference(methods.NAMES):
+        cause = f"method is {name!r}, not one of {', '.join(methods.NAMES)}"
+        raise table.error(names.index(name), cause)
+    return names
+
+
+def _with_methods(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     if "part" not in rows:
         rows["part"] = rows["method"]
     rows["part"] = rows["part"].mask(rows["part"] == "", rows["method"])
-    for name in reports.keys() & set(rows["method"]):
-        report = reports[name]
-        table.require(*report.numbers, *(report.texts.keys() - report.defaults.keys()))
-        for column, default in report.defaults.items():
+    for name in rows["method"].unique():
+        table.require(*methods.columns_of(name).required)
+        for column, default in methods.columns_of(name).defaults.items():
             given = rows[column] if column in rows else pd.Series("", rows.index)
             own = rows["method"] == name
             rows[column] = given.mask(own, default) if (given[own] == "").all() else given
@@ -141,9 +149,9 @@ def _with_methods(table: Table, rows: pd.DataFrame, method: str | None) -> pd.Da
 
 def _metrics(table: Table, rows: pd.DataFrame, notes: list[str]) -> list[str]:
     """Add to the rows each other numeric column that has one value for a sound."""
-    metrics = []
+    metrics, reserved = [], reserved_columns(rows["method"].unique())
     for name in table.columns:
-        if name in reserved_columns() or not (name in METRICS or table.is_numeric(name)):
+        if name in reserved or not (name in METRICS or table.is_numeric(name)):
             continue
         values = pd.Series(table.numbers(name), dtype=float)
         varying = checking.varies(rows, values)
@@ -168,11 +176,11 @@ def _checked(table: Table, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame
     checking.refuse(table, rows, checking.shared_faults(rows))
     blank = []
     for (_, method), part in rows.groupby(["part", "method"], sort=False):
-        report = method_reports()[method]
-        unanswered = report.unanswered(part)
-        for faults in (checking.unnamed(part, report.judged), report.faults(part)):
+        own = methods.columns_of(method)
+        unanswered = part[list(own.numbers)].isna().any(axis=1) & (not own.blank_is_answer)
+        for faults in (checking.unnamed(part, own.judged), own.faults(part)):
             checking.refuse(table, part[~unanswered], faults)
-        checking.refuse_duplicates(table, part[~unanswered], report)
+        checking.refuse_duplicates(table, part[~unanswered], own)
         blank += list(part.index[unanswered])
     if blank:
         first = table.rows[min(blank)]
@@ -183,7 +191,8 @@ def _checked(table: Table, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame
 
 
 def _directions(table: Table, rows: pd.DataFrame, given: Collection[str]) -> frozenset[str]:
-    metrics = {column_key(name): name for name in rows if name not in reserved_columns()}
+    reserved = reserved_columns(rows["method"].unique())
+    metrics = {column_key(name): name for name in rows if name not in reserved}
     for name in given:
         if column_key(name) not in metrics:
             raise EvalappError(f"there is no metric {name!r}; {suggest(name, metrics)}")

@@ -9,7 +9,6 @@ from evalapp.reports.columns import (
     NUMBERS,
     TRAILING,
     method_columns,
-    method_reports,
     reserved_columns,
     text_columns,
 )
@@ -39,17 +38,17 @@ class Results:
     @property
     def metrics(self) -> dict[str, int]:
         """Each metric's sign: 1, or -1 if larger means closer."""
-        reserved = reserved_columns()
+        reserved = reserved_columns(design.method for design in self.designs.values())
         names = (name for name in self.table if name not in reserved)
         return {name: -1 if name in self.larger_is_closer else 1 for name in names}
 
 
 def completed(rows: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     """The rows with every shared column and their methods', in the usual order and types."""
-    used = set(rows.get("method", ()))
-    own = [c for name, r in method_reports().items() if name in used for c in method_columns(r)]
+    used = sorted(rows["method"].unique()) if "method" in rows else []
+    own = [name for method in used for name in method_columns(method)]
     table = rows.reindex(columns=[*LEADING, *dict.fromkeys(own), *metrics, *NUMBERS, *TRAILING])
-    texts = text_columns()
+    texts = text_columns(used)
     for name, column in table.items():
         is_text = name in texts
         table[name] = (

@@ -22,9 +22,10 @@ def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
     )
 
 
-def sound_facts(manifest: Manifest) -> dict[tuple[str, str], dict[str, object]]:
+def sound_facts(
+    manifest: Manifest, reserved: frozenset[str]
+) -> dict[tuple[str, str], dict[str, object]]:
     """Each sound's condition and metrics, by trial and stimulus. Reserved names are avoided."""
-    reserved = reserved_columns()
     return {
         (trial.name, stimulus.name): {
             "condition": stimulus.condition,
@@ -40,10 +41,12 @@ def sound_facts(manifest: Manifest) -> dict[tuple[str, str], dict[str, object]]:
 
 def with_set(rows: pd.DataFrame, manifest: Manifest, source: str) -> pd.DataFrame:
     """The rows with the set's conditions and metrics, wherever they have none of their own."""
-    facts, sounds = sound_facts(manifest), list(zip(rows["trial"], rows["stimulus"], strict=True))
+    reserved = reserved_columns(rows["method"].unique())
+    facts = sound_facts(manifest, reserved)
+    sounds = list(zip(rows["trial"], rows["stimulus"], strict=True))
     if sounds and facts.keys().isdisjoint(sounds):
         raise EvalappError(f"{source}: the set has none of the table's trials and stimuli")
     added = pd.DataFrame([facts.get(sound, {}) for sound in sounds], rows.index)
     rows = rows.assign(condition=rows["condition"].where(rows["condition"] != ""))
-    names = [name for name in dict.fromkeys([*rows, *added]) if name not in reserved_columns()]
+    names = [name for name in dict.fromkeys([*rows, *added]) if name not in reserved]
     return completed(rows.combine_first(added), names)

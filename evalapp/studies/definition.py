@@ -24,7 +24,7 @@ from matcher.common.settings import (
 DEEPEST_BLOCK = 10
 MOST_STEPS = 1_000
 
-TASKS: dict[str, type[Task]] = {name: methods.load(name, "task").TASK for name in methods.NAMES}
+TASKS: dict[str, type[Task]] = {name: methods.task_of(name) for name in methods.NAMES}
 STEPS: dict[str, type[Step]] = {
     "text": Text,
     "consent": Consent,

@@ -14,7 +14,7 @@ from sqlalchemy.orm import undefer
 
 from evalapp.methods.base import Row
 from evalapp.methods.page import REFERENCE, Page
-from evalapp.reports.columns import method_reports, reserved_columns
+from evalapp.reports.columns import reserved_columns
 from evalapp.reports.people import UNANSWERED
 from evalapp.reports.results import Results, completed
 from evalapp.reports.sections.base import Design
@@ -66,6 +66,7 @@ class _Stored:
         self.study, self.sittings = study, sittings
         self.contents, self.added = catalogue.contents(study), study.added_metrics
         self.tasks = self.contents.definition.parts
+        self.reserved = reserved_columns(task.kind for task in self.tasks.values())
 
     @cached_property
     def answers(self) -> list[tuple[Sitting, Page, Record[Any]]]:
@@ -81,24 +82,19 @@ class _Stored:
 
     def table(self) -> pd.DataFrame:
         facts = {name: self._facts(name) for name in self.tasks}
-        rows: dict[str, list[Row]] = defaultdict(list)
+        rows: dict[str, list[Row]] = {name: [] for name in self.tasks}
         for sitting, page, answer in self.answers:
             for row in self._rows(sitting, page, answer) if page.role else ():
                 rows[page.step].append(
                     facts[page.step].get((row["trial"], row["stimulus"]), {}) | row
                 )
-        frames = [
-            method_reports()[task.kind].annotate(pd.DataFrame(rows[name]), task.model_dump())
-            for name, task in self.tasks.items()
-            if rows[name]
-        ]
-        table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-        return completed(table, [name for name in table if name not in RESERVED])
+        table = pd.DataFrame([row for part in rows.values() for row in part])
+        return completed(table, [name for name in table if name not in self.reserved])
 
     def _facts(self, part: str) -> dict[tuple[str, str], dict[str, Any]]:
         """The condition and metrics of each sound that a part can show."""
         manifest = self.contents.materials.parts[part]
-        facts = sound_facts(manifest)
+        facts = sound_facts(manifest, self.reserved)
         for trial in manifest.trials:  # a hidden target is at no distance from itself
             measured = {name: 0.0 for name in trial.stimuli[0].metrics if name in METRICS}
             facts.setdefault((trial.name, REFERENCE), dict(measured))
@@ -123,9 +119,9 @@ class _Stored:
             "simulated": sitting.simulated,
             "excluded": sitting.excluded,
         }
-        places = {sound.name: (n, slot) for n, (slot, sound) in enumerate(page.slots.items(), 1)}
-        for row in task.rows(page, answer.content):
-            position, slot = places[row["stimulus"]]
+        for row in task.table_rows(page, answer.content):
+            slot = row.pop("slot")
+            position = list(page.slots).index(slot) + 1
             heard = answer.listening.get(slot, {})
             listening = {
                 "plays": heard.get("plays", 0),

@@ -1,21 +1,35 @@
+from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evalapp.methods.base import Item, Row
-from evalapp.methods.choosing import Chosen
+from evalapp.methods.base import Chosen, Ear, Item, Row
+from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.page import Answer, AnswerError, Line, Page
-from evalapp.methods.reference import HiddenPair, stimulus_of
+from evalapp.methods.reference import HiddenPair, stimulus_slot
 from matcher.sets.manifest import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+    wrong = rows["correct"].notna() & ~rows["correct"].isin([0, 1])
+    yield wrong, "correct is {correct:g}; write 1, 0, or nothing for undecided"
 
 
 class Abx(HiddenPair):
     """Say which of A and B is X. One of the two is the reference, and the other a stimulus."""
 
     label: ClassVar[str] = "ABX"
-    score: ClassVar[str] = "correct"
+    columns: ClassVar[Columns] = Columns(
+        {"correct": "1 for a correct answer, 0 for a wrong one, empty if undecided."},
+        _faults,
+        asked_again=True,
+        blank_is_answer=True,
+    )
 
     kind: Literal["abx"] = "abx"
     presentations: int = Field(1, ge=1, le=100, description="Scored pages for each stimulus.")
@@ -46,9 +60,12 @@ class Abx(HiddenPair):
         return answer["choice"] == page.extra["x"]
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
-        _, sound = stimulus_of(page)
         correct = int(answer["choice"] == page.extra["x"]) if answer["choice"] else None
-        return [{"stimulus": sound.name, "correct": correct}]
+        return [{"slot": stimulus_slot(page), "correct": correct}]
+
+    @staticmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        return {"choice": min(ear.slots, key=ear.distance)}
 
 
 TASK = Abx

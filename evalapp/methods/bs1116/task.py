@@ -1,10 +1,15 @@
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evalapp.methods.base import Commented, Row
+from evalapp.methods.base import Commented, Ear, Row
+from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.page import Answer, AnswerError, Page
-from evalapp.methods.reference import HiddenPair, stimulus_of
+from evalapp.methods.reference import HiddenPair, stimulus_slot
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 IMPERCEPTIBLE = 5.0
 
@@ -13,11 +18,22 @@ class Graded(Commented):
     ratings: dict[str, Annotated[float, Field(ge=1, le=IMPERCEPTIBLE, multiple_of=0.1)]]
 
 
+def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+    for name in ("rating", "reference_rating"):
+        yield ~rows[name].between(1, 5), f"{name} {{{name}:g}} is out of range: from 1 to 5"
+
+
 class Bs1116(HiddenPair):
     """Grade a sound and the hidden reference, from 5.0 (imperceptible) to 1.0 (very annoying)."""
 
     label: ClassVar[str] = "BS.1116 small impairments"
-    score: ClassVar[str] = "rating"
+    columns: ClassVar[Columns] = Columns(
+        {
+            "rating": "The sound’s grade, from 1.0 (very annoying) to 5.0 (imperceptible).",
+            "reference_rating": "The hidden reference’s grade on the same page.",
+        },
+        _faults,
+    )
 
     kind: Literal["bs1116"] = "bs1116"
     practice: int = Field(1, ge=0, le=20, description="Unscored pages for training.")
@@ -31,14 +47,21 @@ class Bs1116(HiddenPair):
         return graded.model_dump()
 
     def passes_catch(self, page: Page, answer: Answer) -> bool:
-        slot, _ = stimulus_of(page)
-        return answer["ratings"][slot] < IMPERCEPTIBLE
+        return answer["ratings"][stimulus_slot(page)] < IMPERCEPTIBLE
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
-        slot, sound = stimulus_of(page)
-        grades = answer["ratings"]
+        slot, grades = stimulus_slot(page), answer["ratings"]
         hidden = grades[page.extra["hidden"]]
-        return [{"stimulus": sound.name, "rating": grades[slot], "reference_rating": hidden}]
+        return [{"slot": slot, "rating": grades[slot], "reference_rating": hidden}]
+
+    def score_of(self, row: Row) -> float:
+        return row["rating"] - row["reference_rating"]
+
+    @staticmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        """The closer sound is taken for the reference. The other loses by how far behind it is."""
+        (near, reference), (far, other) = sorted((ear.distance(slot), slot) for slot in ear.slots)
+        return {"ratings": {reference: 5.0, other: round(max(5 - 4 * (far - near), 1.0), 1)}}
 
 
 TASK = Bs1116

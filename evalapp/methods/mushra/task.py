@@ -1,5 +1,7 @@
+from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,31 +10,41 @@ from evalapp.methods.base import (
     MOST_SLOTS,
     MOST_SOUNDS,
     Commented,
+    Ear,
     Item,
     Processor,
     Row,
     require_sounds,
     spectral_errors,
 )
+from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
 from matcher.sets.manifest import Trial
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
 SAME_SOUND = 0.01  # relative spectral error: all that the filter took was 40 dB down
 NAMED_TRIALS = 8  # in one warning
+HEARINGS = 6  # people switch back and forth, or they would often miss the hidden reference
 
 
 class Scored(Commented):
     ratings: dict[str, Annotated[int, Field(ge=0, le=100)]]
 
 
+def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+    yield ~rows["rating"].between(0, 100), "rating {rating:g} is out of range: from 0 to 100"
+
+
 class Mushra(ReferenceTask):
     """Rate sounds from 0 to 100 against a reference, which is also hidden among them."""
 
     label: ClassVar[str] = "MUSHRA"
-    score: ClassVar[str] = "rating"
+    columns: ClassVar[Columns] = Columns({"rating": "From 0 (bad) to 100 (excellent)."}, _faults)
     unused: ClassVar[frozenset[str]] = frozenset({"catch_trials"})  # every page is one already
 
     kind: Literal["mushra"] = "mushra"
@@ -80,10 +92,14 @@ class Mushra(ReferenceTask):
         return scored.model_dump()
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
-        return [
-            {"stimulus": sound.name, "rating": answer["ratings"][slot]}
-            for slot, sound in page.slots.items()
-        ]
+        return [{"slot": slot, "rating": answer["ratings"][slot]} for slot in page.slots]
+
+    @staticmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        """The closest sound is taken for the hidden reference, and gets 100."""
+        distances = {slot: fmean(ear.distance(slot) for _ in range(HEARINGS)) for slot in ear.slots}
+        least = min(distances.values())
+        return {"ratings": {s: max(round(100 * (1 - d + least)), 0) for s, d in distances.items()}}
 
 
 TASK = Mushra

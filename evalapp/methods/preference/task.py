@@ -1,22 +1,52 @@
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.errors import EvalappError
-from evalapp.methods.base import MOST_SLOTS, Item, Row, Task, require_sounds, spectral_errors
-from evalapp.methods.choosing import Chosen
+from evalapp.methods.base import (
+    MOST_SLOTS,
+    Chosen,
+    Ear,
+    Item,
+    Row,
+    Task,
+    require_sounds,
+    spectral_errors,
+)
+from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
 from matcher.common.errors import suggest
 from matcher.sets.manifest import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+    yield ~rows["preferred"].isin([0, 1]), "preferred must be 1 or 0"
+    yield rows["stimulus"] == rows["opponent"], "{stimulus!r} is its own opponent"
+    ordered = rows["stimulus"] < rows["opponent"]
+    pair = [rows["stimulus"].where(side, rows["opponent"]) for side in (ordered, ~ordered)]
+    answers = [rows["participant"], rows["trial"], rows["role"], *pair]
+    unpaired = (ordered.groupby(answers).transform("mean") != 0.5) | (
+        rows["preferred"].groupby(answers).transform("mean") != 0.5
+    )
+    yield unpaired, "a choice needs two rows, one preferred: for {stimulus!r} and {opponent!r}"
 
 
 class Preference(Task):
     """Choose one sound from each pair of a trial's stimuli."""
 
     label: ClassVar[str] = "Paired preference"
-    score: ClassVar[str] = "preferred"
+    columns: ClassVar[Columns] = Columns(
+        {"preferred": "1 if this stimulus was chosen over its opponent, else 0."},
+        _faults,
+        texts={"opponent": "The other stimulus of the pair, which has a row of its own."},
+        judged=("trial", "stimulus", "opponent"),
+    )
 
     kind: Literal["preference"] = "preference"
     question: Line = Field(
@@ -59,13 +89,14 @@ class Preference(Task):
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         return [
-            {
-                "stimulus": sound.name,
-                "opponent": other.name,
-                "preferred": int(s == answer["choice"]),
-            }
-            for (s, sound), other in zip(page.slots.items(), page.sounds[::-1], strict=True)
+            {"slot": slot, "opponent": other.name, "preferred": int(slot == answer["choice"])}
+            for slot, other in zip(page.slots, page.sounds[::-1], strict=True)
         ]
+
+    @staticmethod
+    def simulate(view: dict[str, Any], ear: Ear) -> Answer:
+        """The sound that seems closer to the target, or without one the better."""
+        return {"choice": min(ear.slots, key=ear.distance)}
 
 
 TASK = Preference

@@ -25,8 +25,8 @@ def test_simulated_listeners_finish_every_method_and_hear_the_ladder(app, tmp_pa
     scores = defaultdict(list)
     for answer in stored(app, Answer):
         page = Page.model_validate(plans[answer.sitting_id][answer.position])
-        for row in tasks[page.step].rows(page, answer.content):
-            scores[page.step, row["stimulus"]].append(row[tasks[page.step].score])
+        for row in tasks[page.step].table_rows(page, answer.content):
+            scores[page.step, row["stimulus"]].append(tasks[page.step].score_of(row))
     assert len(plans) == 8
     for kind in "mushra", "bs1116", "preference", "category":
         assert fmean(scores[kind, "match1"]) > fmean(scores[kind, "match4"])

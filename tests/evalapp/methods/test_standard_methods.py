@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import soundfile
 
-from evalapp import methods
 from evalapp.methods.page import Page
 from evalapp.sittings.plans import make_plan
 from evalapp.storage.tables import Answer, Sitting
@@ -46,8 +45,7 @@ class PerfectEar:
 def take_part(app, study, change=lambda answer: answer):
     participant = Participant(app, study.path)
     while (page := participant.page)["kind"] != "closing":
-        listener = methods.load(page["kind"], "listener")
-        answer = change(listener.answer(page["view"], PerfectEar(participant, page)))
+        answer = change(TASKS[page["kind"]].simulate(page["view"], PerfectEar(participant, page)))
         reply = participant.submit(answer, page)
         assert reply.status_code == 200, reply.text
 
@@ -63,7 +61,10 @@ def rows_of(app, study):
     rows = []
     for answer in stored(app, Answer):
         page = Page.model_validate(sitting.plan[answer.position])
-        rows += contents.step(page.step).rows(page, answer.content) * (page.role == "main")
+        rows += contents.step(page.step).table_rows(page, answer.content) * (page.role == "main")
+    rows = [
+        {k: v for k, v in row.items() if k not in ("slot", "points", "good_end")} for row in rows
+    ]
     return sorted(rows, key=lambda row: (row["stimulus"], row.get("opponent")))
 
 
@@ -95,7 +96,7 @@ def test_a_perfect_listener_gives_the_rows_that_the_sounds_deserve(app, tmp_path
     study = new_study(app, tmp_path, part(kind, repeats=1), sounds=SMALL)
     take_part(app, study)
     assert rows_of(app, study) == ROWS[kind]
-    assert all(TASKS[kind].score in row for row in ROWS[kind])
+    assert all(TASKS[kind].columns.score in row for row in ROWS[kind])
 
 
 def test_likert_scales_for_several_sounds_are_stored_in_one_direction(app, tmp_path):
@@ -189,7 +190,7 @@ def test_pages_differ_in_nothing_but_their_number_and_address(app, tmp_path, kin
         assert len({len(wav) for wav in ear.wavs.values()}) == 1
         sent = json.dumps(page | dict.fromkeys(["position", "upcoming", "progress"]))
         seen.add(sent.replace(page["address"], "").replace(f"Trial {page['position'] + 1} ", ""))
-        participant.submit(methods.load(kind, "listener").answer(page["view"], ear), page)
+        participant.submit(TASKS[kind].simulate(page["view"], ear), page)
     (sent,) = seen
     assert not any(word in sent for word in ("match1", "anchor", "algorithm", "noisy", "tone1"))
 

@@ -1,3 +1,0 @@
-from evalapp.methods.choosing import simulated_choice as answer
-
-__all__ = ["answer"]
