@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
@@ -24,7 +24,7 @@ from evalapp.methods.page import (
     Submitted,
     Typed,
 )
-from matcher.common.settings import InvalidSettings, Problem
+from matcher.common.settings import TypedPath, mistake, mistakes
 from matcher.sets.manifest import Stimulus, Trial
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Item:
     target: Sound | None
     sounds: tuple[Sound, ...]
     variant: int = 0  # tells apart items that hold the same sounds
+    showing: int = 0  # how many earlier sittings were dealt it
 
     @classmethod
     def of(cls, trial: Trial, *stimuli: Stimulus) -> Item:
@@ -71,6 +72,7 @@ class Ear(Protocol):
     slots: list[str]  # the letters of the page's sounds, without the target
     has_target: bool
     random: Random
+    noise: float
 
     def distance(self, slot: str, other: str = "target") -> float:
         """How unlike two of the page's sounds seem: a metric plus noise.
@@ -78,6 +80,10 @@ class Ear(Protocol):
         Near 0 for the same sound and near 1 for very different ones. On a page without a target,
         the distance to "target" is a quality of the sound alone, on the same scale.
         """
+        ...
+
+    def exact(self, slot: str, other: str = "target") -> float:
+        """The distance without noise, in the metric's own units."""
         ...
 
 
@@ -88,8 +94,12 @@ class Task(Step):
     label: ClassVar[str]  # the method's name in the console
     columns: ClassVar[Columns]
     unused: ClassVar[frozenset[str]] = frozenset()  # common settings that must keep their defaults
+    adaptive: ClassVar[bool] = False  # whether it plans pending pages, for `next_page` to settle
+    added: ClassVar[frozenset[str]] = frozenset({"metric", "compare"})
 
-    stimuli: Line = Field(description="The stimulus set whose trials it plays.")
+    stimuli: Annotated[Line, TypedPath] = Field(
+        description="The stimulus set whose trials it plays."
+    )
     trials: list[Name] = Field([], description="The set's trials to use. By default, all.")
     trials_per_sitting: int | None = Field(
         None, ge=1, description="Give each sitting this many of the trials, covering them evenly."
@@ -113,15 +123,26 @@ class Task(Step):
     report_as: Name | None = Field(
         None, description="Pool the answers with those of other parts under this name."
     )
+    metric: Name | None = Field(
+        None, description="The metric under test. By default, the relative spectral error."
+    )
+    compare: list[Name] = Field(
+        [],
+        description="Planned comparisons: a metric or condition, then those it is tested against.",
+    )
 
     @model_validator(mode="after")
     def _leaves_unused_alone(self) -> Self:
         fields = type(self).model_fields
         changed = sorted(key for key in self.unused if getattr(self, key) != fields[key].default)
         if changed:
-            cause = f"cannot be changed in a {self.kind} part"
-            raise InvalidSettings("", [Problem((key,), None, cause) for key in changed])
+            raise mistakes({(key,): f"cannot be changed in a {self.kind} part" for key in changed})
+        if len(set(self.compare)) == 1:
+            raise mistake("compare", "needs two or more names")
         return self
+
+    def playback_under(self, study: Playback) -> Playback:
+        return self.playback or study
 
     def processors(self) -> dict[str, Processor]:
         """Stimuli that the method makes from each target, such as anchors, by name."""
@@ -130,6 +151,14 @@ class Task(Step):
     @abstractmethod
     def items(self, trial: Trial) -> list[Item]:
         """The pages that a trial makes. Raises EvalappError if it does not suit the method."""
+
+    def share(self, trial: Trial, turn: int, seed: str) -> dict[int, int]:
+        """Which of the trial's items a sitting gets, each with how often it was dealt before."""
+        return dict.fromkeys(range(len(self.items(trial))), turn)
+
+    def opening(self, trials: list[Trial]) -> list[Item]:
+        """Unscored pages that come before any practice, given the sitting's trials."""
+        return []
 
     def warnings(self, trials: list[Trial]) -> list[str]:
         """What the experimenter should know of the part's trials, as they will be heard."""
@@ -142,6 +171,10 @@ class Task(Step):
         for anything else that should alternate.
         """
         return {"target": item.target, "sounds": tuple(item.sounds[i] for i in order)}
+
+    def next_page(self, page: Page, trial: Trial, history: list[tuple[Page, Answer]]) -> Page:
+        """A pending page with its sounds. It depends on nothing but the part's answered pages."""
+        raise NotImplementedError
 
     def catch(self, item: Item, trial: Trial) -> Item:
         """The item with the target hidden in place of its closest sound, which may be its equal."""

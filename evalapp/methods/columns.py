@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from matcher.common.tables import Table
 
 Fault = tuple["pd.Series", str]  # which rows are wrong, and a cause that may name a {column}
 
@@ -24,6 +27,12 @@ class Columns:
     judged: tuple[str, ...] = ("trial", "stimulus")  # what one row is a judgement of
     asked_again: bool = False  # whether equal rows are separate presentations
     blank_is_answer: bool = False  # as being undecided is
+    # For a method whose metrics are of a stimulus against another, and not against a target:
+    against: str | None = None  # the column that names the other
+    # ... and a part's rows with those metrics added, given its sounds by trial and stimulus.
+    measured: Callable[[pd.DataFrame, dict[tuple[str, str], Path]], pd.DataFrame] | None = None
+    # An answers table from one in a layout of the method's own, or None if it is not in it.
+    layout: Callable[[Table], Table | None] | None = None
 
     @property
     def score(self) -> str:

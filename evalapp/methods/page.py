@@ -57,6 +57,7 @@ class Page(BaseModel, frozen=True):
     sounds: tuple[Sound, ...] = ()
     number: tuple[int, int] | None = None  # "3 of 12", within its part
     retry: bool = False  # skipped by whoever got the page before it right
+    pending: bool = False  # its sounds are chosen when it is reached, from the answers before it
     extra: dict[str, Any] = {}  # whatever else a step settled for this sitting
 
     @property
@@ -78,6 +79,29 @@ class Outcome:
     reason: str | None = None
 
 
+class StudySettings(Settings):
+    """Settings that are part of a study's identity, which is a hash of them.
+
+    A field that came after the first release is named in its class's `added`. It counts only when
+    it is changed, so that older studies keep their identity.
+    """
+
+    added: ClassVar[frozenset[str]] = frozenset()
+
+    def meaning(self) -> dict[str, Any]:
+        meant = self.model_dump(mode="json")
+        added = {key for cls in type(self).__mro__ for key in vars(cls).get("added", ())}
+        for key, field in type(self).model_fields.items():
+            value = getattr(self, key)
+            if key in added and value == field.default:
+                del meant[key]
+            elif isinstance(value, StudySettings):
+                meant[key] = value.meaning()
+            elif isinstance(value, list) and value and isinstance(value[0], StudySettings):
+                meant[key] = [each.meaning() for each in value]
+        return meant
+
+
 class Playback(Settings):
     """How sounds are played."""
 
@@ -88,7 +112,7 @@ class Playback(Settings):
     hold: bool = Field(False, description="Play only while a button or key is held down.")
 
 
-class Step(Settings):
+class Step(StudySettings):
     """An entry in a study's list of pages. It says what is shown and which answers are valid.
 
     Its template is `FOLDER/KIND.html`, and its script, where a plain form is not enough,

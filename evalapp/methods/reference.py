@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from evalapp.methods.base import Item, Processor, Task, require_target
-from evalapp.methods.page import REFERENCE, Page, Playback
+from evalapp.methods.page import REFERENCE, TARGET, Page, Playback
 from evalapp.methods.processing import add_noise
 from matcher.sets.manifest import Stimulus, Trial
 
@@ -23,11 +23,22 @@ class Switching(Playback):
 class ReferenceTask(Task):
     """A task whose participants switch between a reference and versions of it."""
 
-    playback: Switching = Field(
-        Switching(), description="By default, switching keeps the position."
+    playback: Switching | None = Field(
+        None, description="By default, the study's playback, but switching keeps the position."
     )
     waveform: bool = Field(True, description="Draw the reference's waveform.")
     looping: bool = Field(True, description="Let participants loop a region of 500 ms or more.")
+
+    def playback_under(self, study: Playback) -> Playback:
+        return self.playback or Switching(loop=study.loop, hold=study.hold)
+
+    def meaning(self) -> dict[str, Any]:
+        # The first release stored the default in full, and identities must not change.
+        return super().meaning() | {"playback": (self.playback or Switching()).model_dump()}
+
+    def view(self, page: Page) -> dict[str, Any]:
+        """`waveform` is the slot whose waveform may be drawn, if any."""
+        return {"waveform": TARGET if self.waveform else None}
 
 
 class HiddenPair(ReferenceTask):

@@ -1,11 +1,13 @@
 """A sitting's plan: the flat list of its pages, settled once when it begins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from random import Random
+from typing import Any
 
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Item, Task
-from evalapp.methods.page import Page, Role, Sound
+from evalapp.methods.page import Answer, Page, Role, Sound
 from evalapp.sittings.counterbalancing import deal, williams
 from evalapp.studies.contents import ADDED_VOLUME, Contents
 from evalapp.studies.definition import Block, Entry, Place
@@ -13,6 +15,8 @@ from evalapp.studies.steps import Headphones, Volume
 from matcher.sets.manifest import Manifest
 
 MOST_PAGES = 2_000
+
+StoredPlan = list[dict[str, Any]]
 
 
 def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]:
@@ -27,7 +31,43 @@ def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]
             plan.append(volume_page(contents))
         volume_is_set |= isinstance(step, Task | Headphones | Volume)
         plan += _pages(contents, names[place], slot, sitting_id)
+    return [_settled(contents, plan[0], []), *plan[1:]] if plan[0].pending else plan
+
+
+def plan_after(
+    contents: Contents,
+    plan: StoredPlan,
+    position: int,
+    answers: Callable[[], Mapping[int, Answer]],
+) -> StoredPlan | None:
+    """The plan of a sitting that has just reached `position`, or None if it stays as it is."""
+    is_pending = position < len(plan) and plan[position].get("pending")
+    return replayed(contents, plan, answers(), position) if is_pending else None
+
+
+def replayed(
+    contents: Contents, plan: StoredPlan, answers: Mapping[int, Answer], position: int
+) -> StoredPlan:
+    """The plan with every page up to `position` settled by the answers before it."""
+    plan = list(plan)
+    history: dict[str, list[tuple[Page, Answer]]] = {
+        name: [] for name, task in contents.definition.parts.items() if task.adaptive
+    }
+    for place, stored in enumerate(plan[: position + 1]):
+        if stored["step"] in history and stored.get("role"):
+            page = Page.model_validate(stored)
+            if page.pending:
+                page = _settled(contents, page, history[page.step])
+                plan[place] = page.model_dump(mode="json", exclude_defaults=True)
+            if place < position:
+                history[page.step].append((page, answers[place]))
     return plan
+
+
+def _settled(contents: Contents, page: Page, history: list[tuple[Page, Answer]]) -> Page:
+    trial = next(t for t in contents.materials.parts[page.step].trials if t.name == page.trial)
+    settled = contents.definition.parts[page.step].next_page(page, trial, history)
+    return settled.model_copy(update={"pending": False})
 
 
 def volume_page(contents: Contents, step: str = ADDED_VOLUME) -> Page:
@@ -87,7 +127,12 @@ class PartPlanner:
         self._add_repeats(scored, dealt)
         self._add_catches(scored, dealt)
         introduction = [Page(step=self.name)] if self.task.introduction else []
-        return introduction + _numbered(self._practice(dealt)) + _numbered(scored)
+        own = {item.trial for item, _, _ in dealt}
+        opening = self.task.opening([trial for trial in self.trials.values() if trial.name in own])
+        first = [
+            self._page(i, "practice", self.slot, f"opening/{n}") for n, i in enumerate(opening)
+        ]
+        return introduction + first + _numbered(self._practice(dealt)) + _numbered(scored)
 
     def _dealt_items(self) -> list[tuple[Item, int, str]]:
         """Each item in the order shown, with how often it was dealt before and its own seed."""
@@ -95,11 +140,11 @@ class PartPlanner:
         count = self.task.trials_per_sitting or len(trials)
         if not 0 < count <= len(trials):
             raise EvalappError(f"needs {max(count, 1)} scored trials, but has {len(trials)}")
-        items = [
-            (item, turn, f"{index}/{number}")
-            for index, turn in deal(len(trials), count, self.slot, f"{self.seed}/deal").items()
-            for number, item in enumerate(self.task.items(trials[index]))
-        ]
+        items = []
+        for index, turn in deal(len(trials), count, self.slot, f"{self.seed}/deal").items():
+            every = self.task.items(trials[index])
+            share = self.task.share(trials[index], turn, f"{self.seed}/{index}")
+            items += [(every[n], showing, f"{index}/{n}") for n, showing in share.items()]
         if not self.task.shuffle_trials:
             return items
         return [items[index] for index in williams(len(items), self.slot, self.seed)]
@@ -135,7 +180,7 @@ class PartPlanner:
         size = len(item.sounds)
         shuffled = self.task.shuffle_sounds
         order = williams(size, turn, f"{self.seed}/{key}") if shuffled else list(range(size))
-        arranged = self.task.arrange(item, order, self.slot)
+        arranged = self.task.arrange(replace(item, showing=turn), order, self.slot)
         return Page(step=self.name, role=role, trial=item.trial, **arranged)
 
 

@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from functools import cached_property, reduce
 from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import tomlkit
 from pydantic import BeforeValidator, Field, model_validator
 
 from evalapp import methods
 from evalapp.methods.base import Task
-from evalapp.methods.page import Line, Markdown, Playback, Step
+from evalapp.methods.page import Line, Markdown, Playback, Step, StudySettings
+from evalapp.methods.reference import ReferenceTask, Switching
 from evalapp.studies.steps import Consent, Headphones, Questionnaire, Text, Volume
 from matcher.common.settings import (
-    InvalidSettings,
-    Problem,
+    Place,
     Settings,
+    mistake,
+    mistakes,
     parse_settings,
     read_settings,
+    spelt,
 )
 
 DEEPEST_BLOCK = 10
@@ -34,11 +37,22 @@ STEPS: dict[str, type[Step]] = {
     **TASKS,
 }
 
-Place = tuple[str | int, ...]
-Code = Annotated[str, Field(max_length=100, pattern=r"^[\w -]*$")]
+Code = Annotated[
+    str,
+    Field(max_length=100),
+    spelt(r"[\w -]*", "may hold only letters, digits, spaces and dashes"),
+]
+StudyName = Annotated[
+    str,
+    Field(max_length=100),
+    spelt(
+        r"\w[\w.-]*",
+        "may hold only letters, digits, dots and dashes, and must begin with a letter or digit",
+    ),
+]
 
 
-class Block(Settings):
+class Block(StudySettings):
     """Pages and parts that stay together."""
 
     kind: Literal["block"] = "block"
@@ -61,8 +75,10 @@ else:
     ]
 
 
-class Exclusion(Settings):
+class Exclusion(StudySettings):
     """Rules that leave a sitting out of the results, fixed before anyone takes part."""
+
+    added: ClassVar[frozenset[str]] = frozenset({"declined_consent"})
 
     failed_catches: int = Field(
         1, ge=0, description="Exclude whoever fails this many catch trials. 0 excludes nobody."
@@ -76,6 +92,9 @@ class Exclusion(Settings):
         le=1,
         description="Exclude whoever's repeats correlate less than this with their first answers.",
     )
+    declined_consent: bool = Field(
+        True, description="Exclude whoever declines a consent that is not required."
+    )
 
 
 class Closing(Settings):
@@ -85,15 +104,26 @@ class Closing(Settings):
     finished_code: Code = Field("", description="The completion code.")
     screened_out_code: Code = Field("", description="The code of whoever is screened out.")
     no_consent_code: Code = Field("", description="The code of whoever declines consent.")
+    full_code: Code = Field(
+        "", description="The code of whoever finds the study full, paused or closed."
+    )
+    withdrawn_code: Code = Field(
+        "", description="The code of whoever stops and deletes their answers."
+    )
+
+    @model_validator(mode="after")
+    def _keeps_completion_code_secret(self) -> Self:
+        for key in ("full_code", "withdrawn_code"):
+            if self.finished_code and getattr(self, key) == self.finished_code:
+                raise mistake(key, "must differ from the completion code, or it gives that away")
+        return self
 
 
-class Definition(Settings):
+class Definition(StudySettings):
     """All the settings of a study."""
 
     format: Literal[1] = Field(1, description="The version of this file format.")
-    name: str = Field(
-        max_length=100,
-        pattern=r"^\w[\w.-]*$",
+    name: StudyName = Field(
         description="Names the study in commands: letters, digits, dots, dashes and underscores.",
     )
     title: Line = Field("", description="The heading that participants see.")
@@ -124,8 +154,8 @@ class Definition(Settings):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if problems := list(self._problems()):
-            raise InvalidSettings("", [Problem(place, None, cause) for place, cause in problems])
+        if problems := dict(self._problems()):
+            raise mistakes(problems)
         return self
 
     def _problems(self) -> Iterator[tuple[Place, str]]:
@@ -152,8 +182,7 @@ class Definition(Settings):
         named: dict[str, tuple[Place, Step]] = {}
         for place, step in found:
             if step.name in named:
-                problem = Problem((*place, "name"), None, f"{step.name!r} is used twice")
-                raise InvalidSettings("", [problem])
+                raise mistake((*place, "name"), f"{step.name!r} is used twice")
             named[step.name or _unused(step.kind, given | named.keys())] = place, step
         return named
 
@@ -171,10 +200,13 @@ class Definition(Settings):
     def parts(self) -> dict[str, Task]:
         return {name: step for name, step in self.steps.items() if isinstance(step, Task)}
 
+    def playback_of(self, task: Task) -> Playback:
+        return task.playback_under(self.playback)
+
     def meaning(self) -> dict[str, Any]:
         """The settings that real answers freeze."""
         free = {"name", "title", "quota", "abandoned_after_minutes", "closing"}
-        return self.model_dump(mode="json", exclude=free)
+        return {key: value for key, value in super().meaning().items() if key not in free}
 
     def to_toml(self) -> str:
         """The text of a `study.toml`, without the settings that have their defaults."""
@@ -183,7 +215,7 @@ class Definition(Settings):
 
 def _walk(entries: list[Entry], place: Place = ()) -> Iterator[tuple[Place, Step]]:
     if len(place) > 2 * DEEPEST_BLOCK:
-        raise InvalidSettings("", [Problem(place, None, f"nested over {DEEPEST_BLOCK} deep")])
+        raise mistake(place, f"nested over {DEEPEST_BLOCK} deep")
     for index, entry in enumerate(entries):
         if isinstance(entry, Block):
             yield from _walk(entry.pages, (*place, "pages", index))
@@ -214,8 +246,21 @@ def _written(value: Any) -> Any:
 
 def read_definition(path: str | Path) -> Definition:
     """Read and check a `study.toml`. Mistakes are named by line and field."""
-    return read_settings(path, Definition)
+    return _as_typed(read_settings(path, Definition))
 
 
 def parse_definition(text: str, *, source: str = "study.toml") -> Definition:
-    return parse_settings(text, Definition, source=source)
+    return _as_typed(parse_settings(text, Definition, source=source))
+
+
+def _as_typed(definition: Definition) -> Definition:
+    """Pass a typed `keep_position = false` to the parts that would otherwise keep the position.
+
+    Only in a file can it be told from the default.
+    """
+    playback = definition.playback
+    if "keep_position" in playback.model_fields_set and not playback.keep_position:
+        for task in definition.parts.values():
+            if isinstance(task, ReferenceTask):
+                task.playback = task.playback or Switching(**playback.model_dump())
+    return definition

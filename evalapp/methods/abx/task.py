@@ -43,12 +43,16 @@ class Abx(HiddenPair):
         return [replace(pair, variant=n) for pair in pairs for n in range(self.presentations)]
 
     def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
-        # The order flips with every sitting, so X flips with every second one.
+        # The order flips with every showing, so X flips with every second one.
         first = Random(f"{item.trial}/{item.sounds[1].name}/{item.variant}").randrange(2)
-        x = (first + turn // 2) % 2 if self.x == "either" else 0
+        x = (first + item.showing // 2) % 2 if self.x == "either" else 0
         arranged = super().arrange(replace(item, target=item.sounds[x]), order, turn)
         arranged["extra"]["x"] = "AB"[order.index(x)]
         return arranged
+
+    def view(self, page: Page) -> dict[str, Any]:
+        # Where X can be either sound, its waveform would show which.
+        return super().view(page) if self.x == "reference" else {"waveform": None}
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
         chosen = Chosen.model_validate(submitted)

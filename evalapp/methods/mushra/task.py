@@ -46,12 +46,18 @@ class Mushra(ReferenceTask):
     label: ClassVar[str] = "MUSHRA"
     columns: ClassVar[Columns] = Columns({"rating": "From 0 (bad) to 100 (excellent)."}, _faults)
     unused: ClassVar[frozenset[str]] = frozenset({"catch_trials"})  # every page is one already
+    added: ClassVar[frozenset[str]] = frozenset({"screening"})
 
     kind: Literal["mushra"] = "mushra"
     practice: int = Field(1, ge=0, le=20, description="Unscored pages for training.")
     anchor35: bool = Field(True, description="Add the low anchor: the reference up to 3.5 kHz.")
     anchor70: bool = Field(True, description="Add the mid anchor: the reference up to 7 kHz.")
     strict: bool = Field(True, description="Keep to the standard's 12 sounds a page, not 26.")
+    screening: Literal["auto", "standard", "none"] = Field(
+        "auto",
+        description="Post-screening. `auto` applies the standard's rule unless that would leave "
+        "out over half of the listeners.",
+    )
 
     def processors(self) -> dict[str, Processor]:
         wanted = (name for name in ANCHORS if getattr(self, name))

@@ -216,6 +216,20 @@ def test_abx_balances_x_and_its_place_and_gives_a_guesser_nothing(app, tmp_path)
         assert len(set(plan)) == 4 and all(10 < count < 40 for count in Counter(plan).values())
 
 
+@pytest.mark.parametrize(("trials", "each"), [(2, 1), (4, 1), (4, 2), (5, 2), (8, 3)])
+def test_abx_stays_balanced_when_sittings_hear_only_some_trials(app, tmp_path, trials, each):
+    settings = part("abx", trials_per_sitting=each)
+    made = plans(app, tmp_path, settings, 4 * trials, trials=trials, stimuli=1)
+    shown = Counter((p.trial, p.target.name, p.extra["x"]) for plan in made for p in plan)
+    assert list(shown.values()) == [each] * 4 * trials
+
+
+def test_the_waveform_of_x_is_drawn_only_where_x_is_known():
+    page = Page(step="")
+    assert TASKS["abx"](stimuli="set").view(page) == {"waveform": None}
+    assert TASKS["abx"](stimuli="set", x="reference").view(page) == {"waveform": "target"}
+
+
 def test_x_can_always_be_the_reference(app, tmp_path):
     made = plans(app, tmp_path, part("abx", x="reference"), 4)
     assert {page.target.name for plan in made for page in plan} == {"reference"}

@@ -27,11 +27,13 @@ def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, p
     ("text", "message"),
     [
         (MINIMAL + "repeat = 1", r"line 6: pages\[1\].repeat: unknown.*'repeats'"),
-        (MINIMAL + "repeats = -1", r"line 6: pages\[1\].repeats: should be greater"),
+        (MINIMAL + "repeats = -1", r"line 6: pages\[1\].repeats: should be at least 0"),
         (MINIMAL.replace("ranking", "rankng"), r"line 3: pages\[1\].*did you mean 'ranking'"),
         (MINIMAL.replace('stimuli = "set"', ""), r"pages\[1\].stimuli: is required"),
         ('name = "s"\n[[pages]]\nkind = "text"', "needs a listening test"),
         ('entry = "prolific"\n' + MINIMAL, "closing.finished_code: is needed"),
+        (MINIMAL + 'compare = ["a"]', "compare: needs two or more"),
+        (MINIMAL + "[closing]\nfinished_code = 'A'\nfull_code = 'A'", "full_code: must differ"),
         ("format = 2\n" + MINIMAL, "line 1: format"),
         (MINIMAL + 'name = "a"\n[[pages]]\nkind = "text"\nname = "a"', "line 9.*'a' is used twice"),
         (MINIMAL.replace("ranking", "semantic") + "[[pages.scales]]\nname = 'x'", "needs both"),
@@ -63,3 +65,25 @@ def test_unnamed_steps_take_their_kind_and_a_number():
     pages = [{"kind": "ranking", "stimuli": "set"}] * 2 + [{"kind": "text", "name": "ranking-2"}]
     definition = Definition.model_validate({"name": "s", "pages": pages})
     assert list(definition.steps) == ["ranking", "ranking-3", "ranking-2"]
+
+
+@pytest.mark.parametrize("kind", ["ranking", "mushra", "bs1116", "abx"])
+def test_every_method_follows_the_studys_playback_unless_it_has_its_own(kind):
+    def playback(study, own=""):
+        definition = parse_definition(
+            f"{MINIMAL.replace('ranking', kind)}{own}\n[playback]\n{study}"
+        )
+        stored = Definition.model_validate(definition.model_dump())
+        return stored.playback_of(stored.parts[kind])
+
+    looped = playback("loop = true\nhold = true")
+    assert (looped.loop, looped.hold, looped.keep_position) == (True, True, kind != "ranking")
+    assert not playback("keep_position = false").keep_position
+    assert not playback("loop = true", "playback = {}").loop
+
+
+def test_a_later_setting_is_part_of_a_studys_identity_only_once_it_is_changed():
+    (plain,) = parse_definition(MINIMAL).meaning()["pages"]
+    (changed,) = parse_definition(MINIMAL + 'metric = "pesq"').meaning()["pages"]
+    assert "metric" not in plain
+    assert changed == plain | {"metric": "pesq"}

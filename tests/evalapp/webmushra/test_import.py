@@ -188,7 +188,7 @@ def with_sound(address):
         (with_sound("../a.wav"), "is outside"),
         (with_sound("https://example.invalid/a.wav"), "is not fetched"),
         (TRIAL | {"reference": None}, "line 3: page 'mushra': reference: is required"),
-        (TRIAL | {"randomize": "often"}, "randomize: should be a valid boolean"),
+        (TRIAL | {"randomize": "often"}, "randomize: should be a true or false"),
         (TRIAL | {"name": "x" * 501}, "line 3: page 'mushra': title: "),
         (TRIAL | {"stimuli": dict.fromkeys(range(26), "a.wav")}, "27 sounds"),
         ({"type": "spatial"}, r"no listening test to import\n.*`spatial`"),
