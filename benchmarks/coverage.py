@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from evalapp.analysis.comparisons import pairwise
-from evalapp.analysis.correlation import overall_p, spearman
+from evalapp.analysis.correlation import spearman
 from evalapp.analysis.crossed import cautious, crossed_mean
 from evalapp.analysis.estimate import Array, Estimate
-from evalapp.analysis.panel import Panel
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
+from tests.panels import panel_of
 
 SOUNDS = 5
 LADDER = np.arange(SOUNDS, dtype=float)
@@ -99,18 +99,11 @@ def row(
     return design | {"covers": covered, "width": width, "x ideal": width / ideal}
 
 
-def panel(scores: Array, **metrics: Array) -> Panel:
-    listeners, trials, sounds = scores.shape
-    t, k = np.indices((trials, sounds)).reshape(2, -1)
-    names = [list(map(str, range(count))) for count in (listeners, trials)]
-    return Panel(names[0], names[1], pd.DataFrame({"t": t, "k": k}), scores, 1, metrics)
-
-
 def rated(rng: Rng, listeners: int, trials: int, sounds: int, signal: float) -> AcrossSounds:
     """Ratings in which the sounds of a trial are alike, both to the metric and to listeners."""
     metric, other = rng.normal(size=(2, trials, 1)) + rng.normal(size=(2, trials, sounds))
     ratings = signal * metric + other + rng.normal(size=(listeners, trials, sounds))
-    return AcrossSounds(panel(ratings + rng.normal(size=(listeners, 1, 1)), metric=metric))
+    return AcrossSounds(panel_of(ratings + rng.normal(size=(listeners, 1, 1)), metric=metric))
 
 
 def rho_across_sounds(studies: int, rng: Rng) -> Iterator[dict[str, object]]:
@@ -124,7 +117,7 @@ def rho_across_sounds(studies: int, rng: Rng) -> Iterator[dict[str, object]]:
 
 def useless_metric(rng: Rng, listeners: int, trials: int) -> bool:
     heard = World(1.4, 1, signal=0, dropouts=0.2).perceived(rng, listeners, trials)
-    return overall_p(heard, np.tile(LADDER, (trials, 1))) < LEVEL
+    return WithinTrials(panel_of(heard, metric=np.tile(LADDER, (trials, 1)))).p("metric") < LEVEL
 
 
 def useless_on_ratings(rng: Rng, listeners: int, trials: int) -> bool:
@@ -133,7 +126,7 @@ def useless_on_ratings(rng: Rng, listeners: int, trials: int) -> bool:
 
 def equal_metrics(rng: Rng, listeners: int, trials: int) -> bool:
     metrics = {name: LADDER + rng.normal(size=(trials, SOUNDS)) for name in "abc"}
-    league = WithinTrials(panel(MIDDLING.perceived(rng, listeners, trials), **metrics)).league
+    league = WithinTrials(panel_of(MIDDLING.perceived(rng, listeners, trials), **metrics)).league()
     return (league["p_holm"] < LEVEL).any()
 
 

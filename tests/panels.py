@@ -6,6 +6,7 @@ from inspect import signature
 import numpy as np
 import pandas as pd
 
+from evalapp.analysis.panel import Panel
 from evalapp.reports import build_report, export_bytes, read_results
 from evalapp.reports.sections.blocks import ReportTable
 from matcher.common.tables import write_csv
@@ -55,6 +56,21 @@ def answers(method, *args, **options):
     others = rows.drop(columns=ERROR).rename(columns={"stimulus": "opponent", "near": "other"})
     pairs = rows.merge(others).query("stimulus != opponent")
     return pairs.assign(preferred=(pairs.pop("near") < pairs.pop("other")).astype(int))
+
+
+def panel_of(scores, **metrics):
+    """From listeners x trials x sounds, and each metric's trials x sounds."""
+    t, i, k = np.nonzero(np.isfinite(scores.swapaxes(0, 1)))
+    listeners, trials, sounds = scores.shape
+    places = {"trial": t, "listener": i, "sound": t * sounds + k}
+    return Panel(
+        list(map(str, range(listeners))),
+        list(map(str, range(trials))),
+        pd.DataFrame({"t": np.repeat(np.arange(trials), sounds)}),
+        pd.DataFrame(places | {"score": scores[i, t, k]}),
+        1,
+        {name: grid.ravel() for name, grid in metrics.items()},
+    )
 
 
 def saved(rows, folder, name="table.csv"):

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 NAN = math.nan
 SEED = 2010  # of every Monte Carlo draw, so that a report can be made again
@@ -63,16 +65,36 @@ def mean(values: ArrayLike, axis: int | tuple[int, ...] | None = None) -> Array:
     return ratio(np.nansum(values, axis), np.isfinite(values).sum(axis))
 
 
+def mean_by(groups: Indices, values: Array, count: int) -> Array:
+    """The same in each of `count` groups, which are numbered from 0."""
+    known = np.isfinite(values)
+    groups = groups[known]
+    return ratio(np.bincount(groups, values[known], count), np.bincount(groups, minlength=count))
+
+
 def ratio(above: ArrayLike, below: ArrayLike) -> Array:
     """A quotient that is NaN where the divisor is not positive."""
     return np.divide(above, np.where(np.greater(below, 0), below, NAN))
+
+
+def summary_by(groups: ArrayLike, values: ArrayLike, count: int) -> pd.DataFrame:
+    """Each group's n, median, SD and mean, with a t interval unless its values are all alike."""
+    found = pd.Series(np.asarray(values, float)).groupby(np.asarray(groups))
+    table = found.agg(n="count", median="median", sd="std", mean="mean").reindex(range(count))
+    n = table["n"].fillna(0).astype(int)
+    low, high = t_ends(table["mean"], table["sd"] / np.sqrt(n), n)
+    return table.assign(n=n, mean_low=low, mean_high=high)
 
 
 def t_interval(values: Array) -> tuple[Array, Array]:
     """The interval of the mean along the first axis. NaN for one value, or none that differ."""
     n, centre = np.isfinite(values).sum(axis=0), mean(values, 0)
     se = np.sqrt(ratio(np.nansum((values - centre) ** 2, axis=0), n * (n - 1)))
-    margin = special.stdtrit(n - 1, 0.975) * np.where(se > TINY, se, NAN)
+    return t_ends(centre, se, n)
+
+
+def t_ends(centre: Array, se: Array, n: ArrayLike) -> tuple[Array, Array]:
+    margin = special.stdtrit(np.subtract(n, 1), 0.975) * np.where(se > TINY, se, NAN)
     return centre - margin, centre + margin
 
 

@@ -1,18 +1,18 @@
-"""An answers table as arrays: listeners x trials x sounds."""
+"""An answers table as numbers: who made what of which sound, and each sound's metrics."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from evalapp.analysis.correlation import tie_close
-from evalapp.analysis.estimate import NAN, Array
-from evalapp.errors import EvalappError
-
-MAX_CELLS = 20_000_000
+from evalapp.analysis.crossed import Crossed
+from evalapp.analysis.estimate import Array, Indices, mean_by
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -24,19 +24,27 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=key)
 
 
+def numbered(column: pd.Series) -> tuple[list[str], Indices]:
+    """A column's distinct names in order, and each row's place among them."""
+    codes, found = pd.factorize(column)
+    names = in_order(found)
+    return names, pd.Index(names).get_indexer(found)[codes]
+
+
 @dataclass(frozen=True)
 class Panel:
-    """What each listener made of each sound, with repeats averaged.
+    """What each listener made of each sound that they heard, with repeats averaged.
 
-    `sounds` has a row for each sound: its `trial`, `stimulus` and `condition`, and its place in the
-    arrays (`t`, `k`). `sign` is 1 if a larger score means further from the target, otherwise -1.
-    Each metric is trials x sounds, and smaller is closer.
+    `sounds` has each sound's `trial`, `stimulus` and `condition`, and its trial's number `t`, in
+    order of trial. `judgements` has the numbers of a `listener`, `trial` and `sound`, and the
+    `score`, in order of trial and listener. `sign` is 1 if a larger score means further from the
+    target, otherwise -1. A metric has a value for each sound, and smaller is closer.
     """
 
     listeners: list[str]
     trials: list[str]
     sounds: pd.DataFrame
-    scores: Array
+    judgements: pd.DataFrame
     sign: int
     metrics: dict[str, Array]
 
@@ -45,52 +53,85 @@ class Panel:
         cls, rows: pd.DataFrame, score: str, sign: int = 1, metrics: Mapping[str, int] | None = None
     ) -> Self:
         """Arrange the rows of an answers table. `metrics` maps column names to their signs."""
-        metrics = metrics or {}
-        listeners, trials, stimuli = (
-            pd.Index(in_order(rows[name].unique())) for name in ("participant", "trial", "stimulus")
+        (listeners, listener), (trials, trial), (stimuli, stimulus) = (
+            numbered(rows[name]) for name in ("participant", "trial", "stimulus")
         )
-        trial = trials.get_indexer(rows["trial"])
-        keys = trial * len(stimuli) + stimuli.get_indexer(rows["stimulus"])
-        _, sound = np.unique(keys, return_inverse=True)
-        sounds = rows[["trial", "stimulus", "condition", *metrics]].groupby(sound).first()
-        t = trials.get_indexer(sounds["trial"])
-        k = np.arange(len(t)) - np.searchsorted(t, t)
-        shape = (len(listeners), len(trials), k.max() + 1)
-        if np.prod(shape) > MAX_CELLS:
-            raise EvalappError(
-                f"{' x '.join(map(str, shape))} listeners, trials and sounds are too many for one "
-                f"part of a report, which takes {MAX_CELLS:,}"
-            )
-        cells = np.ravel_multi_index(
-            (listeners.get_indexer(rows["participant"]), trial, k[sound]), shape
-        )
-        means = rows[score].groupby(cells).mean()
-        scores = np.full(shape, NAN)
-        scores.flat[means.index] = means
-        grids = {name: np.full(shape[1:], NAN) for name in metrics}
-        for name, grid in grids.items():
-            grid[t, k] = tie_close(sounds[name].to_numpy(float) * metrics[name])
-        sounds = sounds[["trial", "stimulus", "condition"]].assign(t=t, k=k)
-        return cls(list(listeners), list(trials), sounds, scores, sign, grids)
+        keys = trial * len(stimuli) + stimulus
+        _, first, sound = np.unique(keys, return_index=True, return_inverse=True)
+        sounds = rows[["trial", "stimulus", "condition"]].iloc[first].astype(str)
+        values = {
+            name: tie_close(way * rows[name].groupby(sound).first().to_numpy(float))
+            for name, way in (metrics or {}).items()
+        }
+        places = {"trial": trial, "listener": listener, "sound": sound}
+        scored = pd.DataFrame(places | {"score": rows[score].to_numpy(float)}).dropna()
+        judgements = scored.groupby(list(places), as_index=False).mean()
+        sounds = sounds.assign(t=trial[first]).reset_index(drop=True)
+        return cls(listeners, trials, sounds, judgements, sign, values)
+
+    @property
+    def listener(self) -> Indices:
+        return self.judgements["listener"].to_numpy()
+
+    @property
+    def sound(self) -> Indices:
+        return self.judgements["sound"].to_numpy()
+
+    @property
+    def score(self) -> Array:
+        return self.judgements["score"].to_numpy()
 
     @property
     def distances(self) -> Array:
         """The scores, turned so that they run the same way as a metric."""
-        return self.sign * self.scores
+        return self.sign * self.score
 
-    def by_sound(self, values: Array) -> Array:
-        """An array that ends in trials x sounds, flattened to the rows of `sounds`."""
-        return values[..., self.sounds["t"].to_numpy(), self.sounds["k"].to_numpy()]
+    @cached_property
+    def answer(self) -> Indices:
+        """For each judgement, the number of its answer: all that its listener said of its trial."""
+        return self.judgements.groupby(["trial", "listener"]).ngroup().to_numpy()
 
-    def by_label(self, column: str) -> dict[str, Array]:
+    @cached_property
+    def answers(self) -> Crossed:
+        """Each answer's listener and trial, and its mean score."""
+        first = np.flatnonzero(np.diff(self.answer, prepend=-1))
+        trial = self.judgements["trial"].to_numpy()
+        return Crossed(self.listener[first], trial[first], mean_by(self.answer, self.score, 0))
+
+    @property
+    def means(self) -> Array:
+        """Each sound's mean score."""
+        return mean_by(self.sound, self.score, len(self.sounds))
+
+    @property
+    def table(self) -> Crossed:
+        """The scores, as listeners x sounds."""
+        return Crossed(self.listener, self.sound, self.score)
+
+    @property
+    def most_sounds(self) -> int:
+        """In any one trial."""
+        return int(np.bincount(self.sounds["t"]).max())
+
+    def named(self, table: Crossed, value: str = "value") -> pd.DataFrame:
+        """A listeners x trials table, with a row for each cell."""
+        listeners, trials = np.array(self.listeners, object), np.array(self.trials, object)
+        names = {"participant": listeners[table.rows], "trial": trials[table.columns]}
+        return pd.DataFrame(names | {value: table.values})
+
+    def by_trial(self) -> Iterator[Crossed]:
+        """Each trial's share of `table`."""
+        ends = np.searchsorted(self.judgements["trial"], np.arange(len(self.trials) + 1))
+        table = self.table
+        return (table.only(np.arange(start, end)) for start, end in pairwise(ends))
+
+    def by_label(self, column: str) -> dict[str, Crossed]:
         """A listeners x trials table of scores for each condition, or each name of a stimulus."""
-        if self.sounds[column].nunique() * self.scores[..., 0].size > 2 * MAX_CELLS:
-            raise EvalappError(f"too many values of {column} to summarise for this many answers")
-        scores, trials = self.by_sound(self.scores), self.sounds["t"].to_numpy()
-        places, tables = self.sounds.groupby(column).indices, {}
-        for label in in_order(places.keys() - {""}):
-            chosen = places[label]
-            means = pd.DataFrame(scores[:, chosen].T).groupby(trials[chosen]).mean()
-            tables[label] = np.full(self.scores.shape[:2], NAN)
-            tables[label][:, means.index] = means.T
-        return tables
+        labels, label = numbered(self.sounds[column])
+        places = self.judgements.groupby(label[self.sound]).indices
+        sides = self.listener, self.judgements["trial"].to_numpy(), self.score
+        return {
+            labels[number]: Crossed.averaging(*(side[places[number]] for side in sides))
+            for number in sorted(places)
+            if labels[number]
+        }

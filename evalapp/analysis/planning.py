@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.crossed import ROUGH_BELOW, allowance, components, occupied
+from evalapp.analysis.crossed import ROUGH_BELOW, Crossed, allowance, components
 from evalapp.analysis.estimate import SEED, Array, mean, t_quantile
 from evalapp.errors import EvalappError
 
@@ -34,14 +34,13 @@ class Assumptions:
             raise EvalappError("each standard deviation must be from 0 to 2")
 
     @classmethod
-    def from_pilot(cls, rho: Array) -> Self:
+    def from_pilot(cls, rho: Crossed) -> Self:
         """Estimated from a pilot's listeners x trials table of rho."""
-        rho = occupied(rho)
-        parts = components(rho) if min(rho.shape) > 1 else None
+        parts = components(rho)
         if parts is None:
             raise EvalappError("a pilot needs two listeners who judged the same two trials")
         sds = np.sqrt(np.maximum([parts.rows, parts.columns, parts.residual], 0))
-        return cls(float(mean(rho)), *map(float, sds))
+        return cls(float(mean(rho.values)), *map(float, sds))
 
     def widths(self, listeners: int, trials: int) -> Array:
         """The width of the report's interval in each of many simulated studies."""

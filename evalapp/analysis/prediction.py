@@ -2,18 +2,31 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.correlation import overall_p, p_values, spearman
-from evalapp.analysis.crossed import cautious, crossed_mean
-from evalapp.analysis.estimate import NAN, TINY, Array, Estimate, holm, mean, ratio, t_quantile
+from evalapp.analysis.correlation import overall_p, p_value, spearman, spearman_by
+from evalapp.analysis.crossed import Crossed, cautious, crossed_mean
+from evalapp.analysis.estimate import (
+    NAN,
+    TINY,
+    Array,
+    Estimate,
+    Indices,
+    holm,
+    mean,
+    mean_by,
+    t_quantile,
+)
 from evalapp.analysis.panel import Panel
-from evalapp.analysis.reliability import against_the_rest, noise_ceiling
+from evalapp.analysis.reliability import noise_ceiling, others_mean
 
+RANKED_FROM = 0.9  # the share of the best-covered metric's sounds that another must have too
 JACKKNIFE_GROUPS = 40
 CONSTANT = "the metric or the answers are the same for all the sounds compared"
 
@@ -33,8 +46,8 @@ class Prediction(ABC):
         """The p of the metric being useless."""
 
     @abstractmethod
-    def difference(self, first: str, second: str) -> Estimate:
-        """How much higher the first metric's rho is than the second's."""
+    def _difference(self, first: str, second: str) -> Estimate:
+        """For two metrics that have values for the same sounds."""
 
     @abstractmethod
     def overlap(self, first: str, second: str) -> float:
@@ -48,57 +61,96 @@ class Prediction(ABC):
     def agreement(self) -> Array:
         """Each listener's rho with the rest of the panel."""
 
-    @cached_property
-    def league(self) -> pd.DataFrame:
-        """The metrics from best to worst, each with how far it is behind the best."""
+    def coverage(self, metric: str) -> int:
+        """How many sounds have a value of a metric."""
+        return int(np.isfinite(self.panel.metrics[metric]).sum())
+
+    def on_common_ground(self, *names: str) -> Self:
+        """With these metrics kept to the sounds for which they all have a value."""
+        values = {name: self.panel.metrics[name] for name in names}
+        known = np.isfinite(list(values.values()))
+        if (known == known[0]).all():
+            return self
+        shared = {name: np.where(known.all(axis=0), each, NAN) for name, each in values.items()}
+        return type(self)(replace(self.panel, metrics=shared))
+
+    def difference(self, first: str, second: str) -> Estimate:
+        """How much higher the first metric's rho is than the second's, on their common ground."""
+        return self.on_common_ground(first, second)._difference(first, second)
+
+    def league(self, aside: Collection[str] = ()) -> pd.DataFrame:
+        """The metrics from best to worst, each with how far it is behind the best.
+
+        Those that lack many sounds come last, since few sounds can be easy to order. Those set
+        `aside` come after even them, and are not tested.
+        """
         rhos = {name: self.rho(name) for name in self.panel.metrics}
-        names = sorted(rhos, key=lambda name: -rhos[name].value if rhos[name].defined else 2)
-        gaps = [Estimate(), *(self.difference(names[0], name) for name in names[1:])]
+        family = [name for name in rhos if name not in aside and rhos[name].defined] or list(rhos)
+        enough = RANKED_FROM * max(map(self.coverage, family))
+        ranked = [name for name in family if self.coverage(name) >= enough]
+        ground = self.on_common_ground(*ranked)
+
+        def place(name: str) -> tuple[bool, bool, float]:
+            rho = rhos[name] if ground is self or name not in ranked else ground.rho(name)
+            return name not in family, name not in ranked, -rho.value if rho.defined else 2
+
+        best, *rest = names = sorted(rhos, key=place)
+        gaps = [Estimate(), *(self.difference(best, name) for name in rest)]
         # The best was picked from the data, so any pair could have been the one tested.
-        untested = [1.0] * math.comb(len(names) - 1, 2)
-        adjusted = holm([gap.p for gap in gaps] + untested)
+        untested = [1.0] * math.comb(len(family) - 1, 2)
+        p = [gap.p if name in family else NAN for name, gap in zip(names, gaps, strict=True)]
         return pd.DataFrame(
-            {"metric": name, **rhos[name].row("rho"), **gap.row("behind"), "p_holm": p}
-            for name, gap, p in zip(names, gaps, adjusted, strict=False)
+            {"metric": name, **rhos[name].row("rho"), **gap.row("behind"), "p_holm": adjusted}
+            | {"sounds": self.coverage(name), "ranked": name in ranked}
+            for name, gap, adjusted in zip(names, gaps, holm(p + untested), strict=False)
         )
 
 
 class WithinTrials(Prediction):
     """The mean of one rho for each listener and trial."""
 
-    @cached_property
-    def cells(self) -> dict[str, Array]:
-        """Each metric's listeners x trials table of rho."""
-        distances = self.panel.distances
-        return {name: spearman(distances, grid) for name, grid in self.panel.metrics.items()}
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self.cells = cache(self._cells)
+
+    def _cells(self, metric: str) -> Crossed:
+        """A metric's listeners x trials table of rho."""
+        panel, answers = self.panel, self.panel.answers
+        values = panel.metrics[metric][panel.sound]
+        rho = spearman_by(panel.answer, panel.distances, values, len(answers.values))
+        return replace(answers, values=rho)
 
     @cached_property
-    def ceiling(self) -> tuple[Array, Array]:
-        return noise_ceiling(self.panel.scores)
+    def ceiling_cells(self) -> tuple[Crossed, Crossed]:
+        lower, upper = (replace(self.panel.answers, values=x) for x in noise_ceiling(self.panel))
+        return lower, upper
 
-    def plain_rho(self, metric: str) -> Estimate:
-        """The mean rho with the crossed interval alone, which is too short near 1."""
-        estimate = crossed_mean(self.cells[metric]).within(-1, 1)
-        return estimate if estimate.defined else Estimate(why=CONSTANT)
+    @property
+    def ceiling(self) -> tuple[float, float]:
+        """The bounds of the noise ceiling, over all answers."""
+        lower, upper = (float(mean(bound.values)) for bound in self.ceiling_cells)
+        return lower, upper
 
     def rho(self, metric: str) -> Estimate:
-        estimate = cautious(crossed_mean(self.cells[metric]))
+        estimate = cautious(crossed_mean(self.cells(metric)))
         return estimate if estimate.defined else Estimate(why=CONSTANT)
 
     def p(self, metric: str) -> float:
-        return overall_p(self.panel.distances, self.panel.metrics[metric])
+        panel, trials = self.panel, self.panel.sounds["t"].to_numpy()
+        return overall_p(panel.answer, panel.sound, panel.distances, trials, panel.metrics[metric])
 
-    def difference(self, first: str, second: str) -> Estimate:
-        return crossed_mean(self.cells[first] - self.cells[second]).within(-2, 2)
+    def _difference(self, first: str, second: str) -> Estimate:
+        return crossed_mean(self.cells(first) - self.cells(second)).within(-2, 2)
 
     def overlap(self, first: str, second: str) -> float:
-        return float(mean(spearman(self.panel.metrics[first], self.panel.metrics[second])))
+        trials, metrics = self.panel.sounds["t"].to_numpy(), self.panel.metrics
+        return float(mean(spearman_by(trials, metrics[first], metrics[second], 0)))
 
     def by_listener(self, metric: str) -> Array:
-        return mean(self.cells[metric], 1)
+        return self.cells(metric).row_means(len(self.panel.listeners))
 
     def agreement(self) -> Array:
-        return mean(self.ceiling[0], 1)
+        return self.ceiling_cells[0].row_means(len(self.panel.listeners))
 
 
 class AcrossSounds(Prediction):
@@ -109,11 +161,11 @@ class AcrossSounds(Prediction):
 
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
-        self.distances = panel.by_sound(panel.distances)
-        self.means = mean(self.distances, 0)
-        self.metrics = {name: panel.by_sound(grid) for name, grid in panel.metrics.items()}
+        self.means, self.metrics = panel.sign * panel.means, panel.metrics
         # The sounds of a trial are alike, so they are left out together unless there is no other.
-        self.units = panel.sounds["t" if len(panel.trials) > 1 else "k"].to_numpy()
+        trials = panel.sounds["t"].to_numpy()
+        self.units = trials if len(panel.trials) > 1 else np.arange(len(trials))
+        self._left_out = cache(self._without_each_group)
 
     def rho(self, metric: str) -> Estimate:
         value = float(spearman(self.means, self.metrics[metric]))
@@ -123,7 +175,7 @@ class AcrossSounds(Prediction):
         if sounds < 4 or df < 1:
             return Estimate(value, n=sounds, why="it needs four sounds and two listeners")
         edge = 1 - 1 / sounds**2  # Fisher's z is infinite at 1
-        z = [np.arctanh(rho.clip(-edge, edge)) for rho in self._left_out[metric]]
+        z = [np.arctanh(rho.clip(-edge, edge)) for rho in self._left_out(metric)]
         least = (1 + value**2 / 2) / (sounds - 3)  # Bonett and Wright's, for independent sounds
         se = math.sqrt(max(sum(map(_jackknife_variance, z)), least))
         centre = math.atanh(min(max(value, -edge), edge))
@@ -135,14 +187,14 @@ class AcrossSounds(Prediction):
         """Two-sided: by permutation if the sounds are independent, or else from the jackknife."""
         if len(set(self.units)) < len(self.units):
             return self.rho(metric).p
-        return float(p_values(self.means[None], self.metrics[metric])[0])
+        return p_value(self.means, self.metrics[metric])
 
-    def difference(self, first: str, second: str) -> Estimate:
+    def _difference(self, first: str, second: str) -> Estimate:
         a, b = self.rho(first), self.rho(second)
         gap = Estimate(a.value - b.value, why=a.why or b.why)
         if gap.why:
             return gap
-        pairs = zip(self._left_out[first], self._left_out[second], strict=True)
+        pairs = zip(self._left_out(first), self._left_out(second), strict=True)
         se = math.sqrt(sum(_jackknife_variance(one - other) for one, other in pairs))
         if se < TINY:
             return replace(gap, why="the difference does not vary")
@@ -153,33 +205,39 @@ class AcrossSounds(Prediction):
         return float(spearman(self.metrics[first], self.metrics[second]))
 
     def by_listener(self, metric: str) -> Array:
-        return spearman(self.distances, self.metrics[metric])
+        return self._each_listener_with(self.metrics[metric][self.panel.sound])
 
     def agreement(self) -> Array:
-        return against_the_rest(self.distances)
+        return self._each_listener_with(others_mean(self.panel.sound, self.panel.distances))
+
+    def _each_listener_with(self, values: Array) -> Array:
+        panel = self.panel
+        return spearman_by(panel.listener, panel.distances, values, len(panel.listeners))
 
     def _size(self, metric: str) -> tuple[int, int]:
         """How many sounds a metric's rho rests on, and its degrees of freedom."""
         known = np.isfinite(self.means + self.metrics[metric])
         units = min(len(set(self.units[known])), JACKKNIFE_GROUPS)
-        return int(known.sum()), units - 1 if len(self.distances) > 1 else 0
+        return int(known.sum()), units - 1 if len(self.panel.listeners) > 1 else 0
+
+    def _without_each_group(self, metric: str) -> list[Array]:
+        """A metric's rho without each group of listeners, and without each group of trials."""
+        return [spearman(means, self.metrics[metric]) for means in self._fewer]
 
     @cached_property
-    def _left_out(self) -> dict[str, list[Array]]:
-        """Each metric's rho without each group of listeners, and without each group of trials."""
-        seen = np.isfinite(self.distances)
-        kept = _kept(np.arange(len(seen))).astype(float)
-        fewer_listeners = ratio(kept @ np.nan_to_num(self.distances), kept @ seen)
-        fewer_trials = np.where(_kept(self.units), self.means, NAN)
-        return {
-            name: [spearman(means, values) for means in (fewer_listeners, fewer_trials)]
-            for name, values in self.metrics.items()
-        }
+    def _fewer(self) -> tuple[Array, Array]:
+        panel, distances = self.panel, self.panel.distances
+        fewer_listeners = [
+            mean_by(panel.sound[kept], distances[kept], len(self.means))
+            for kept in _kept(panel.listener)
+        ]
+        fewer_trials = [np.where(kept, self.means, NAN) for kept in _kept(self.units)]
+        return np.array(fewer_listeners), np.array(fewer_trials)
 
 
-def _kept(units: np.ndarray) -> np.ndarray:
+def _kept(units: Indices) -> Iterator[np.ndarray]:
     groups = units % JACKKNIFE_GROUPS
-    return np.unique(groups)[:, None] != groups
+    return (groups != group for group in np.unique(groups))
 
 
 def _jackknife_variance(left_out: Array) -> float:

@@ -1,56 +1,55 @@
-"""How well listeners agree. Each function takes listeners x sounds, and sounds are the cases."""
+"""How well listeners agree. A table is listeners x sounds, and sounds are the cases."""
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from evalapp.analysis.correlation import midranks, spearman
-from evalapp.analysis.crossed import components, occupied
-from evalapp.analysis.estimate import NAN, TINY, Array, Estimate, mean, ratio
+from evalapp.analysis.correlation import centred_ranks, spearman_by
+from evalapp.analysis.crossed import Crossed, components
+from evalapp.analysis.estimate import NAN, TINY, Array, Estimate, Indices, mean_by, ratio
+from evalapp.analysis.panel import Panel
 
 TAILS = np.array([0.975, 0.025])
+FEWEST_FOR_CEILING = 3  # listeners
 
 
-def alpha(scores: Array) -> Estimate:
+def alpha(table: Array | Crossed) -> Estimate:
     """Cronbach's alpha with Feldt's interval, over the listeners who judged every sound."""
-    import pingouin
-
-    scores = _complete(scores)
+    scores = Crossed.of(table).complete_rows()
     listeners, sounds = scores.shape
     if why := _too_few(scores):
         return Estimate(n=listeners, why=why)
-    if scores.sum(axis=0).var() < TINY:
+    total = scores.sum(axis=0).var()
+    if total < TINY:
         return Estimate(n=listeners, why="every sound has the same mean")
-    value = float(pingouin.cronbach_alpha(pd.DataFrame(scores.T))[0])
+    value = float(listeners / (listeners - 1) * (1 - scores.var(axis=1).sum() / total))
     if value > 1 - TINY:
         return Estimate(1.0, n=listeners, why="the listeners agree perfectly")
-    # pingouin rounds its own interval.
     low, high = 1 - (1 - value) * special.fdtri(sounds - 1, (sounds - 1) * (listeners - 1), TAILS)
     return Estimate(value, low, high, n=listeners)
 
 
-def kendall_w(scores: Array) -> Estimate:
+def kendall_w(table: Array | Crossed) -> Estimate:
     """Kendall's W, corrected for ties, over the listeners who judged every sound."""
-    scores = _complete(scores)
+    scores = Crossed.of(table).complete_rows()
     if why := _too_few(scores):
         return Estimate(n=len(scores), why=why)
-    ranks = midranks(scores)
+    listener = np.repeat(np.arange(len(scores)), scores.shape[1])
+    ranks = centred_ranks(listener, scores.ravel(), len(scores)).reshape(scores.shape)
     value = float(ratio(ranks.mean(axis=0).var(), ranks.var(axis=1).mean()))
     return Estimate(value, n=len(scores), why="the answers do not vary" if np.isnan(value) else "")
 
 
-def icc(scores: Array) -> Estimate:
+def icc(table: Array | Crossed) -> Estimate:
     """ICC(A,1), the absolute agreement of single listeners, with McGraw and Wong's interval."""
-    scores = occupied(scores)
-    k, n = scores.shape
-    parts = components(scores) if min(k, n) > 1 else None
+    table = Crossed.of(table).known()
+    (k, n), parts = table.size, components(table)
     if parts is None:
         return Estimate(n=k, why="it needs two listeners who judged the same two sounds")
     total = parts.rows + parts.columns + parts.residual
     if total < TINY:
         return Estimate(n=k, why="the answers do not vary")
     value, error = parts.columns / total, parts.residual
-    if np.isnan(scores).any() or error < TINY:
+    if len(table.values) < k * n or error < TINY:
         why = "the listeners agree perfectly" if error < TINY else "the table has gaps"
         return Estimate(value, n=k, why=why)
     sounds, listeners = k * parts.columns + error, n * parts.rows + error  # mean squares
@@ -62,26 +61,24 @@ def icc(scores: Array) -> Estimate:
     return Estimate(value, low, high, n=k)
 
 
-def against_the_rest(scores: Array) -> Array:
-    """Each listener's rho with the mean of the others. Listeners are the first axis."""
-    others = ratio(np.nansum(scores, axis=0) - scores, np.isfinite(scores).sum(axis=0) - 1)
-    return spearman(scores, others)
+def others_mean(sounds: Indices, scores: Array) -> Array:
+    """For each judgement, the mean of the other listeners' scores of its sound."""
+    return ratio(np.bincount(sounds, scores)[sounds] - scores, np.bincount(sounds)[sounds] - 1)
 
 
-def noise_ceiling(scores: Array) -> tuple[Array, Array]:
-    """Bounds on the rho that any metric could reach, for each listener and trial.
+def noise_ceiling(panel: Panel) -> tuple[Array, Array]:
+    """Bounds on the rho that any metric could reach, for each of a panel's answers.
 
     The lower sets a listener against the others' mean ranks, and the upper against everyone's.
     """
-    ranks = midranks(scores)
-    enough = np.isfinite(ranks).any(axis=-1).sum(axis=0) >= 3
-    lower, upper = against_the_rest(ranks), spearman(ranks, mean(ranks, 0))
-    return np.where(enough, lower, NAN), np.where(enough, upper, NAN)
-
-
-def _complete(scores: Array) -> Array:
-    scores = occupied(scores)
-    return scores[np.isfinite(scores).all(axis=1)]
+    trial, count = panel.answers.columns, len(panel.answers.values)
+    ranks = centred_ranks(panel.answer, panel.score, count)
+    means = others_mean(panel.sound, ranks), mean_by(panel.sound, ranks, 0)[panel.sound]
+    enough = np.bincount(trial)[trial] >= FEWEST_FOR_CEILING
+    lower, upper = (
+        np.where(enough, spearman_by(panel.answer, ranks, x, count), NAN) for x in means
+    )
+    return lower, upper
 
 
 def _too_few(scores: Array) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from evalapp.analysis.correlation import PValues
+from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.planning import Assumptions
 from evalapp.errors import EvalappError
@@ -138,8 +139,11 @@ def pilot_assumptions(results: Results, *, metric: str | None = None) -> Assumpt
     """From the first part that has a rho for each listener and trial, such as a ranking."""
     for name, table in build_report(results, metric=metric).tables.items():
         if name.endswith("_rho"):
-            rho = table.pivot(index="participant", columns="trial", values="rho")
-            return Assumptions.from_pilot(rho.to_numpy())
+            return Assumptions.from_pilot(
+                Crossed.of(
+                    table.pivot(index="participant", columns="trial", values="rho").to_numpy()
+                )
+            )
     raise EvalappError("a pilot needs a metric, and answers that order the sounds of each trial")
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from evalapp.analysis.comparisons import binomial
 from evalapp.analysis.crossed import crossed_mean
-from evalapp.analysis.estimate import Estimate, holm, mean, t_interval
+from evalapp.analysis.estimate import Estimate, holm, t_interval
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
@@ -83,7 +83,7 @@ class AbxReport(MethodReport):
         return pd.Series(False, rows.index)  # being undecided is an answer
 
     def key_figures(self) -> dict[str, Estimate]:
-        return {"the share correct": crossed_mean(mean(self.panel.scores, 2)).within(0, 1)}
+        return {"the share correct": crossed_mean(self.panel.answers).within(0, 1)}
 
     def _tally(self, *keys: str) -> pd.DataFrame:
         counts = self.rows.groupby(list(keys))["correct"].agg(

@@ -3,9 +3,10 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
-from evalapp.analysis.estimate import Estimate, mean, t_interval
+from evalapp.analysis.estimate import Estimate, summary_by
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
@@ -81,18 +82,14 @@ class Bs1116Report(MethodReport):
         return replace(headline, detail=f"{headline.detail} {audible}")
 
     def _expertise(self) -> ReportTable:
-        grades = self.panel.by_sound(self.panel.scores).T
-        low, high = t_interval(grades)
+        panel, count = self.panel, len(self.panel.listeners)
         data = pd.DataFrame(
             {
-                "participant": self.panel.listeners,
-                "found": (grades < 0).sum(axis=0),
-                "mistaken": (grades > 0).sum(axis=0),
-                "mean": mean(grades, 0),
-                "mean_low": low,
-                "mean_high": high,
+                "participant": panel.listeners,
+                "found": np.bincount(panel.listener[panel.score < 0], minlength=count),
+                "mistaken": np.bincount(panel.listener[panel.score > 0], minlength=count),
             }
-        )
+        ).join(summary_by(panel.listener, panel.score, count).filter(like="mean"))
         cells = {
             "Listener": self.panel.listeners,
             "Found the reference": say.numbers(data["found"], 0),

@@ -44,7 +44,7 @@ class MushraReport(MethodReport):
         # Any metric puts the reference first and the anchors late, which would flatter it.
         tested = ~names.isin(CONTROLS)
         self.tested = part.panel(ratings[tested], -1) if tested.any() else self.panel
-        within = self.tested.scores.shape[2] > 2
+        within = self.tested.most_sounds > 2
         prediction = (WithinTrials if within else AcrossSounds)(self.tested)
         self.relation = Relation(part, prediction, "the MUSHRA ratings", "Mean rating")
 

@@ -46,7 +46,7 @@ class RankingReport(MethodReport):
         return Estimate(self.trials.agreement["kendall_w"].mean())
 
     def section(self) -> Section:
-        score = Score("rank", 1, max(self.panel.scores.shape[2], 2))
+        score = Score("rank", 1, max(self.panel.most_sounds, 2))
         conditions = Conditions(self.panel, score)
         topics = [
             *self.relation.topics(lead=self.trials.rho_blocks()),

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from evalapp.analysis.comparisons import label_summary, pairwise, sound_summary
-from evalapp.analysis.crossed import crossed_mean
-from evalapp.analysis.estimate import Array, Estimate
+from evalapp.analysis.crossed import Crossed, crossed_mean
+from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import Panel
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
@@ -99,7 +99,7 @@ class Conditions:
         tables = panel.by_label("condition")
         self.means = {name: crossed_mean(table) for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
-        self.tables: dict[str, Array] = {name: tables[name] for name in order}
+        self.tables: dict[str, Crossed] = {name: tables[name] for name in order}
 
     def __len__(self) -> int:
         return len(self.tables)
@@ -155,7 +155,7 @@ class Conditions:
         return Topic("Conditions", blocks)
 
     def _figure(self) -> Figure:
-        shown = dict(list(self.tables.items())[: plots.MOST_ROWS])
+        shown = {name: self.tables[name].values for name in list(self.tables)[: plots.MOST_ROWS]}
         summary, axis = self.summary.head(len(shown)), say.capital(self.score.name)
         caption = (
             f"{axis} by condition: range, quartiles and median, and below them the mean with its "

@@ -3,10 +3,8 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from evalapp.analysis.crossed import ROUGH_BELOW
-from evalapp.analysis.estimate import Estimate, mean
+from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import Prediction, WithinTrials
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Gauge, Headline, Tone
@@ -22,7 +20,7 @@ def metric_headline(prediction: Prediction, metric: str, p: float, about: str) -
     marks = {say.metric_label(metric): rho}
     sentences = [_finding(prediction, rho, p)]
     if isinstance(prediction, WithinTrials):
-        lower, upper = ceiling(prediction)
+        lower, upper = prediction.ceiling
         if math.isnan(lower):
             sentences.append("A noise ceiling needs three listeners in a trial.")
         else:
@@ -49,21 +47,15 @@ def metric_values(prediction: Prediction, metric: str, p: float) -> dict[str, An
     """The same, for report.json."""
     rho = prediction.rho(metric)
     values = {"metric": metric, "p": p, "undefined_because": rho.why or None}
-    values["metrics"] = prediction.league.set_index("metric").to_dict("index")
+    values["metrics"] = prediction.league().set_index("metric").to_dict("index")
     if not isinstance(prediction, WithinTrials):
         return values | {"rho": rho.value, "rho_ci": rho.interval}
     return values | {
         "mean_rho": rho.value,
-        "mean_rho_ci": prediction.plain_rho(metric).interval,
-        "mean_rho_ci_cautious": rho.interval,
-        "noise_ceiling": ceiling(prediction),
+        "mean_rho_ci": rho.interval,
+        "noise_ceiling": prediction.ceiling,
         "n": rho.n,
     }
-
-
-def ceiling(prediction: WithinTrials) -> tuple[float, float]:
-    lower, upper = prediction.ceiling
-    return float(mean(lower)), float(mean(upper))
 
 
 def _verdict(rho: Estimate, name: str, about: str) -> tuple[Tone, str]:
@@ -108,17 +100,9 @@ def _cautions(prediction: Prediction, metric: str, rho: Estimate) -> list[str]:
         caution = (
             f"With {say.counted(trials, 'trial')}, under about a dozen, the interval is rough."
         )
-        if (
-            isinstance(prediction, WithinTrials)
-            and (plain := prediction.plain_rho(metric)).interval
-        ):
-            caution += (
-                " It allows for poor trials that a small sample can miss; without that allowance "
-                f"it is {say.span(plain.low, plain.high, 3)}."
-            )
         cautions.append(caution)
     if isinstance(prediction, WithinTrials) and rho.defined:
-        answered = np.isfinite(mean(prediction.panel.scores, 2)).sum()
+        answered = len(prediction.panel.answers.values)
         if answered > rho.n:
             cautions.append(
                 f"{answered - rho.n} of {answered} answers have no ρ and are not in the mean: "

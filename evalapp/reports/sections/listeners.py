@@ -35,7 +35,7 @@ def listeners_topic(
 def _table(part: Part, prediction: Prediction, score: str, judged: Sequence[str]) -> ReportTable:
     panel, rows = prediction.panel, part.rows
     data = pd.DataFrame(index=pd.Index(panel.listeners, name="participant"))
-    data["trials"] = np.isfinite(panel.scores).any(axis=2).sum(axis=1)
+    data["trials"] = np.bincount(panel.answers.rows, minlength=len(panel.listeners))
     if part.metric:
         data["rho"] = prediction.by_listener(part.metric)
     data["agreement"] = prediction.agreement()

@@ -16,7 +16,7 @@ from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, Headline, Players, ReportTable, Topic
-from evalapp.reports.sections.headline import ceiling, metric_headline, metric_values
+from evalapp.reports.sections.headline import metric_headline, metric_values
 
 ALIKE = 0.9  # rho between two metrics above which sounds can hardly separate them
 MOST_PAIRED = 100  # sounds of one trial
@@ -87,7 +87,7 @@ class Relation:
     def _plot(self) -> Figure:
         panel, sign = self.prediction.panel, self.part.metrics[self.metric]
         sounds = sound_summary(panel)
-        values = sign * panel.by_sound(panel.metrics[self.metric])
+        values = sign * panel.metrics[self.metric]
         sounds = sounds.assign(value=values, label=say.sound_labels(sounds))
         lines = "Lines join the sounds of a trial." if self.within else ""
         if not self.within and len(sounds) <= plots.MOST_ROWS:
@@ -103,7 +103,7 @@ class Relation:
         return Figure("against_metric", f"{caption} {lines}".strip(), draw)
 
     def _league(self) -> list[Block]:
-        league = self.prediction.league
+        league = self.prediction.league()
         if len(league) < 2 or league["rho"].isna().all():
             return []
         added = league["metric"].isin(self.part.design.added_metrics)
@@ -159,7 +159,7 @@ class Relation:
         return text
 
     def _league_plot(self, league: pd.DataFrame, labels: list[str]) -> Figure:
-        band = ceiling(self.prediction) if isinstance(self.prediction, WithinTrials) else None
+        band = self.prediction.ceiling if isinstance(self.prediction, WithinTrials) else None
         draw = partial(
             plots.intervals,
             labels=labels,
@@ -175,7 +175,7 @@ class Relation:
 
     def _disputes(self) -> list[Block]:
         panel = self.prediction.panel
-        if not 2 <= panel.scores.shape[2] <= MOST_PAIRED or len(panel.listeners) < 3:
+        if not 2 <= panel.most_sounds <= MOST_PAIRED or len(panel.listeners) < 3:
             return []
         pairs = disputes(panel, self.metric)
         if pairs.empty:

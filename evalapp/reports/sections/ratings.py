@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalapp.analysis import reliability
-from evalapp.analysis.estimate import Estimate, mean
+from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
@@ -42,7 +42,6 @@ class Scale:
         least = min(rows["rating"].min(), 1)
         self.score = Score("rating", least, max(most, least + 1), known=known)
         self.panel = part.panel(rows["rating"], -1 if self.good == "high" else 1)
-        self.ratings = self.panel.by_sound(self.panel.scores)
         self.prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, self.prediction, f"the {name} ratings", "Mean rating")
         self.conditions = Conditions(self.panel, self.score)
@@ -64,7 +63,7 @@ class Scale:
 
     @cached_property
     def agreement(self) -> tuple[Estimate, Estimate]:
-        return reliability.alpha(self.ratings), reliability.icc(self.ratings)
+        return reliability.alpha(self.panel.table), reliability.icc(self.panel.table)
 
     @property
     def ends(self) -> str:
@@ -212,9 +211,7 @@ class RatingsReport(MethodReport):
                 row = scale.conditions.summary.set_index("condition")["mean"]
             else:
                 sounds = scale.panel.sounds
-                row = pd.Series(
-                    mean(scale.ratings, 0), sounds["trial"] + " · " + sounds["stimulus"]
-                )
+                row = pd.Series(scale.panel.means, sounds["trial"] + " · " + sounds["stimulus"])
             means[scale.name] = row
             shares[scale.name] = (row - scale.score.least) / np.ptp(
                 [scale.score.least, scale.score.most]

@@ -1,20 +1,24 @@
 """Trial by trial: each listener's rho with the metric, and how well the listeners agree."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalapp.analysis import reliability
-from evalapp.analysis.correlation import EXACT_UP_TO, p_values
-from evalapp.analysis.estimate import NAN, mean
+from evalapp.analysis.correlation import EXACT_UP_TO, p_by
+from evalapp.analysis.crossed import Crossed
+from evalapp.analysis.estimate import NAN
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, ReportTable
 
+MOST_DRAWN = 500  # listeners or trials; the exported table has them all
+MOST_COLUMNS = 40
 P_NOTES = {
     "exact": f"exact two-sided p (by Monte Carlo beyond {EXACT_UP_TO} sounds)",
     "t": "two-sided p by the t approximation, as in SPSS, which is too small for few sounds",
@@ -26,26 +30,25 @@ class Trials:
 
     def __init__(self, part: Part, prediction: WithinTrials) -> None:
         self.part, self.panel = part, prediction.panel
-        self.rho = self.p = np.full(self.panel.scores.shape[:2], NAN)
+        panel, answers = self.panel, self.panel.answers
+        self.rho = replace(answers, values=np.full(len(answers.values), NAN))
+        self.p = self.rho.values
         if part.metric:
-            self.rho, self.pooled = prediction.cells[part.metric], prediction.plain_rho(part.metric)
-            grid = self.panel.metrics[part.metric]
-            self.p = p_values(self.panel.distances, grid, part.p_values)
-        self.answered = np.isfinite(mean(self.panel.scores, 2))
-        lower, upper = (mean(bound, 0) for bound in prediction.ceiling)
-        self.agreement = pd.DataFrame(map(self._agreement, range(len(self.panel.trials)))).assign(
-            mean_rho=mean(self.rho, 0), ceiling_low=lower, ceiling_high=upper
+            self.rho, metric = (
+                prediction.cells(part.metric),
+                panel.metrics[part.metric][panel.sound],
+            )
+            self.p = p_by(panel.answer, panel.distances, metric, len(self.p), part.p_values)
+        rho, lower, upper = (
+            cells.column_means(len(panel.trials)) for cells in (self.rho, *prediction.ceiling_cells)
         )
-
-    def _agreement(self, t: int) -> dict[str, Any]:
-        scores = self.panel.scores[:, t]
-        alpha, w = reliability.alpha(scores), reliability.kendall_w(scores)
-        counts = {"trial": self.panel.trials[t], "n": self.answered[:, t].sum()}
-        return counts | alpha.row("alpha") | {"kendall_w": w.value, "why": alpha.why}
+        self.agreement = pd.DataFrame(map(_agreement, panel.trials, panel.by_trial())).assign(
+            mean_rho=rho, ceiling_low=lower, ceiling_high=upper
+        )
 
     def values(self) -> dict[str, Any]:
         """By trial, for report.json."""
-        return {
+        values = {
             row.trial: {
                 "n": row.n,
                 "mean_rho": row.mean_rho,
@@ -53,50 +56,65 @@ class Trials:
                 "alpha_ci": None if np.isnan(row.alpha_low) else (row.alpha_low, row.alpha_high),
                 "kendall_w": row.kendall_w,
                 "noise_ceiling": (row.ceiling_low, row.ceiling_high),
-                "listeners": {
-                    self.panel.listeners[i]: {"rho": self.rho[i, t], "p": self.p[i, t]}
-                    for i in np.flatnonzero(self.answered[:, t])
-                },
+                "listeners": {},
             }
-            for t, row in enumerate(self.agreement.itertuples())
+            for row in self.agreement.itertuples()
         }
+        for listener, trial, rho, p in self.cells.itertuples(index=False):
+            values[trial]["listeners"][listener] = {"rho": rho, "p": p}
+        return values
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        cells = self.panel.named(self.rho, "rho").assign(p=self.p)
+        return cells.iloc[np.lexsort((self.rho.columns, self.rho.rows))].reset_index(drop=True)
 
     def rho_blocks(self) -> list[Block]:
-        if np.isnan(self.rho).all():
+        if np.isnan(self.rho.values).all():
             return []
-        listeners, trials = self.panel.listeners, self.panel.trials
-        draw = partial(plots.heat_map, rho=self.rho, listeners=listeners, trials=trials)
+        listeners, trials = self.panel.listeners[:MOST_DRAWN], self.panel.trials[:MOST_DRAWN]
+        rho = self.rho.corner(len(listeners), len(trials))
+        draw = partial(plots.heat_map, rho=rho, listeners=listeners, trials=trials)
         caption = "Each listener’s ρ with the metric in each trial."
-        caption += " Grey cells have none." if np.isnan(self.rho).any() else ""
+        caption += " Grey cells have none." if np.isnan(rho).any() else ""
+        caption += self._part_shown(*rho.shape)
         height = plots.heat_map_height(listeners, trials)
-        pooled = (
-            f"The mean of these cells is {say.stated(self.pooled, 3)}, by the crossed analysis of "
-            "variance alone. The headline’s interval adds an allowance for the skew of ρ near 1."
+        return [Figure("rho", caption, draw, height), self._rho_table()]
+
+    def _part_shown(self, listeners: int, trials: int) -> str:
+        sides = (
+            (listeners, self.panel.listeners, "listeners"),
+            (trials, self.panel.trials, "trials"),
         )
-        return [Figure("rho", caption, draw, height), self._rho_table(), pooled]
+        cut = [f"{shown} {noun}" for shown, names, noun in sides if shown < len(names)]
+        return f" The first {say.listed(cut)} are shown." if cut else ""
 
     def _rho_table(self) -> ReportTable:
         listeners, trials = self.panel.listeners, self.panel.trials
-        i, t = np.nonzero(self.answered)
-        names = {"participant": np.take(listeners, i), "trial": np.take(trials, t)}
-        data = pd.DataFrame(names | {"rho": self.rho[i, t], "p": self.p[i, t]})
-        shown = np.full(self.rho.shape, "", object)
-        shown[i, t] = list(map(_starred, data["rho"], data["p"]))
-        if len(listeners) <= max(len(trials), 8):
+        as_in_thesis = len(listeners) <= max(len(trials), 8)
+        most = (MOST_COLUMNS, MOST_DRAWN) if as_in_thesis else (MOST_DRAWN, MOST_COLUMNS)
+        listeners, trials = listeners[: most[0]], trials[: most[1]]
+        i, t, shown = (
+            self.rho.rows,
+            self.rho.columns,
+            np.full((len(listeners), len(trials)), "", object),
+        )
+        kept = (i < len(listeners)) & (t < len(trials))
+        shown[i[kept], t[kept]] = list(map(_starred, self.rho.values[kept], self.p[kept]))
+        if as_in_thesis:
             corner, rows, columns = "Trial", trials, dict(zip(listeners, shown, strict=True))
         else:
             corner, rows, columns = "Listener", listeners, dict(zip(trials, shown.T, strict=True))
         corner += "\N{NO-BREAK SPACE}"  # which no listener's or trial's name ends in
         cells = {corner: rows} | {name: list(column) for name, column in columns.items()}
-        if rows is trials:  # the thesis's own layout
-            cells["Cronbach’s α"] = say.numbers(self.agreement["alpha"], 3)
+        if as_in_thesis:
+            cells["Cronbach’s α"] = say.numbers(self.agreement["alpha"][: len(trials)], 3)
         note = (
             f"In brackets, {P_NOTES[self.part.p_values]}; * p < 0.05, ** p < 0.01. A single cell’s "
             "p is descriptive. A dash means that the answers or the metric did not vary."
         )
-        return ReportTable(
-            "rho", "Spearman’s ρ with the metric, by listener and trial.", data, cells, note
-        )
+        caption = "Spearman’s ρ with the metric, by listener and trial."
+        return ReportTable("rho", caption, self.cells, cells, note + self._part_shown(*shown.shape))
 
     def agreement_table(self) -> ReportTable:
         data = self.agreement
@@ -115,6 +133,12 @@ class Trials:
             note += f" Dashes for {say.listed(list(trials))}: {why}."
         caption = "Agreement between listeners in each trial."
         return ReportTable("reliability", caption, data.drop(columns="why"), cells, note)
+
+
+def _agreement(trial: str, scores: Crossed) -> dict[str, Any]:
+    alpha, w = reliability.alpha(scores), reliability.kendall_w(scores)
+    counts = {"trial": trial, "n": scores.size[0]}
+    return counts | alpha.row("alpha") | {"kendall_w": w.value, "why": alpha.why}
 
 
 def _starred(rho: float, p: float) -> str:

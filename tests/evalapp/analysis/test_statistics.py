@@ -13,15 +13,21 @@ from scipy import optimize, special, stats
 
 from evalapp.analysis import reliability
 from evalapp.analysis.comparisons import binomial, bradley_terry, screen_effect
-from evalapp.analysis.correlation import overall_p, p_values, spearman, tie_close
+from evalapp.analysis.correlation import p_by, p_value, spearman, tie_close
 from evalapp.analysis.crossed import cautious, components, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import holm
 from evalapp.analysis.planning import Assumptions, plan
+from evalapp.analysis.prediction import WithinTrials
 from evalapp.analysis.retest import retest
+from tests.panels import panel_of
 
 NAN = np.nan
 LADDER = np.arange(5.0)
 scores = st.sampled_from([1.0, 2.0, 3.0, 4.0, 5.0, NAN])
+
+
+def overall_p(scores, metric):
+    return WithinTrials(panel_of(scores, metric=metric)).p("metric")
 
 
 @given(arrays(float, (2, 6), elements=scores, fill=st.nothing()))
@@ -33,30 +39,29 @@ def test_rho_and_its_exact_p_are_scipys_after_dropping_gaps(pair):
     rho = stats.spearmanr(a, b).statistic
     every = np.corrcoef(stats.rankdata(b), list(permutations(stats.rankdata(a))))[0, 1:]
     assert spearman(*pair) == pytest.approx(rho, abs=1e-12)
-    assert p_values(pair[:1], pair[1]) == pytest.approx(np.mean(abs(every) >= abs(rho) - 1e-9))
+    assert p_value(*pair) == pytest.approx(np.mean(abs(every) >= abs(rho) - 1e-9))
 
 
 def test_a_perfect_ranking_is_exactly_one_and_the_t_approximation_is_scipys():
     assert spearman(LADDER, LADDER**2) == 1
     swapped = LADDER[[1, 0, 2, 3, 4]]
-    assert p_values(swapped[None], LADDER, "t") == pytest.approx(
-        stats.spearmanr(swapped, LADDER)[1]
-    )
+    assert p_value(swapped, LADDER, "t") == pytest.approx(stats.spearmanr(swapped, LADDER)[1])
 
 
 def test_p_beyond_eight_sounds_is_drawn_repeatably_and_is_never_zero():
     metric = np.arange(12.0)
     ranks = np.array([metric, np.random.default_rng(3).permutation(metric)])
-    p = p_values(ranks, metric)
+    rows = np.repeat([0, 1], 12), ranks.ravel(), np.tile(metric, 2), 2
+    p = p_by(*rows)
     assert p[0] == 1 / 20_000
     assert p[1] == pytest.approx(stats.spearmanr(ranks[1], metric).pvalue, abs=0.02)
-    assert (p == p_values(ranks, metric)).all()
+    assert (p == p_by(*rows)).all()
 
 
 def test_thousands_of_sounds_are_tested_by_approximation():
     ranks, metric = np.random.default_rng(1).normal(size=(2, 1, 3000))
     expected = stats.spearmanr(ranks[0], metric[0], alternative="greater").pvalue
-    assert p_values(ranks, metric) == pytest.approx(2 * min(expected, 1 - expected))
+    assert p_value(ranks[0], metric[0]) == pytest.approx(2 * min(expected, 1 - expected))
     assert overall_p(ranks[None], metric) == pytest.approx(expected, abs=0.02)
 
 
@@ -97,6 +102,20 @@ def test_variance_components_are_recovered_from_a_table_with_gaps():
     assert found.residual == pytest.approx(0.25, rel=0.05)
 
 
+@given(arrays(float, (5, 6), elements=scores, fill=st.nothing()), st.booleans())
+def test_the_residual_of_a_table_with_gaps_is_that_of_least_squares(table, in_two_islands):
+    if in_two_islands:
+        table[:2, :3] = table[2:, 3:] = NAN
+    i, t = np.nonzero(np.isfinite(table))
+    design = np.hstack([np.eye(5)[i], np.eye(6)[t]])
+    effects, _, rank, _ = np.linalg.lstsq(design, table[i, t])
+    if len(i) == rank:
+        assert components(table) is None
+    else:
+        residual = ((table[i, t] - design @ effects) ** 2).sum() / (len(i) - rank)
+        assert components(table).residual == pytest.approx(residual, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("table", "why"),
     [
@@ -126,13 +145,26 @@ def test_conditions_that_share_no_trial_are_compared_by_their_means():
     assert gap.low < 9 < gap.high
 
 
-def test_icc_and_w_are_pingouins():
+def test_conditions_that_share_a_few_cells_are_compared_on_all_that_they_have():
+    """Every listener is generous or harsh alike to both, which must cancel."""
+    rng = np.random.default_rng(0)
+    tables = 3 * rng.normal(size=(60, 1)) + rng.normal(size=(2, 60, 400))
+    tables[rng.random(tables.shape) > 0.05] = NAN
+    gap = crossed_difference(*tables)
+    assert gap.value == pytest.approx(np.nanmean(tables[0]) - np.nanmean(tables[1]))
+    assert gap.se < crossed_mean(tables[0]).se / 2
+
+
+def test_alpha_icc_and_w_are_pingouins():
     rng = np.random.default_rng(1)
     table = (rng.normal(size=9) + rng.normal(size=(5, 1)) + rng.normal(size=(5, 9))).round()
     long = pd.DataFrame(table).stack().rename_axis(["listener", "sound"]).reset_index(name="y")
     theirs = pingouin.intraclass_corr(long, "sound", "listener", "y").iloc[1]
     assert reliability.icc(table).value == pytest.approx(theirs["ICC"])
     assert reliability.icc(table).interval == pytest.approx(tuple(theirs["CI95"]), abs=0.005)
+    assert reliability.alpha(table).value == pytest.approx(
+        pingouin.cronbach_alpha(pd.DataFrame(table.T))[0]
+    )
     w = pingouin.friedman(long, "y", "sound", "listener")["W"].item()
     assert reliability.kendall_w(table).value == pytest.approx(w)
 
@@ -146,8 +178,9 @@ def test_alpha_may_be_negative_and_leaves_out_listeners_with_gaps():
 
 
 def test_a_noise_ceiling_needs_three_listeners():
-    assert np.isnan(reliability.noise_ceiling(np.tile(LADDER, (2, 1, 1)))).all()
-    assert (np.array(reliability.noise_ceiling(np.tile(LADDER, (3, 1, 1)))) == 1).all()
+    two, three = (WithinTrials(panel_of(np.tile(LADDER, (n, 1, 1)))).ceiling for n in (2, 3))
+    assert np.isnan(two).all()
+    assert three == (1, 1)
 
 
 def test_holm_ignores_what_is_undefined():

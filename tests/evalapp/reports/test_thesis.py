@@ -3,6 +3,8 @@
 Figures that the thesis does not print were computed in R, with psych and irr.
 """
 
+import math
+
 import pandas as pd
 import pytest
 
@@ -81,7 +83,9 @@ def test_the_pooled_figures_and_the_disputed_third_tone(rankings, tmp_path):
     part = first_part(report)
     assert (part["method"], part["metric"], part["n"]) == ("ranking", ERROR, 30)
     assert part["mean_rho"] == close(0.936667)
-    assert part["mean_rho_ci"] == close([0.896860, 0.976473])
+    # R's crossed interval is 0.896860 to 0.976473, and its lower end moves out by the allowance.
+    below = math.hypot(0.936667 - 0.896860, 2 * 0.936667**2 / (5 + 10))
+    assert part["mean_rho_ci"] == close([0.936667 - below, 0.976473])
     assert part["p"] == pytest.approx(2.57201646e-09, rel=1e-8, abs=0)
     assert part["noise_ceiling"] == close([0.936667, 0.966279])
     by_listener = report.tables["ranking_listeners"]["rho"]
