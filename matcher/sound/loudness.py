@@ -10,19 +10,29 @@ from matcher.sound.audio import peak
 LOUDNESS = -23.0  # LUFS, of every target in a stimulus set
 CEILING = 0.99
 BLOCK = 0.4  # seconds; the standard leaves anything shorter undefined
+SHORT = 1.0  # seconds; in a shorter sound, blocks that overlap the silence around it weigh heavily
+SILENT = 1e-3  # of the peak
 
 
 def loudness(samples: np.ndarray, rate: int = RATE) -> float:
-    """Integrated loudness in LUFS of up to five channels; short sounds as if looped.
+    """Integrated loudness in LUFS of up to five channels.
 
+    A sound that lasts under a second is measured without the silence around it, and one shorter
+    than the standard's block as a single block, so that the length of its file does not matter.
     A sound wholly below the standard's gate of -70 LUFS gives minus infinity.
     """
     import pyloudnorm
 
     if not samples.any():
         return -math.inf
-    if len(samples) <= BLOCK * rate:
-        samples = np.concatenate([samples] * math.ceil(3 * rate / len(samples)))
+    level = np.abs(samples).reshape(len(samples), -1).max(axis=1)
+    first, last = np.flatnonzero(level >= SILENT * level.max())[[0, -1]]
+    if last - first < SHORT * rate:
+        sounding = samples[first : last + 1]
+        padding = np.zeros(
+            (max(0, math.ceil(BLOCK * rate) + 1 - len(sounding)), *samples.shape[1:])
+        )
+        samples = np.concatenate([sounding, padding])
     return float(pyloudnorm.Meter(rate).integrated_loudness(np.asarray(samples, float)))
 
 
