@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import not_
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,8 +15,19 @@ from matcher.common.files import inside, read_text, whole_file
 from matcher.common.settings import Settings, check_settings
 from matcher.synth.patch import Patch
 
-MANIFEST, PAGE, STYLES = SET_FILES = ("manifest.json", "index.html", "audition.css")
+SET_FILES = ("manifest.json", "index.html", "audition.css", "audition.js")
+MANIFEST, PAGE, STYLES, SCRIPT = SET_FILES
 MAX_BYTES = 200_000_000
+
+Fault = Literal["pitch", "click", "clipping", "loudness", "length", "copy"]
+FAULTS: dict[Fault, str] = {
+    "pitch": "Wrong pitch",
+    "click": "Clicks",
+    "clipping": "Clipping",
+    "loudness": "Unequal loudness",
+    "length": "Unequal length",
+    "copy": "Near copies",
+}
 
 
 def _inside(path: str) -> str:
@@ -46,15 +58,30 @@ class Stimulus(Settings):
     patch: Patch | None = None
 
 
+class Finding(Settings):
+    """Something about a stimulus, or else its target, that listeners could judge it by."""
+
+    kind: Fault
+    stimulus: Name | None = None
+    message: str  # completes "This sound ..."
+
+
 class Trial(Settings):
-    """Stimuli to be judged together. `preparation` says what was done to the source sounds."""
+    """Stimuli to be judged together. `preparation` says what was done to the source sounds.
+
+    `findings` is None until the trial has been checked.
+    """
 
     name: Name
     target: RelativePath | None = None
     stimuli: list[Stimulus] = Field(min_length=1)
     source: str | None = None
+    source_sha256: str | None = None
+    credit: str | None = None
+    licence: str | None = None
     preparation: list[str] = Field(default_factory=list)
     target_patch: Patch | None = None
+    findings: list[Finding] | None = None
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -84,11 +111,21 @@ class Failure(Settings):
 
 
 class Manifest(Settings):
+    """`version` is that of the program that made the set, and `notes` are what it has to say.
+
+    `directions` says whether a smaller or a larger value of the user's own metrics means closer.
+    """
+
     format: Literal[1] = 1
+    version: str | None = None
     selection: Selection | None = None
     recipe: dict[str, Any] | None = None
     trials: list[Trial]
     failures: list[Failure] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list, exclude_if=not_)
+    directions: dict[Name, Literal["smaller", "larger"]] = Field(
+        default_factory=dict, exclude_if=not_
+    )
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -103,6 +140,20 @@ def gather(outcomes: Sequence[Trial | Failure], selection: Selection) -> Manifes
     if not trials:
         raise SoundError("\n".join(each.cause for each in failures) or "there are no trials")
     return Manifest(selection=selection, trials=trials, failures=failures)
+
+
+def summarise_findings(trials: Sequence[Trial]) -> list[str]:
+    """A sentence for each kind of finding in these trials, with an example."""
+    total = sum(len(trial.files) for trial in trials)
+    lines = []
+    for kind, label in FAULTS.items():
+        found = [(t, each) for t in trials for each in t.findings or [] if each.kind == kind]
+        if found:
+            trial, first = found[0]
+            example = f"in {trial.name}, {first.stimulus or 'the target'} {first.message}"
+            such = "for example, " if len(found) > 1 else ""
+            lines.append(f"{label} in {len(found)} of {total} sounds: {such}{example}.")
+    return lines
 
 
 def read_json(path: Path) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 from matcher.common.errors import SoundError
 from matcher.common.files import distinct, safe_name
 from matcher.common.settings import check_settings
+from matcher.sets.checks import check_trial, examine
 from matcher.sets.levels import CEILING, Level, trial_gains
 from matcher.sets.manifest import Stimulus, Trial, read_json
 from matcher.sets.pictures import draw
@@ -69,7 +70,7 @@ def finish_trial(
     measure = Measurer(heard)
 
     files = {"target.wav": _wav(heard), **draw("target", heard)}
-    stimuli = []
+    stimuli, facts = [], {}
     stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
     for stem, candidate, gain in zip(stems, candidates, gains, strict=True):
         candidate = replace(candidate, patch=scaled(candidate.patch, gain))
@@ -77,7 +78,7 @@ def finish_trial(
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
         files |= draw(stem, sound, heard)
-        metrics = measure(sound)
+        metrics, facts[candidate.name] = measure(sound), examine(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=metrics, **vars(candidate)))
     trial = Trial(
         name=name,
@@ -86,6 +87,7 @@ def finish_trial(
         source=source,
         preparation=[*preparation, *notes],
         target_patch=target_patch,
+        findings=check_trial(examine(heard), facts),
     )
     return FinishedTrial(trial, files)
 

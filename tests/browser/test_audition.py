@@ -1,4 +1,4 @@
-"""A stimulus set's page, served under a policy that allows no script and no inline style."""
+"""A stimulus set's page, served under a policy that allows nothing inline."""
 
 import threading
 from functools import partial
@@ -16,7 +16,7 @@ NAME = "<b>C#4 & 100%"
 
 class Strict(SimpleHTTPRequestHandler):
     def end_headers(self):
-        allowed = "".join(f"; {kind}-src 'self'" for kind in ("style", "img", "media"))
+        allowed = "".join(f"; {kind}-src 'self'" for kind in ("script", "style", "img", "media"))
         self.send_header("Content-Security-Policy", f"default-src 'none'{allowed}")
         super().end_headers()
 
@@ -39,7 +39,7 @@ def address(tmp_path_factory):
 def test_every_sound_and_picture_loads(new_tab, device, address):
     tab = new_tab(device)
     tab.goto(address)
-    assert tab.locator("h2").all_inner_texts() == ["Left out", NAME, "other"]
+    assert tab.locator("h2").all_inner_texts()[-3:] == ["Left out", NAME, "other"]
     widths = tab.evaluate("""Promise.all([...document.images].map(async (image) => {
         image.loading = "eager"; await image.decode(); return image.naturalWidth }))""")
     assert len(widths) == 8 and all(widths)
@@ -51,3 +51,14 @@ def test_every_sound_and_picture_loads(new_tab, device, address):
     tab.get_by_text("Metrics and patch").first.click()
     assert tab.get_by_role("row").count() == 4
     assert_accessible(tab)
+
+
+def test_starting_one_sound_stops_the_others(new_tab, device, address):
+    tab = new_tab(device)
+    tab.goto(address)
+    tab.locator("h1").click()  # a browser plays nothing until the page has been touched
+    paused = tab.evaluate("""async () => {
+        const players = [...document.querySelectorAll("audio")];
+        for (const audio of players.slice(0, 2)) { audio.loop = true; await audio.play() }
+        return players.map((audio) => audio.paused) }""")
+    assert paused == [True, False, True, True]

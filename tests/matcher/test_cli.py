@@ -87,7 +87,7 @@ def test_import():
         ("match a.wav --out set --algorithm cse", "--algorithm: there is no algorithm 'cse'"),
         ("match a.wav --out set --algorithm ces --set parent=3", "--set: .*did you mean 'parents'"),
         ("match a.wav --out set --set parents", "is not KEY=VALUE"),
-        ("match a.wav --out set --matches 0", "--matches: should be greater"),
+        ("match a.wav --out set --matches 0", "--matches: should be at least"),
         ("match a.wav --out a.wav", "is a file"),
         ("match *.flac --out set", "no sound files"),
         ("batch r.toml --out set", "r.toml: No such file"),

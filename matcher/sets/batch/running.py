@@ -10,7 +10,7 @@ from matcher.common.files import PARTIAL, remove, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
-from matcher.sets.audition import write_audition
+from matcher.sets.audition import finish_set
 from matcher.sets.batch.recipe import Job, Recipe, default_algorithm, plan, read_recipe
 from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
@@ -23,7 +23,6 @@ from matcher.sets.manifest import (
     gather,
     read_json,
     write_json,
-    write_manifest,
 )
 
 RECEIPT = "trial.json"
@@ -84,9 +83,7 @@ def run_batch(
     outcomes = [batch.outcomes[job.name] for job in batch.jobs]
     manifest = gather(outcomes, _selection(recipe))
     manifest.recipe = recipe.model_dump(exclude={"targets"}, exclude_none=True)
-    write_audition(manifest, out)
-    write_manifest(manifest, out)
-    return manifest
+    return finish_set(manifest, out)
 
 
 class _Batch:

@@ -39,7 +39,7 @@ def test_the_example_recipes_are_valid():
         ('models = ["static-9"]', r"line 2: models\[1\]: there is no model 'static-9'"),
         ('algorithms = "persuit"', "line 2: algorithms: .*did you mean 'pursuit'"),
         ("frames = 0", 'line 2: frames: should be "all" or from 1'),
-        ("seeds = [-1]", r"line 2: seeds\[1\]: should be greater"),
+        ("seeds = [-1]", r"line 2: seeds\[1\]: should be at least"),
         ("gap = 0.1", 'line 2: gap: has no effect with choose = "best"'),
         ('choose = "ladder"\ngap = 0.3', "line 3: gap: 5 rungs 0.3 apart do not fit"),
         ('choose = "disagreement"\nmetrics = ["mfcc_distance"]', "line 3: metrics: takes two"),

@@ -1,0 +1,9 @@
+// Starting one sound stops the others. `play` does not bubble, so it is caught on its way down.
+document.addEventListener("play", ({ target }) => {
+  for (const audio of document.querySelectorAll("audio")) {
+    if (audio !== target && !audio.paused) {
+      audio.pause();
+      audio.currentTime = 0;
+    }
+  }
+}, true);
