@@ -14,9 +14,11 @@ from scipy import fft, ndimage
 from matcher.search.objective import Objective
 from matcher.sound import RATE
 from matcher.sound.spectra import BINS, FRAME
+from matcher.synth.compiled.compiling import kernel
 from matcher.synth.compiled.fft import complex_row, transform
-from matcher.synth.compiled.vectors import at, kernel
-from matcher.synth.models import ADSR_LIMITS, MAX_INDEX, Model
+from matcher.synth.compiled.vectors import at
+from matcher.synth.envelopes import ADSR_LIMITS
+from matcher.synth.models import MAX_INDEX, Model
 from matcher.synth.rendering import random_patch, render
 
 MODELS = [Model(kind, count) for kind in ("static", "dynamic") for count in (1, 2, 3)]

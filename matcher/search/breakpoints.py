@@ -3,7 +3,7 @@
 import numpy as np
 
 from matcher.sound.spectra import HOP, frame_scales, frame_starts, smoothed_spectra
-from matcher.synth.models import BREAKPOINTS
+from matcher.synth.envelopes import BREAKPOINTS
 
 MOST_FRAMES = 512
 

@@ -1,4 +1,4 @@
-"""The FM models, and the ranges of their parameters.
+"""The FM models: how their oscillators are joined, and the ranges that searches keep to.
 
 An element has two oscillators, the carrier and then the modulator. Each oscillator has a
 frequency, a depth (the carrier's amplitude, the modulator's index) and its envelope's parameters,
@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from matcher.common.errors import SettingError
+from matcher.synth.envelopes import ENVELOPE_PARAMETERS
 
 FUNDAMENTAL = 440.0
 MAX_ELEMENTS = 8
 MAX_RATIO = 8.0
 MAX_INDEX = 8.0
-ADSR_LIMITS = {"attack": 0.5, "decay": 0.25, "sustain": 1.0, "release": 0.25}
-BREAKPOINTS = 32
-ENVELOPE_PARAMETERS = {"static": 0, "dynamic": len(ADSR_LIMITS), "shaped": BREAKPOINTS}
+
+FREQUENCY, DEPTH, ENVELOPE = 0, 1, slice(2, None)
+"""Where an oscillator's parameters lie."""
+CARRIER, MODULATOR = 0, 1
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,16 @@
 """Pursuit: grow patches an element at a time, refine them by least squares, and regrow the best.
 
-It explores on a few of the objective's frames, goes on with more, and polishes on all of them.
+seeds = pairs of carrier and modulator frequencies that the target suggests     (seeds)
+for a coarse sketch of the frames, and then a finer one:                        (rounds)
+    until the sketch's share of the budget is spent:
+        breed children side by side, each by one move from a good parent:       (breeding)
+            regrow    drop elements, and add those that best explain the rest   (bank)
+            retune    move a carrier to one of its sidebands
+            reshape   redraw part of an envelope
+            cross     take an element from another parent
+        refine them by the Levenberg-Marquardt method                           (refine)
+        keep the best that differ in sound, and are in the target's octave      (tuning)
+refine the finalists on every frame
 """
 
 from functools import cache
@@ -24,6 +34,7 @@ POLISH = 500
 PROBED, TUNED, EXPLORED = 0.06, 0.65, 0.75
 """How much of the budget has gone by the end of each stage of exploring."""
 MUCH_CLOSER = 0.5
+"""Free frequencies always fit a little better, so they must halve the error to be believed."""
 
 _libraries = cache(ThreadpoolController)
 

@@ -6,13 +6,13 @@ from matcher.search.objective import Objective
 from matcher.sound.spectra import FRAME, HOP
 from matcher.synth.compiled.fft import HALF, ROW
 from matcher.synth.compiled.jacobian import fill_frame_levels
-from matcher.synth.compiled.kernel import CARRIER, MODULATOR, fill_spectra
-from matcher.synth.models import Model
-from matcher.synth.space import DEPTH, ENVELOPE, FREQUENCY, Space
+from matcher.synth.compiled.kernel import fill_spectra
+from matcher.synth.models import CARRIER, DEPTH, ENVELOPE, FREQUENCY, MODULATOR, Model
+from matcher.synth.space import Space
 
-INDICES = 20
+INDICES = 20  # 0.4 apart, well within the width of a Bessel function's lobe
 POOL = 4  # smoothed spectra lose little when this many bins are summed
-CONTOURS = 512
+CONTOURS = 512  # random envelopes, enough for one to lie near any ADSR
 DARING = 0.3  # how far chance may promote a less promising proposal
 HEADROOM = 2  # a shaped amplitude starts with room to grow
 

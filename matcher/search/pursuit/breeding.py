@@ -1,5 +1,6 @@
 """How pursuit makes one child: by growing or varying a patch, and then refining it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,12 @@ import numpy as np
 from matcher.search.pursuit.bank import Bank
 from matcher.search.pursuit.refine import Fits, Refiner
 from matcher.search.pursuit.seeds import Seeds
-from matcher.synth.space import DEPTH, FREQUENCY
+from matcher.synth.models import DEPTH, FREQUENCY
 
-PROPOSALS = 12
+PROPOSALS = 12  # measuring one costs far less than refining it, so more are measured than run
 # Proposals race. Each stage has a number of runners, and the steps of refinement that they take.
 TRIAL, HEAT, FINAL = (5, 3), (2, 4), (1, 10)
 GREED = 3  # the best of eight parents is chosen half of the time
-CHANCES = {  # of retuning, reshaping, crossing and regrowing
-    "static": [0.15, 0.0, 0.13, 0.72],
-    "dynamic": [0.15, 0.3, 0.08, 0.47],
-    "shaped": [0.15, 0.0, 0.13, 0.72],
-}
 WORTH_FREEING = 0.93
 """Freed frequencies also bend to hide other faults, so they must cut the error to this share."""
 
@@ -40,13 +36,21 @@ class Breeder:
 
     def _vary(self, parents: np.ndarray) -> Fits:
         parent = parents[int(len(parents) * self.rng.random() ** GREED)]
-        match self.rng.choice(4, p=CHANCES[self.bank.objective.model.kind]):
-            case 0:
-                return self._trial(self._retuned(parent))
-            case 1:
-                return self._trial(self._reshaped(parent))
-            case 2:
-                return self._trial(self._crossed(parent, parents))
+        moves = self._moves(self.bank.objective.model.kind == "dynamic")
+        move = list(moves)[self.rng.choice(len(moves), p=list(moves.values()))]
+        return move(parent, parents)
+
+    def _moves(self, adsr: bool) -> dict[Callable[[np.ndarray, np.ndarray], Fits], float]:
+        """Each move and its chance. Only an ADSR has local minima that reshaping must escape."""
+        return {
+            self._retune: 0.15,
+            self._reshape: 0.3 if adsr else 0.0,
+            self._cross: 0.08 if adsr else 0.13,
+            self._regrow: 0.47 if adsr else 0.72,
+        }
+
+    def _regrow(self, parent: np.ndarray, _parents: np.ndarray) -> Fits:
+        """Drop an element, or less often several, and grow others in their place."""
         dropped = self.rng.geometric(0.6)
         return self._grow(list(self.rng.permutation(parent)[dropped:]))
 
@@ -61,7 +65,7 @@ class Breeder:
             if len(elements) == self.bank.objective.model.elements:
                 return runners
 
-    def _retuned(self, point: np.ndarray) -> np.ndarray:
+    def _retune(self, point: np.ndarray, _parents: np.ndarray) -> Fits:
         """Copies with one carrier moved to a sideband, or to the bank's nearest pair to that."""
         e = self.rng.integers(len(point))
         carrier, modulator = point[e, :, FREQUENCY]
@@ -71,23 +75,23 @@ class Breeder:
         pairs = pairs[(pairs <= 1).all(axis=1) & (pairs != [carrier, modulator]).any(axis=1)]
         points = np.repeat(point[None], len(pairs), axis=0)
         points[:, e, :, FREQUENCY] = pairs
-        return points if len(points) else point[None]
+        return self._trial(points if len(points) else point[None])
 
-    def _reshaped(self, point: np.ndarray) -> np.ndarray:
+    def _reshape(self, point: np.ndarray, _parents: np.ndarray) -> Fits:
         """Copies with some of one element's depths and envelopes drawn afresh."""
         points = np.repeat(point[None], TRIAL[0], axis=0)
         for each in points:
             shape = each[self.rng.integers(len(point)), :, DEPTH:]
             redrawn = self.rng.random(shape.shape) < 0.3
             shape[redrawn] = self.rng.random(redrawn.sum())
-        return points
+        return self._trial(points)
 
-    def _crossed(self, point: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    def _cross(self, point: np.ndarray, parents: np.ndarray) -> Fits:
         """Copies with one element taken from any parent."""
         points = np.repeat(point[None], PROPOSALS, axis=0)
         for each in points:
             each[self.rng.integers(len(point))] = self.rng.choice(self.rng.choice(parents))
-        return points
+        return self._trial(points)
 
     def _trial(self, points: np.ndarray) -> Fits:
         return self._run(self.refiner.measure(points), *TRIAL)

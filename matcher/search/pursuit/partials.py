@@ -11,13 +11,13 @@ import numpy as np
 
 from matcher.sound import RATE
 
-LONGEST = 5 * RATE
-MOST_PARTIALS = 100
+LONGEST = 5 * RATE  # already places partials more closely than refining needs
+MOST_PARTIALS = 100  # every two are tried as sidebands, so the cost grows as the square
 FAINTEST = 1e-7  # of the strongest partial's power
 # In bins of the whole sound. A partial that changes sign has twin peaks, which a wide blur merges
 # at its true frequency; a narrow blur tells neighbouring partials apart.
 BLURS = (1.5, 4, 8)
-ORDERS = np.arange(-9, 10)
+ORDERS = np.arange(-9, 10)  # the strong sidebands at the greatest index
 
 
 class Partials(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from matcher.search.objective import Objective
 from matcher.sound import RATE
-from matcher.synth.compiled.levenberg_marquardt import RETRIES, Problem, descend
-from matcher.synth.space import FREQUENCY
+from matcher.synth.compiled.levenberg_marquardt import RETRIES, LeastSquares, levenberg_marquardt
+from matcher.synth.models import FREQUENCY
 
 
 class Fits(NamedTuple):
@@ -34,7 +34,7 @@ class Refiner:
         self.objective, self.allowance = objective, allowance
         self.spent = 0
         frames = objective.starts, objective.weights, objective.wanted, objective.scales
-        self._problem = Problem(*frames, objective.space.knots, objective.space.highest / RATE)
+        self._problem = LeastSquares(*frames, objective.space.knots, objective.space.highest / RATE)
 
     def measure(self, points: np.ndarray) -> Fits:
         self.spent += len(points) * len(self.objective.starts)
@@ -57,7 +57,7 @@ class Refiner:
         dearest_step = frames * (points.shape[1] * (4 if tuning else 2) + 1 + RETRIES)
         for p, bounds in enumerate(_bounds(points, leeway)):
             affordable = int(min(steps, (self.allowance - self.spent) / dearest_step))
-            errors[p], cost = descend(
+            errors[p], cost = levenberg_marquardt(
                 self._problem, points[p : p + 1], errors[p], bounds, tuning, affordable
             )
             self.spent += cost * frames

@@ -20,12 +20,12 @@ from matcher.search.pursuit.refine import Fits, Refiner
 from matcher.search.pursuit.seeds import Seeds
 from matcher.search.pursuit.tuning import refine_in_tune
 
-BROOD = 8
+BROOD = 8  # children bred side by side, and so the most threads that help
 EXACT = 1e-3
 """An error that ends the search."""
 NICHE, LEAST_NICHE = 0.5, 0.02
 """Parents differ in sound by this share of the best error, and by no less than the second."""
-POLISH_STEPS = 30
+POLISH_STEPS = 30  # a ceiling: refining stops by itself once it gains nothing
 
 Work = Callable[[Refiner, Fits], Fits]
 

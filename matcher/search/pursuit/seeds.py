@@ -9,7 +9,7 @@ from matcher.search.pursuit.partials import find_partials, sideband_pairs
 from matcher.search.pursuit.tuning import Tuning
 from matcher.sound.pitch import estimate_pitch
 
-SIDEBAND_PAIRS = 64
+SIDEBAND_PAIRS = 64  # the true pairs of a contrived target rank far higher than this
 CERTAIN_FM = 4  # so many pairs of equal sidebands do not arise by chance
 SHORT = 8192  # fewer samples than this place partials too loosely to rely on
 

@@ -13,15 +13,15 @@ from matcher.search.pursuit.refine import Fits, Refiner
 from matcher.sound import RATE
 from matcher.sound.pitch import estimate_pitch
 from matcher.synth.compiled.kernel import fill_samples
+from matcher.synth.models import FREQUENCY
 from matcher.synth.rendering import render
-from matcher.synth.space import FREQUENCY
 
 CENT = 2 ** (1 / 1200) - 1
-DETUNINGS = 1 + CENT * np.arange(-6, 7)
-LEEWAY = 3 * CENT
-IN_TUNE = 5 * CENT
-WIDEST_SPACING = 8  # in harmonics
-MOST_CARRIERS = 64
+DETUNINGS = 1 + CENT * np.arange(-6, 7)  # the estimated pitch may be a few cents out
+LEEWAY = 3 * CENT  # lets elements beat slowly against each other, as real partials do
+IN_TUNE = 5 * CENT  # about the least difference that listeners hear
+WIDEST_SPACING = 8  # in harmonics: wider sidebands leave too many gaps to be of use
+MOST_CARRIERS = 64  # bounds the bank for very low notes
 OVERTONES = np.array([2, 3, 4, 5, 6, 7, 8])
 BRIEF = 8192  # samples into which a patch is squeezed to hear its octave
 

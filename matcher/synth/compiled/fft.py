@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from matcher.sound.spectra import FRAME, MAX_WINDOW
+from matcher.synth.compiled.compiling import routine
 from matcher.synth.compiled.vectors import (
     LANES,
     Floats,
     Vector,
     at,
     load,
-    routine,
     scratch,
     shuffler,
     splat,

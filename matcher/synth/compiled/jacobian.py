@@ -8,6 +8,8 @@ in phase with the spectrum is the derivative of the magnitudes, and smoothing is
 import numpy as np
 
 from matcher.sound.spectra import FRAME
+from matcher.synth.compiled.compiling import kernel, routine
+from matcher.synth.compiled.decoding import decode
 from matcher.synth.compiled.fft import ROW, complex_row, magnitude, smooth, transform
 from matcher.synth.compiled.kernel import (
     STEPS,
@@ -24,20 +26,17 @@ from matcher.synth.compiled.vectors import (
     LANES,
     Floats,
     at,
-    kernel,
     load,
-    routine,
     scratch,
     splat,
     store,
     total,
 )
-from matcher.synth.models import MAX_ELEMENTS
-from matcher.synth.space import FREQUENCY, decode
+from matcher.synth.models import FREQUENCY, MAX_ELEMENTS
 
 COLUMN = 2 * ROW
 REACH = 0.28 * FRAME  # a flat window this far either way has the spread of a Hamming window's power
-NUDGE = 1e-5
+NUDGE = 1e-5  # an envelope is linear in each parameter but for its corners, so any small step does
 
 _columns = scratch((4 * MAX_ELEMENTS + 1) * COLUMN)
 
@@ -152,7 +151,7 @@ def fill_frame_levels(
 
 
 @kernel
-def fill_slopes(
+def fill_level_derivatives(
     oscillator: np.ndarray, o: int, knots: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:
     """How an oscillator's depth and each parameter of its envelope move its level in each frame.

@@ -14,24 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.sound.spectra import FRAME
+from matcher.synth.compiled.compiling import kernel, routine
 from matcher.synth.compiled.fft import ROW, complex_row, magnitude, smooth, transform
 from matcher.synth.compiled.vectors import (
     LANES,
     Floats,
     Vector,
     at,
-    kernel,
     load,
     nearest,
-    routine,
     scratch,
     splat,
     store,
     table,
     total,
 )
+from matcher.synth.models import CARRIER, MODULATOR
 
-CARRIER, MODULATOR = 0, 1
 STEPS = FRAME // LANES
 TURN = 2 * math.pi
 

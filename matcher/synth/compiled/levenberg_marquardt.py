@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt descent from one patch, compiled from end to end.
+"""The Levenberg-Marquardt method from one patch, compiled from end to end.
 
 Unknowns are numbered from an oscillator's last parameter to its first, with the oscillators side by
 side. A shaped envelope's breakpoints touch only their neighbours in time, so in that order the
@@ -10,19 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matcher.synth.compiled.compiling import kernel, routine
+from matcher.synth.compiled.decoding import decode_voices
 from matcher.synth.compiled.fft import ROW
-from matcher.synth.compiled.jacobian import fill_products, fill_slopes
+from matcher.synth.compiled.jacobian import fill_level_derivatives, fill_products
 from matcher.synth.compiled.kernel import mean_error
-from matcher.synth.compiled.vectors import at, kernel, routine
-from matcher.synth.space import FREQUENCY, decode_voices
+from matcher.synth.compiled.vectors import at
+from matcher.synth.models import FREQUENCY
 
-FIRST_DAMPING = 0.02
+FIRST_DAMPING = 0.02  # proposals start near a minimum, so the first step is almost Gauss-Newton's
 STIFFNESS = 0.01  # damps the parameters that the frames barely see, which would otherwise leap
-RETRIES = 5
-SETTLED = 0.002  # two steps running that gain less than this share of the error end a descent
+RETRIES = 5  # each damps eight times harder, and by the last a step is too short to matter
+SETTLED = 0.002  # two steps running that gain less than this share of the error end the work
 
 
-class Problem(NamedTuple):
+class LeastSquares(NamedTuple):
     """An objective, as compiled code takes it."""
 
     starts: np.ndarray
@@ -34,8 +36,13 @@ class Problem(NamedTuple):
 
 
 @kernel
-def descend(
-    problem: Problem, point: np.ndarray, error: float, bounds: np.ndarray, tuning: bool, steps: int
+def levenberg_marquardt(
+    problem: LeastSquares,
+    point: np.ndarray,
+    error: float,
+    bounds: np.ndarray,
+    tuning: bool,
+    steps: int,
 ) -> tuple[float, int]:
     """Move a batch of one unfolded point downhill in place, for at most `steps` steps.
 
@@ -76,14 +83,16 @@ def descend(
 
 
 @kernel
-def _linearise(problem: Problem, point: np.ndarray, columns: int, normal: np.ndarray) -> None:
+def _linearise(problem: LeastSquares, point: np.ndarray, columns: int, normal: np.ndarray) -> None:
     """The lower triangle of the normal equations, with their right-hand side as a last row."""
     oscillators, frames = 2 * point.shape[1], len(problem.starts)
-    slopes = np.empty((oscillators, point.shape[3], frames))
+    derivatives = np.empty((oscillators, point.shape[3], frames))
     for o in range(oscillators):
-        fill_slopes(point[0, o // 2, o % 2], o % 2, problem.knots, problem.starts, slopes[o])
+        fill_level_derivatives(
+            point[0, o // 2, o % 2], o % 2, problem.knots, problem.starts, derivatives[o]
+        )
         for f in range(frames):
-            slopes[o, FREQUENCY, f] = problem.top if columns > oscillators else 0.0
+            derivatives[o, FREQUENCY, f] = problem.top if columns > oscillators else 0.0
     voices, products = (
         decode_voices(point, problem.knots, problem.top),
         np.empty((columns + 1, columns + 1)),
@@ -96,22 +105,22 @@ def _linearise(problem: Problem, point: np.ndarray, columns: int, normal: np.nda
         # The error is a mean of norms. Dividing by the norm makes least squares minimise that.
         scale = problem.scales[f]
         weight = 1 / (frames * scale * (math.sqrt(products[-1, -1]) + 1e-4 * scale))
-        _add_frame(products, slopes, f, weight, normal)
+        _add_frame(products, derivatives, f, weight, normal)
 
 
 @kernel
 def _add_frame(
-    products: np.ndarray, slopes: np.ndarray, f: int, weight: float, normal: np.ndarray
+    products: np.ndarray, derivatives: np.ndarray, f: int, weight: float, normal: np.ndarray
 ) -> None:
     """The chain rule, over only those unknowns that this frame hears."""
-    oscillators, width = slopes.shape[:2]
+    oscillators, width = derivatives.shape[:2]
     heard, values, count = np.empty((2, len(normal)), np.uintp), np.empty(len(normal)), 0
     for w in range(width - 1, -1, -1):
         for o in range(oscillators):
-            if slopes[o, w, f] != 0:
+            if derivatives[o, w, f] != 0:
                 heard[0, count] = (width - 1 - w) * oscillators + o
                 heard[1, count] = oscillators + o if w == FREQUENCY else o
-                values[count] = slopes[o, w, f]
+                values[count] = derivatives[o, w, f]
                 count += 1
     heard[0, count], heard[1, count], values[count] = len(normal) - 1, len(products) - 1, 1.0
     for a in range(count + 1):

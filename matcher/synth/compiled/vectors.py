@@ -3,19 +3,15 @@
 The kernels say what runs side by side, so they do not depend on a compiler noticing it, and they
 compile quickly. LLVM maps a vector to what the processor has: one AVX-512 register, two of AVX2,
 or four of SSE or NEON. Nothing here checks bounds.
-
-numba renews a kernel's cache only when the kernel's own file changes. After editing a routine that
-another file calls, delete the `__pycache__` folders under `matcher`.
 """
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -31,12 +27,6 @@ _INT = ir.IntType(32)
 # What the kernels' annotations call a vector, and a pointer to float32.
 Vector = Any
 Floats = Any
-
-_compiler: Any = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
-kernel = _compiler(cache=True, nogil=True, _nrt=True)
-"""Compiles a function that Python calls, or one that makes arrays."""
-routine = _compiler(no_cpython_wrapper=True, _nrt=False)
-"""Compiles a function that only kernels call. It makes no arrays, so it counts no references."""
 
 
 class _VectorType(types.Type):

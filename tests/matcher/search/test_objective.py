@@ -8,7 +8,8 @@ from matcher.search.breakpoints import place_breakpoints
 from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.sound.spectra import BINS, relative_spectral_error, smoothed_spectra
-from matcher.synth.models import BREAKPOINTS, Model
+from matcher.synth.envelopes import BREAKPOINTS
+from matcher.synth.models import Model
 from matcher.synth.rendering import random_patch, render
 
 NOISE = np.random.default_rng(0).normal(size=9000)

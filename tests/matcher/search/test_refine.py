@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from matcher.search.objective import Objective
 from matcher.search.pursuit.partials import find_partials, sideband_pairs
 from matcher.search.pursuit.refine import Refiner
-from matcher.synth.models import Model
+from matcher.synth.models import FREQUENCY, Model
 from matcher.synth.rendering import render
-from matcher.synth.space import FREQUENCY, Space
+from matcher.synth.space import Space
 
 
 def contrived(model, frames, rng):

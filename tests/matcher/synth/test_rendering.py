@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import jv
 
 from matcher.sound import RATE
+from matcher.synth.envelopes import Adsr
 from matcher.synth.models import Model
-from matcher.synth.patch import Adsr, Patch
+from matcher.synth.patch import Patch
 from matcher.synth.rendering import random_patch, render
 from matcher.synth.space import Space
 
