@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalapp.cli.options import data_option, site
-from evalapp.cli.study import address_option
+from evalapp.cli.options import address_option, data_option, site, yes_option
 
 if TYPE_CHECKING:
     from evalapp.storage.tables import Role
 
-yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 owner_option = click.option("--owner", help="An account's name. By default, the first account.")
 
 

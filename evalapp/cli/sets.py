@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalapp.cli.account import owner_option, yes_option
-from evalapp.cli.options import data_option, site
+from evalapp.cli.account import owner_option
+from evalapp.cli.options import data_option, site, yes_option
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
@@ -54,11 +54,11 @@ def add(
 @data_option
 def list_sets(owner: str | None, data: Path) -> None:
     """List an account's sets and how they stand."""
-    from evalapp.console.sets import sets_of
+    from evalapp.console.sets import note_on, sets_of, state_of
 
     with site(data):
         for each in sets_of(account_of(owner)):
-            click.echo(f"{each.name}\t{each.job.state}\t{' '.join(each.job.note.split())}")
+            click.echo(f"{each.name}\t{state_of(each)}\t{' '.join(note_on(each).split())}")
 
 
 @stimulus_set.command()
@@ -87,5 +87,5 @@ def delete(name: str, yes: bool, owner: str | None, data: Path) -> None:
     with site(data):
         found = find_set(name, account_of(owner))
         if not yes:
-            click.confirm(f"Delete the set {name!r}, with its {found.job.note}?", abort=True)
+            click.confirm(f"Delete the set {name!r}, with its {found.summary}?", abort=True)
         delete_set(found)

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Literal
 from zipfile import ZipFile
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.exc import IntegrityError
 
 import matcher
@@ -18,9 +18,10 @@ from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.folder import data_folder
-from evalapp.storage.tables import Account, Job, StimulusSet, db, new_id
+from evalapp.storage.tables import Account, Job, JobState, StimulusSet, db, new_id
 from matcher.common.errors import no_such
 from matcher.common.files import safe_name
+from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Settings, check_settings, mistake
 from matcher.sets.manifest import Manifest
 
@@ -112,7 +113,16 @@ def sets_of(account: Account | None) -> list[StimulusSet]:
 
 
 def ready_sets(account: Account | None) -> dict[str, StimulusSet]:
-    return {each.name: each for each in sets_of(account) if each.job.state == "done"}
+    return {each.name: each for each in sets_of(account) if each.summary}
+
+
+def state_of(stored: StimulusSet) -> JobState:
+    return stored.job.state if stored.job else "done"
+
+
+def note_on(stored: StimulusSet) -> str:
+    """What it holds, or else how its job stands."""
+    return stored.job.note if stored.job and stored.job.state != "done" else stored.summary or ""
 
 
 def find_set(name: str, account: Account | None = None) -> StimulusSet:
@@ -143,9 +153,10 @@ def start_set(account: Account, settings: Matching | Importing, uploads: Uploads
     elif not uploads.names:
         raise mistake("targets", "choose a folder, a zip, or sounds with their spreadsheet")
     mine = select(StimulusSet).filter_by(id=uploads.token).where(owned_by(account))
-    stored = db.session.scalar(mine) or StimulusSet(id=uploads.token, job=Job(id=uploads.token))
-    if stored.job.is_active:  # the form was sent twice
+    stored = db.session.scalar(mine) or StimulusSet(id=uploads.token)
+    if stored.job and stored.job.is_active:  # the form was sent twice
         return stored
+    stored.job = stored.job or Job(id=uploads.token)
     stored.job.kind = "match" if isinstance(settings, Matching) else "import"
     stored.job.account_id, stored.job.fraction = account.id, 0.0
     stored.job.request = {"settings": settings.model_dump(), "uploader": account.id}
@@ -160,23 +171,19 @@ def add_set(
     name: str | None = None,
     owner: Account | None = None,
     levels: Levels | None = None,
-    progress: queue.Progress | None = None,
+    progress: Progress | None = None,
 ) -> Manifest:
     """Make a set now: of a recipe's TOML file, or of a folder, zip or spreadsheet of sounds."""
     name = check_settings({"name": name or source.resolve().stem}, Named).name
     _refuse_taken(name, owner)
-    set_id = new_id()
-    stored = StimulusSet(id=set_id, job=Job(id=set_id, kind="import", state="done"))
-    folder = folder_of(stored.job.id)
+    stored = StimulusSet(id=new_id())
+    folder = folder_of(stored.id)
     try:
         if source.suffix.lower() == ".toml":
-            stored.job.kind, manifest = (
-                "match",
-                matcher.run_batch(source, folder, progress=progress),
-            )
+            manifest = matcher.run_batch(source, folder, progress=progress)
         else:
             manifest = matcher.import_sounds(source, folder, levels=levels, progress=progress)
-        stored.job.note = summary(manifest)
+        stored.summary = summary(manifest)
         with _named(stored, name, owner):
             db.session.commit()
     except BaseException:
@@ -213,7 +220,9 @@ def uploads_of(job: Job) -> Uploads:
     return Uploads(job.request.get("uploader", "nobody"), job.id)
 
 
-def make_set(job: Job, progress: queue.Progress) -> str:
+@queue.task("match", lane="sets")
+@queue.task("import", lane="sets")
+def make_set(job: Job, progress: Progress) -> str:
     """The worker's part. A batch takes up the trials that an earlier run finished."""
     set_id, uploads, settings = job.id, uploads_of(job), job.request["settings"]
     folder = folder_of(set_id)
@@ -227,18 +236,20 @@ def make_set(job: Job, progress: queue.Progress) -> str:
     finally:
         if not db.session.scalar(select(Job.id).filter_by(id=set_id)):  # deleted meanwhile
             shutil.rmtree(folder, ignore_errors=True)
+    db.session.execute(update(StimulusSet).filter_by(id=set_id).values(summary=summary(manifest)))
+    db.session.commit()
     if not manifest.failures:
         uploads.clear()
     clear_forgotten(set(db.session.scalars(select(Job.id))))
     return summary(manifest)
 
 
-def _match(settings: Matching, uploads: Uploads, out: Path, progress: queue.Progress) -> Manifest:
+def _match(settings: Matching, uploads: Uploads, out: Path, progress: Progress) -> Manifest:
     recipe = settings.recipe([uploads.folder / name for name in uploads.names])
     return matcher.run_batch(recipe, out, workers=WORKERS, overwrite=True, progress=progress)
 
 
-def _import(settings: Importing, uploads: Uploads, out: Path, progress: queue.Progress) -> Manifest:
+def _import(settings: Importing, uploads: Uploads, out: Path, progress: Progress) -> Manifest:
     names = uploads.names
     is_zip = len(names) == 1 and names[0].lower().endswith(".zip")
     source = uploads.folder / names[0] if is_zip else uploads.folder
@@ -264,9 +275,10 @@ def pack_set(stored: StimulusSet, file: Path | IO[bytes]) -> None:
 
 def delete_set(stored: StimulusSet) -> None:
     """Studies keep their own copies of its sounds."""
-    set_id, uploads = stored.id, uploads_of(stored.job)
+    set_id, job = stored.id, stored.job
     db.session.execute(delete(StimulusSet).filter_by(id=set_id))
-    db.session.execute(delete(Job).filter_by(id=set_id))
+    db.session.execute(delete(Job).filter_by(id=stored.job_id))
     db.session.commit()
-    uploads.clear()
+    if job:
+        uploads_of(job).clear()
     shutil.rmtree(folder_of(set_id), ignore_errors=True)

@@ -1,41 +1,42 @@
-"""Background jobs: queueing, following and cancelling them. Needs an app context."""
+"""The queue of background jobs, which is the `job` table. Needs an app context.
+
+To add a kind of job, decorate its function with `task`, and `submit` a `Job` of that kind.
+"""
 
 import time
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
-from huey import SqliteHuey
-from huey.api import TaskWrapper
-from sqlalchemy import select, update
+from sqlalchemy import Select, select, update
 
 from evalapp.errors import EvalappError
 from evalapp.serving.logs import log, without_values
-from evalapp.storage.folder import data_folder
 from evalapp.storage.health import diagnose
-from evalapp.storage.tables import Job, JobKind, JobState, db
+from evalapp.storage.tables import Job, JobState, db
 from matcher import MatcherError
+from matcher.common.progress import Progress
 
 Lane = Literal["sets", "studies"]  # apart, so that a report never waits for an hour's batch
-Progress = Callable[..., None]  # (done, total, note)
+Work = Callable[[Job, Progress], str]  # returns the note to leave
 
 MOST_CRASHES = 3
 SECONDS_BETWEEN_NOTES = 1.0
 
 
-class Work(NamedTuple):
+class _Kind(NamedTuple):
     lane: Lane
-    function: str  # takes the job and a Progress, and returns the note to leave
+    work: Work
 
 
-WORK: dict[JobKind, Work] = {
-    "match": Work("sets", "evalapp.console.sets:make_set"),
-    "import": Work("sets", "evalapp.console.sets:make_set"),
-    "export": Work("studies", "evalapp.console.exports:make_export"),
-    "pilot": Work("studies", "evalapp.console.pilots:run_pilot"),
-    "load": Work("studies", "evalapp.console.loading:load_upload"),
+def _named(function: str) -> _Kind:
+    return _Kind("studies", lambda *given: resolve_name(f"evalapp.console.{function}")(*given))
+
+
+_KINDS: dict[str, _Kind] = {
+    "export": _named("exports:make_export"),
+    "pilot": _named("pilots:run_pilot"),
+    "load": _named("loading:load_upload"),
 }
 
 
@@ -43,12 +44,23 @@ class Cancelled(Exception):
     """Raised inside a job's progress report once nobody wants its result."""
 
 
+def task(kind: str, *, lane: Lane) -> Callable[[Work], Work]:
+    """Have a function do the jobs of a kind. The app must import the function's module."""
+
+    def register(work: Work) -> Work:
+        _KINDS[kind] = _Kind(lane, work)
+        return work
+
+    return register
+
+
 def submit(job: Job) -> Job:
-    """Commit a new, stopped or failed job, with whatever else the session holds, and queue it."""
+    """Queue a new, stopped or failed job, committing whatever else the session holds."""
+    if job.kind not in _KINDS:
+        raise LookupError(f"no function is the task of {job.kind!r} jobs")
     job.state, job.note, job.crashes = "waiting", "", 0
     db.session.add(job)
     db.session.commit()
-    queue(WORK[job.kind].lane)(job.id)
     return job
 
 
@@ -57,42 +69,37 @@ def cancel(job: Job) -> None:
         _move(job.id, state, state="cancelled", note="")
 
 
-def queue(lane: Lane) -> TaskWrapper:
-    """A lane's one task. Calling it with a job's id queues that job."""
-    return _queue(data_folder().root, lane)
-
-
-@cache
-def _queue(root: Path, lane: Lane) -> TaskWrapper:
-    huey = SqliteHuey(lane, filename=str(root / "queue.sqlite3"), results=False)
-    return huey.task()(perform)
-
-
 def requeue(lane: Lane, *, crashed: bool = False) -> None:
     """Queue again whatever a stopped worker left, except a job that keeps killing it."""
-    task = queue(lane)
-    task.huey.flush()
-    kinds = [kind for kind, work in WORK.items() if work.lane == lane]
-    left = select(Job).where(Job.kind.in_(kinds), Job.state.in_(["waiting", "running"]))
-    for job in db.session.scalars(left.order_by(Job.created_at)).all():
-        crashes = job.crashes + crashed
-        if crashes >= MOST_CRASHES:
+    for job in db.session.scalars(_jobs(lane, "running")).all():
+        if job.crashes + crashed >= MOST_CRASHES:
             note = "The worker kept dying, perhaps for lack of memory."
             _move(job.id, "running", state="failed", note=note)
-        _move(job.id, "running", state="waiting", crashes=crashes)
-        task(job.id)
-    db.session.commit()
+        else:
+            _move(job.id, "running", state="waiting", crashes=job.crashes + crashed)
 
 
-def perform(job_id: str) -> None:
-    """Do a job, unless it was cancelled or taken meanwhile, and record how it ended."""
-    if not _move(job_id, "waiting", state="running"):
+def perform_next(lane: Lane) -> bool:
+    """Do the lane's oldest waiting job. Returns whether there was one."""
+    job = db.session.scalar(_jobs(lane, "waiting").limit(1))
+    if job and _move(job.id, "waiting", state="running"):  # unless it was cancelled meanwhile
+        _perform(job.id)
+    return job is not None
+
+
+def _jobs(lane: Lane, state: JobState) -> Select[Job]:
+    kinds = [name for name, kind in _KINDS.items() if kind.lane == lane]
+    return select(Job).where(Job.kind.in_(kinds), Job.state == state).order_by(Job.created_at)
+
+
+def _perform(job_id: str) -> None:
+    job = db.session.get(Job, job_id, populate_existing=True)
+    if job is None:  # its study was deleted this moment
         return
-    job = db.session.get_one(Job, job_id, populate_existing=True)
     kind = job.kind
     db.session.commit()  # or PostgreSQL would hold a transaction open for the whole job
     try:
-        ending = {"state": "done", "note": resolve_name(WORK[kind].function)(job, _noting(job))}
+        ending = {"state": "done", "note": _KINDS[kind].work(job, _noting(job))}
     except Cancelled:
         db.session.rollback()
         return

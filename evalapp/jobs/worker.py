@@ -1,29 +1,102 @@
-"""The background worker: a process of low priority for each lane of jobs, restarted if it dies."""
+"""The worker: a process of low priority for each lane of jobs, restarted if it dies."""
 
-import json
-import subprocess
+import multiprocessing
+import os
+import signal
 import sys
 import threading
 import time
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.process import BaseProcess
+from typing import NoReturn
 
-NICENESS = {"sets": 19, "studies": 10}  # someone is waiting for a report, and a batch can wait
+from filelock import FileLock
+from flask import Flask
+from sqlalchemy.exc import OperationalError
+
+from evalapp.jobs import queue
+from evalapp.serving.logs import start_logging
+from evalapp.storage.folder import data_folder
+from matcher.common.workers import when_orphaned
+
+NICENESS: dict[queue.Lane, int] = {"sets": 19, "studies": 10}  # someone is waiting for a report
+IDLE_SECONDS = 0.2
+RESTART_SECONDS = 2
+GRACE_SECONDS = 2  # for a job to tidy up when the worker is stopped
+PRIVATE = 0o077  # exports hold answers, and a data folder made by hand may be open to others
+
+AppFactory = Callable[[], Flask]  # is pickled, which keeps a password out of the process list
 
 
-def run(data: str | Path, database_url: str | None = None) -> None:
-    """Do the console's jobs until this process is terminated."""
-    for lane in NICENESS:
-        threading.Thread(target=_keep, args=(lane, str(data), database_url), daemon=True).start()
-    threading.Event().wait()
+@contextmanager
+def running(make_app: AppFactory) -> Iterator[None]:
+    """Do jobs in the background during the block. One that is cut short is resumed next time."""
+    processes = {lane: _start(make_app, lane, crashed=False) for lane in NICENESS}
+    stopping = threading.Event()
+
+    def restart_the_dead() -> None:
+        while not stopping.wait(RESTART_SECONDS):
+            for lane, process in processes.items():
+                if not process.is_alive():
+                    processes[lane] = _start(make_app, lane, crashed=True)
+
+    supervisor = threading.Thread(target=restart_the_dead, daemon=True)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        supervisor.join()
+        for process in processes.values():
+            process.terminate()
+        for process in processes.values():
+            process.join(GRACE_SECONDS)
+            process.kill()
+            process.join()
 
 
-def _keep(lane: str, data: str, database_url: str | None) -> None:
-    crashed = False
+def work_off(app: Flask, lane: queue.Lane) -> None:
+    """Do the lane's jobs until none is left."""
     while True:
-        command = [sys.executable, "-P", "-m", "evalapp.jobs.lane", lane]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as process:
-            # The pipe keeps a database password out of the process list, and closes when we die.
-            print(json.dumps([data, database_url, crashed]), file=process.stdin, flush=True)
-            process.wait()
-        crashed = True
-        time.sleep(2)
+        with app.app_context():
+            if not queue.perform_next(lane):
+                return
+
+
+def _start(make_app: AppFactory, lane: queue.Lane, *, crashed: bool) -> BaseProcess:
+    spawning = multiprocessing.get_context("spawn")
+    process = spawning.Process(target=_work, args=(make_app, lane, crashed))
+    process.start()
+    return process
+
+
+def _work(make_app: AppFactory, lane: queue.Lane, crashed: bool) -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    when_orphaned(partial(os._exit, 1))
+    os.umask(PRIVATE)
+    start_logging()
+    app = make_app()
+    if hasattr(os, "nice"):  # only now, since others may wait for locks that starting up holds
+        os.nice(NICENESS[lane])
+    with app.app_context():
+        turn = FileLock(data_folder().root / f"{lane}.lock")
+    with turn:  # a second worker on the same folder stands by
+        while True:
+            with suppress(OperationalError):  # the database is away; start again when it is back
+                with app.app_context():
+                    queue.requeue(lane, crashed=crashed)
+                crashed = False
+                while True:
+                    work_off(app, lane)
+                    time.sleep(IDLE_SECONDS)
+            time.sleep(RESTART_SECONDS)
+
+
+def run(data: object, database_url: str | None = None) -> None:
+    from pkgutil import resolve_name
+
+    with running(partial(resolve_name("evalapp.app:create_app"), data, database_url=database_url)):
+        threading.Event().wait()

@@ -49,15 +49,15 @@ AUDITION_POLICY = "style-src 'self'; img-src 'self'; media-src 'self'"
 
 def _mine(set_id: str, *, ready: bool = False) -> StimulusSet:
     stored = db.session.scalar(select(StimulusSet).filter_by(id=set_id).where(sets.owned_by(me())))
-    if stored is None or (ready and stored.job.state != "done"):
+    if stored is None or (ready and not stored.summary):
         abort(404)
     return stored
 
 
 @blueprint.get("/sets")
 def list_sets() -> ResponseReturnValue:
-    query = select(StimulusSet).join(Job).where(sets.owned_by(me()))
-    return page("sets", listed=paged(query.order_by(Job.created_at.desc())))
+    query = select(StimulusSet).where(sets.owned_by(me()))
+    return page("sets", listed=paged(query.order_by(StimulusSet.created_at.desc())), sets=sets)
 
 
 @blueprint.route("/sets/<any(match, import):kind>", methods=["GET", "POST"])
@@ -115,9 +115,9 @@ def _set_form(
 @blueprint.get("/sets/<set_id>")
 def show_set(set_id: str) -> ResponseReturnValue:
     stored = _mine(set_id)
-    is_done = stored.job.state == "done"
+    is_done = sets.state_of(stored) == "done"
     failures = matcher.read_manifest(sets.folder_of(stored.id)).failures if is_done else []
-    can_change = bool(stored.job.request) and bool(failures or not is_done)
+    can_change = bool(stored.job) and bool(failures or not is_done)
     return page("set", stored=stored, job=stored.job, failures=failures, can_change=can_change)
 
 
@@ -125,14 +125,14 @@ def show_set(set_id: str) -> ResponseReturnValue:
 def change_set(set_id: str) -> ResponseReturnValue:
     """The form again, as it was typed and with its files."""
     job = _mine(set_id).job
-    if job.is_active or not job.request:
+    if not job or job.is_active:
         return go("show_set", set_id=set_id)
     return _set_form(job.kind, job.request["settings"], Uploads.of(me().id, job.id))
 
 
 @blueprint.post("/sets/<set_id>/<any(cancel, resume):action>")
 def steer_set(set_id: str, action: str) -> ResponseReturnValue:
-    job = _mine(set_id).job
+    job = _mine(set_id).job or abort(404)
     if action == "cancel":
         queue.cancel(job)
     elif job.state in ("cancelled", "failed"):

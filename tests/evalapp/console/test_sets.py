@@ -105,7 +105,6 @@ def test_a_job_outlives_its_worker_unless_it_keeps_killing_it(app, admin, crashe
     start(admin, {"a.wav": wav()})
     with app.app_context():
         for _ in range(crashes):
-            queue.queue("sets").huey.dequeue()
             db.session.execute(update(Job).values(state="running"))
             queue.requeue("sets", crashed=True)
     assert outcome in admin.wait().text
