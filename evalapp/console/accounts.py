@@ -8,12 +8,12 @@ import unicodedata
 from datetime import timedelta
 
 from flask import current_app
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from evalapp.errors import EvalappError
-from evalapp.storage.tables import Account, StimulusSet, Ticket, db, new_id, new_token, now
+from evalapp.storage.tables import Account, SignIn, StimulusSet, Ticket, db, new_token, now
 from matcher.common.errors import no_such
 from matcher.common.files import distinct
 from matcher.common.settings import mistake
@@ -21,6 +21,7 @@ from matcher.common.settings import mistake
 PREFIX = "/console"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 10, 1_000
 TICKET_LIFE = timedelta(days=7)
+SIGN_IN_LIFE = timedelta(days=30)
 NAME = re.compile(r"\w[\w.@+-]{0,99}")
 
 
@@ -60,6 +61,25 @@ def authenticate(name: str, password: str) -> Account | None:
     return account if check_password_hash(account.password_hash, password) else None
 
 
+def sign_in(account: Account) -> str:
+    """Record that a browser has signed in. Returns the key for its cookie."""
+    db.session.execute(delete(SignIn).where(SignIn.created_at < now() - SIGN_IN_LIFE))
+    db.session.add(record := SignIn(account_id=account.id))
+    db.session.commit()
+    return record.id
+
+
+def signed_in(key: str) -> Account | None:
+    live = (SignIn.id == key) & (SignIn.created_at > now() - SIGN_IN_LIFE)
+    return db.session.scalar(select(Account).join(SignIn).where(live))
+
+
+def sign_out(key: str) -> None:
+    """Void a browser's cookie, and so every copy of it."""
+    db.session.execute(delete(SignIn).filter_by(id=key))
+    db.session.commit()
+
+
 def create_account(name: str, password: str, *, token: str | None = None) -> Account:
     """Add an account, spending the one-time link `token` if one is given."""
     name = plain_name(name)
@@ -84,7 +104,8 @@ def set_password(account: Account, password: str, *, token: str | None = None) -
     if token is not None:
         _spend(token, account.id)
     db.session.execute(delete(Ticket).filter_by(account_id=account.id))
-    account.password_hash, account.stamp = hashed, new_id()
+    db.session.execute(delete(SignIn).filter_by(account_id=account.id))
+    account.password_hash = hashed
     db.session.commit()
 
 
@@ -115,6 +136,15 @@ def ticket_path(account: Account | None = None) -> str:
     db.session.add(Ticket(digest=_digest(token), account_id=holder, expires_at=now() + TICKET_LIFE))
     db.session.commit()
     return _join_path(token)
+
+
+def unused_tickets() -> int:
+    return db.session.scalar(select(func.count()).where(Ticket.expires_at > now())) or 0
+
+
+def cancel_tickets() -> None:
+    db.session.execute(delete(Ticket))
+    db.session.commit()
 
 
 def ticket_holder(token: str) -> Account | None:

@@ -2,17 +2,22 @@
 
 import re
 
-from flask import abort, flash, redirect, request, session
+from flask import abort, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_limiter.util import get_remote_address
 from flask_login import current_user, login_user, logout_user
 from werkzeug.wrappers import Response
 
 from evalapp.console import accounts
-from evalapp.console.pages.site import View, address, blueprint, go, me, page
+from evalapp.console.pages.site import View, address, blueprint, confirmation, go, logins, me, page
 from evalapp.serving.limits import limiter
-from evalapp.storage.tables import Account
+from evalapp.storage.tables import Account, db
 from matcher.common.settings import InvalidSettings
+
+
+@logins.user_loader
+def _signed_in(_account_id: str) -> Account | None:
+    return accounts.signed_in(session.get("sign_in", ""))
 
 
 def _typed_name() -> str:
@@ -62,11 +67,13 @@ def _sign_in_page(error: str = "") -> str:
 
 def _begin_session(account: Account) -> None:
     session.clear()
+    session["sign_in"] = accounts.sign_in(account)
     login_user(account)
 
 
 @blueprint.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
+    accounts.sign_out(session["sign_in"])
     logout_user()
     session.clear()
     return go("sign_in")
@@ -114,13 +121,48 @@ def account() -> ResponseReturnValue:
     return go("account")
 
 
+def _only_the_first() -> None:
+    if not me().is_first:
+        abort(403, "Only the first account can manage the others.")
+
+
 @blueprint.post("/account/invite")
 def invite_colleague() -> ResponseReturnValue:
-    if not me().is_first:
-        abort(403, "Only the first account can invite others.")
+    _only_the_first()
     return _account_page(invitation=address(accounts.ticket_path()))
 
 
-def _account_page(errors: dict[str, str] | None = None, invitation: str = "") -> str:
-    everyone = accounts.all_accounts() if me().is_first else []
-    return page("account", errors=errors or {}, invitation=invitation, everyone=everyone)
+@blueprint.post("/account/cancel-links")
+def cancel_links() -> ResponseReturnValue:
+    _only_the_first()
+    accounts.cancel_tickets()
+    flash("The unused invitations and password links no longer work.")
+    return go("account")
+
+
+@blueprint.post("/accounts/<account_id>/reset")
+def reset_password(account_id: str) -> ResponseReturnValue:
+    _only_the_first()
+    holder = db.get_or_404(Account, account_id)
+    return _account_page(holder=holder, reset=address(accounts.ticket_path(holder)))
+
+
+@blueprint.route("/accounts/<account_id>/remove", methods=["GET", "POST"])
+def remove_account(account_id: str) -> ResponseReturnValue:
+    _only_the_first()
+    leaving = db.get_or_404(Account, account_id)
+    if request.method != "POST":
+        consequences = [
+            "They are signed out at once, and lose every study that was shared with them.",
+            "Their own studies and stimulus sets pass to you. No answer is deleted.",
+        ]
+        question = f"Remove the account “{leaving.name}”?"
+        return confirmation(question, consequences, "Remove account", url_for(".account"))
+    accounts.remove_account(leaving)
+    flash(f"The account “{leaving.name}” is removed.")
+    return go("account")
+
+
+def _account_page(errors: dict[str, str] | None = None, **links: object) -> str:
+    everyone, unused = accounts.all_accounts(), accounts.unused_tickets()
+    return page("account", errors=errors or {}, everyone=everyone, unused=unused, **links)

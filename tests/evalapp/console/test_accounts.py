@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import update
 
 from evalapp.console import accounts, first_account_path
-from evalapp.storage.tables import Account, Ticket, db, now
+from evalapp.storage.tables import Account, SignIn, Ticket, db, now
 from tests.evalapp.console.acting import PASSWORD, Experimenter
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, stored
@@ -79,6 +79,38 @@ def test_changing_a_password_needs_the_old_one(app, admin):
     assert admin.press("Sign out").open("/console/account").path.startswith("/console/sign-in")
 
 
+@on_both_databases
+def test_signing_out_voids_a_copy_of_the_cookie_and_no_other_browser(app, admin):
+    phone, copy = sign_in(app, "admin", PASSWORD), Experimenter(app)
+    copy.client.set_cookie("session", admin.client.get_cookie("session").value)
+    assert copy.open("/console/sets").path == "/console/sets"
+    admin.press("Sign out")
+    assert copy.open("/console/sets").path.startswith("/console/sign-in")
+    assert phone.open("/console/sets").path == "/console/sets"
+
+
+def test_a_sign_in_lasts_a_month(app, admin):
+    with app.app_context():
+        db.session.execute(update(SignIn).values(created_at=now() - timedelta(days=31)))
+        db.session.commit()
+    assert admin.open("/console").path == "/console/sign-in"
+
+
+def test_the_first_account_resets_a_password_and_cancels_links(app, admin):
+    colleague = Experimenter(app, "colleague")
+
+    def link():
+        admin.open("/console/account").press("Reset password of colleague")
+        return admin.page.select_one("#reset")["value"]
+
+    cancelled = link()
+    admin.press("Cancel 1 unused link")
+    assert Experimenter(app).open(cancelled).status == 404
+    Experimenter(app).open(link()).press("Set password", {"password": "another password"})
+    assert colleague.open("/console").path == "/console/sign-in"
+    assert sign_in(app, "colleague", "another password").path == "/console"
+
+
 def test_guessing_is_limited_even_with_the_right_password(app, admin):
     assert [sign_in(app, "admin", "wrong").status for _ in range(11)] == [400] * 10 + [429]
     assert sign_in(app, " Admin", PASSWORD).status == 429
@@ -98,8 +130,8 @@ def test_a_removed_account_leaves_its_study_to_the_first(app, admin, tmp_path):
     colleague = Experimenter(app, "colleague").given(study, "owner")
     admin.given(study, None)
     assert admin.visit(study).status == 404
-    with app.app_context():
-        accounts.remove_account(accounts.find_account("colleague"))
+    assert "pass to you" in admin.open("/console/account").follow("Remove colleague").text
+    assert "is removed" in admin.press("Remove account").text
     assert admin.visit(study, "/delete").status == 200
     assert colleague.visit(study).path.startswith("/console/sign-in")
 

@@ -1,5 +1,7 @@
-"""The background worker, as `evalapp serve` runs it."""
+"""The background worker, as `evalapp serve` and `evalapp worker` run it."""
 
+import subprocess
+import sys
 import time
 
 from sqlalchemy import update
@@ -22,3 +24,16 @@ def test_jobs_cut_short_by_a_crash_are_finished_after_a_restart(app, admin, data
         while any(job.is_active for job in stored(app, Job)) and time.monotonic() < deadline:
             time.sleep(0.2)
     assert [job.state for job in stored(app, Job)] == ["done", "done"]
+
+
+def test_a_worker_of_its_own_does_the_jobs_and_leaves_no_process_when_killed(app, admin, tmp_path):
+    admin.visit(new_study(app, tmp_path), "/manage").press("Download an archive")
+    script = "from evalapp.cli.worker import worker; worker()"
+    command = [sys.executable, "-c", script, "--data", tmp_path / "data"]
+    deadline = time.monotonic() + 300
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+        while stored(app, Job)[0].is_active and time.monotonic() < deadline:
+            time.sleep(0.2)
+        worker.kill()
+        worker.communicate(timeout=60)  # every process holds the pipe
+    assert stored(app, Job)[0].state == "done"
