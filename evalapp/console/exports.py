@@ -4,7 +4,6 @@ A file is kept under the data folder's `exports`, where a withdrawal deletes it.
 """
 
 import hashlib
-import shutil
 from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
@@ -75,10 +74,6 @@ def is_ready(job: Job) -> bool:
     return job.state == "done" and path_of(job).exists()
 
 
-def discard_exports(study: Study) -> None:
-    shutil.rmtree(data_folder().exports / study.id, ignore_errors=True)
-
-
 def make_export(job: Job, progress: queue.Progress) -> str:
     """The worker's part. If anyone withdraws meanwhile, it starts again."""
     study = db.session.get_one(Study, job.study_id)
@@ -97,7 +92,7 @@ def make_export(job: Job, progress: queue.Progress) -> str:
             break
         path_of(job).unlink(missing_ok=True)
     if not db.session.scalar(select(Study.id).filter_by(id=study.id)):  # deleted meanwhile
-        discard_exports(study)
+        data_folder().discard_exports(study.id)
     _prune(job)
     return ""
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from evalapp import methods
 from evalapp.analysis.correlation import PValues
 from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.planning import Assumptions
 from evalapp.errors import EvalappError
-from evalapp.reports.columns import COUNTED, method_reports
+from evalapp.reports.columns import COUNTED
 from evalapp.reports.people import People, Shift
 from evalapp.reports.results import Results
 from evalapp.reports.sections.base import Design, MethodReport, Part
@@ -30,6 +31,10 @@ NO_ANSWERS = Headline(
 )
 
 
+def report_of(method: str) -> type[MethodReport]:
+    return methods.load(method, "report").REPORT
+
+
 @dataclass(frozen=True)
 class PartReport:
     name: str
@@ -41,7 +46,7 @@ class PartReport:
 
     @property
     def method(self) -> type[MethodReport]:
-        return method_reports()[self.design.method]
+        return report_of(self.design.method)
 
     @property
     def title(self) -> str:
@@ -123,8 +128,8 @@ def build_report(
         n: design for n, design in results.designs.items() if method in (None, design.method)
     }
     if results.designs and not designs:
-        methods = ", ".join(sorted({design.method for design in results.designs.values()}))
-        raise EvalappError(f"no part has the method {method!r}; there are {methods}")
+        known = ", ".join(sorted({design.method for design in results.designs.values()}))
+        raise EvalappError(f"no part has the method {method!r}; there are {known}")
     answers = _screened(results.table[results.table["part"].isin(designs)], designs)
     metric = _chosen(metric, results)
     parts = [
@@ -163,7 +168,7 @@ def _screened(answers: pd.DataFrame, designs: dict[str, Design]) -> pd.DataFrame
     for name, design in designs.items():
         open_rows = (answers["part"] == name) & (reasons == "")
         rows = answers[open_rows & answers["role"].isin(COUNTED)]
-        if len(rows) and (failed := method_reports()[design.method].screen(rows)):
+        if len(rows) and (failed := report_of(design.method).screen(rows)):
             out = open_rows & answers["participant"].isin(failed)
             reasons = reasons.mask(out, SCREENED + answers["participant"].map(failed))
     return answers.assign(excluded=reasons)
@@ -180,7 +185,7 @@ def _part_report(
     def analysis(rows: pd.DataFrame) -> MethodReport:
         metrics = {n: sign for n, sign in results.metrics.items() if rows[n].notna().any()}
         tested = next((n for n in (metric, PRIMARY, *metrics) if n in metrics), None)
-        return method_reports()[design.method](Part(name, rows, design, metrics, tested, p_values))
+        return report_of(design.method)(Part(name, rows, design, metrics, tested, p_values))
 
     everyone = answers[answers["role"].isin(COUNTED)]
     rows = everyone[everyone["excluded"] == ""]

@@ -4,6 +4,7 @@ import platform
 from functools import cache
 from importlib.metadata import version
 
+from evalapp import methods
 from evalapp.analysis.estimate import SEED
 from evalapp.reports.building import PartReport, Report
 from evalapp.reports.sections import wording as say
@@ -60,6 +61,6 @@ def _about(part: PartReport) -> list[str]:
         )
     if design.settings.get("shuffle_trials") and design.settings.get("shuffle_sounds"):
         sentences.append("The order of trials and of sounds was counterbalanced.")
-    if (rows["role"] == "repeat").any() and not part.method.asked_again:
+    if (rows["role"] == "repeat").any() and not methods.columns_of(design.method).asked_again:
         sentences.append("Repeated trials were averaged.")
     return [*sentences, part.section.analysis]

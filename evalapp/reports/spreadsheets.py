@@ -31,9 +31,9 @@ def exported_answers(report: Report) -> pd.DataFrame:
 def dictionary(report: Report, answers: pd.DataFrame) -> pd.DataFrame:
     meanings = LEADING | NUMBERS | TRAILING
     meanings[DIRECTIONS] = "The metrics for which a larger value means closer to the target."
-    for method in dict.fromkeys(part.method for part in report.parts):
+    for method, title in {part.design.method: part.method.title for part in report.parts}.items():
         for name, meaning in method_columns(method).items():
-            meanings[name] = f"{meanings.get(name, '')} {method.title}: {meaning}".strip()
+            meanings[name] = f"{meanings.get(name, '')} {title}: {meaning}".strip()
     for name, sign in report.results.metrics.items():
         unit = f", in {METRICS[name].unit}" if name in METRICS and METRICS[name].unit else ""
         closer = "smaller" if sign > 0 else "larger"

@@ -1,6 +1,3 @@
-import re
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -13,7 +10,7 @@ from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import (
     Figure,
     Gauge,
@@ -26,9 +23,7 @@ from evalapp.reports.sections.blocks import (
 from evalapp.reports.sections.conditions import ON_GAUGE, Score, sounds_table
 from evalapp.reports.sections.listeners import comments_topic
 from evalapp.reports.sections.metrics import Relation
-from matcher.common import tables
 
-CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
 ANALYSIS = (
     "Each listener’s answers in each condition had a one-sided exact binomial test against "
     "guessing, with a Clopper–Pearson interval; undecided answers were left out. A condition was "
@@ -36,32 +31,9 @@ ANALYSIS = (
 )
 
 
-def _from_webmushra(table: tables.Table) -> tables.Table:
-    """webMUSHRA needs a page for each presentation, so pages numbered alike are one condition."""
-    found = renamed(
-        table, trial="trial_id", stimulus="choice_non_reference", correct="choice_answer"
-    )
-    trials, stimuli, choices = found.columns.values()
-    for index, choice in enumerate(choices):
-        if choice.casefold() not in CHOICES:
-            raise table.error(index, f"choice_answer is {choice!r}, not {', '.join(CHOICES)}")
-    stems = [re.sub(r"(?<=.)([ _-]\d+)+$", "", trial) for trial in trials]
-    conditions = stimuli
-    if 1 < len(set(stems)) < len(set(trials)):
-        pairs = zip(stems, stimuli, strict=True)
-        conditions = stems if len(set(stimuli)) == 1 else [" ".join(pair) for pair in pairs]
-    correct = [CHOICES[choice.casefold()] for choice in choices]
-    return replace(found, columns=found.columns | {"correct": correct, "condition": conditions})
-
-
 class AbxReport(MethodReport):
     title: ClassVar = "ABX"
     procedure: ClassVar = "said which of two sounds was the same as a third (ABX)"
-    numbers: ClassVar = {
-        "correct": "1 for a correct answer, 0 for a wrong one, empty if undecided."
-    }
-    asked_again: ClassVar = True
-    webmushra: ClassVar = (Layout("choice_answer", _from_webmushra),)
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
@@ -72,15 +44,6 @@ class AbxReport(MethodReport):
         self.panel = part.panel(rows["correct"], 1)
         prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, prediction, "which differences are heard", "Share correct")
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        wrong = rows["correct"].notna() & ~rows["correct"].isin([0, 1])
-        yield wrong, "correct is {correct:g}; write 1, 0, or nothing for undecided"
-
-    @classmethod
-    def unanswered(cls, rows: pd.DataFrame) -> pd.Series:
-        return pd.Series(False, rows.index)  # being undecided is an answer
 
     def key_figures(self) -> dict[str, Estimate]:
         return {"the share correct": crossed_mean(self.panel.answers).within(0, 1)}

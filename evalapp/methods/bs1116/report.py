@@ -1,6 +1,4 @@
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +7,7 @@ import pandas as pd
 from evalapp.analysis.estimate import Estimate, summary_by
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -17,22 +15,11 @@ from evalapp.reports.sections.metrics import Relation
 
 GRADE = Score("difference grade", -4, 4)
 ANALYSIS = "Each answer became a difference grade: the sound’s grade less the hidden reference’s."
-FROM_WEBMUSHRA = {
-    "trial": "trial_id",
-    "stimulus": "rating_non_reference",
-    "rating": "rating_non_reference_score",
-    "reference_rating": "rating_reference_score",
-}
 
 
 class Bs1116Report(MethodReport):
     title: ClassVar = "BS.1116 small impairments"
     procedure: ClassVar = "graded each sound and a hidden reference against an open one (BS.1116)"
-    numbers: ClassVar = {
-        "rating": "The sound’s grade, from 1.0 (very annoying) to 5.0 (imperceptible).",
-        "reference_rating": "The hidden reference’s grade on the same page.",
-    }
-    webmushra: ClassVar = (Layout("rating_reference_score", partial(renamed, **FROM_WEBMUSHRA)),)
 
     def __init__(self, part: Part) -> None:
         rows = part.rows.assign(_grade=part.rows["rating"] - part.rows["reference_rating"])
@@ -40,15 +27,6 @@ class Bs1116Report(MethodReport):
         self.panel = part.panel(rows["_grade"], -1)
         self.prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, self.prediction, "the impairments", "Mean difference grade")
-
-    @classmethod
-    def claim(cls, rows: pd.DataFrame) -> int:
-        return 3
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        for name in cls.numbers:
-            yield ~rows[name].between(1, 5), f"{name} {{{name}:g}} is out of range: from 1 to 5"
 
     def key_figures(self) -> dict[str, Estimate]:
         conditions = Conditions(self.panel, GRADE, by_name=True)

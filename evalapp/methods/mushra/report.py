@@ -1,6 +1,4 @@
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 import pandas as pd
@@ -9,7 +7,7 @@ from evalapp.analysis.comparisons import label_summary
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from evalapp.methods.page import REFERENCE
-from evalapp.reports.sections.base import Fault, Layout, MethodReport, Part, renamed
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Headline, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -25,7 +23,6 @@ SCREENING = (
 )
 LEFT_OUT = "Any hidden reference and standard anchors are left out of ρ, α and W."
 STANDARD = Score("rating", 0, 100, 1)
-FROM_WEBMUSHRA = {"trial": "trial_id", "stimulus": "rating_stimulus", "rating": "rating_score"}
 
 
 class MushraReport(MethodReport):
@@ -33,8 +30,6 @@ class MushraReport(MethodReport):
     procedure: ClassVar = (
         "rated the sounds of each trial side by side, against a reference (MUSHRA)"
     )
-    numbers: ClassVar = {"rating": "From 0 (bad) to 100 (excellent)."}
-    webmushra: ClassVar = (Layout("rating_score", partial(renamed, **FROM_WEBMUSHRA)),)
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
@@ -47,15 +42,6 @@ class MushraReport(MethodReport):
         within = self.tested.most_sounds > 2
         prediction = (WithinTrials if within else AcrossSounds)(self.tested)
         self.relation = Relation(part, prediction, "the MUSHRA ratings", "Mean rating")
-
-    @classmethod
-    def claim(cls, rows: pd.DataFrame) -> int:
-        has_reference = (rows["stimulus"].str.casefold() == REFERENCE).any()
-        return 2 if has_reference and rows["rating"].max() > 10 and "scale" not in rows else -1
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        yield ~rows["rating"].between(0, 100), "rating {rating:g} is out of range: from 0 to 100"
 
     @classmethod
     def screen(cls, rows: pd.DataFrame) -> dict[str, str]:

@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -8,7 +7,7 @@ from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -26,9 +25,6 @@ ANALYSIS = (
 class PreferenceReport(MethodReport):
     title: ClassVar = "Paired preference"
     procedure: ClassVar = "chose one sound from each pair"
-    numbers: ClassVar = {"preferred": "1 if this stimulus was chosen over its opponent, else 0."}
-    texts: ClassVar = {"opponent": "The other stimulus of the pair, which has a row of its own."}
-    judged: ClassVar = ("trial", "stimulus", "opponent")
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
@@ -40,18 +36,6 @@ class PreferenceReport(MethodReport):
         self.prediction = WithinTrials(self.panel)
         self.relation = Relation(part, self.prediction, "the preferences", "Share of wins")
         self.conditions = Conditions(self.panel, SHARE, by_name=True)
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        yield ~rows["preferred"].isin([0, 1]), "preferred must be 1 or 0"
-        yield rows["stimulus"] == rows["opponent"], "{stimulus!r} is its own opponent"
-        ordered = rows["stimulus"] < rows["opponent"]
-        pair = [rows["stimulus"].where(side, rows["opponent"]) for side in (ordered, ~ordered)]
-        answers = [rows["participant"], rows["trial"], rows["role"], *pair]
-        unpaired = (ordered.groupby(answers).transform("mean") != 0.5) | (
-            rows["preferred"].groupby(answers).transform("mean") != 0.5
-        )
-        yield unpaired, "a choice needs two rows, one preferred: for {stimulus!r} and {opponent!r}"
 
     def key_figures(self) -> dict[str, Estimate]:
         return self.relation.key_figures() or self.conditions.key_figures()

@@ -1,13 +1,10 @@
-from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
-
-import pandas as pd
 
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Headline, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -20,19 +17,12 @@ ANALYSIS = "Agreement in each trial is given as Cronbach’s α and Kendall’s 
 class RankingReport(MethodReport):
     title: ClassVar = "Similarity ranking"
     procedure: ClassVar = "ranked the sounds of each trial by their similarity to its target"
-    numbers: ClassVar = {"rank": "The sound’s rank in its trial; 1 is most like the target."}
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
         self.panel = part.panel(part.rows["rank"], 1)
         self.prediction = WithinTrials(self.panel)
         self.relation = Relation(part, self.prediction, "the rankings", "Mean rank (1 is closest)")
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        sounds = rows.groupby("trial")["stimulus"].transform("nunique")
-        outside = (rows["rank"] < 1) | (rows["rank"] > sounds)
-        yield outside, "rank {rank:g} is out of range: from 1 to the number of sounds in {trial!r}"
 
     @cached_property
     def trials(self) -> Trials:

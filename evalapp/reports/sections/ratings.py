@@ -1,6 +1,5 @@
 """The report on sounds rated on scales, which the semantic and category methods share."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -14,7 +13,7 @@ from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Fault, MethodReport, Part
+from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Block, Figure, Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, by_trial, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -144,38 +143,7 @@ class Scale:
 
 
 class RatingsReport(MethodReport):
-    numbers: ClassVar = {"rating": "The point chosen, counted from the scale’s low end."}
-    texts: ClassVar = {
-        "scale": "The name of the scale.",
-        "good_end": "The end of the scale that means good or close: low, high or neither.",
-    }
-    extras: ClassVar = {
-        "points": "How many points the scale has.",
-        "flipped": "1 if the scale was mirrored on screen. The rating is stored unmirrored.",
-    }
-    defaults: ClassVar = {"scale": "rating", "good_end": ""}
-    judged: ClassVar = ("trial", "stimulus", "scale")
     usual_good_end: ClassVar[str] = ""
-
-    @classmethod
-    def faults(cls, rows: pd.DataFrame) -> Iterator[Fault]:
-        outside = (rows["rating"] > rows["points"]) | (
-            rows["points"].notna() & (rows["rating"] < 1)
-        )
-        yield outside, "rating {rating:g} is out of range: the scale runs from 1 to {points:g}"
-        unknown = ~rows["good_end"].isin(["", "low", "high", "neither"])
-        yield unknown, "good_end is {good_end!r}; write low, high or neither"
-        first = rows["good_end"].where(rows["good_end"] != "").groupby(rows["scale"])
-        other = (rows["good_end"] != "") & (rows["good_end"] != first.transform("first"))
-        yield other, "good_end is {good_end!r}, unlike in earlier rows of the scale {scale!r}"
-
-    @classmethod
-    def annotate(cls, rows: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
-        scales = pd.DataFrame(settings["scales"]).set_index("name")
-        return rows.assign(
-            points=rows["scale"].map(scales["points"]),
-            good_end=rows["scale"].map(scales["good"].fillna("neither")),
-        )
 
     @cached_property
     def scales(self) -> list[Scale]:
