@@ -8,7 +8,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 import matcher
 from evalapp.assets import ASSETS
@@ -17,6 +17,7 @@ from evalapp.reports.drawing import Drawing
 from evalapp.reports.paragraph import methods_paragraph, versions
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable, numeric_columns
+from matcher.common import html
 
 OPEN_ROWS = 24  # a longer table is folded
 SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports
@@ -47,14 +48,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
 
 @cache
 def _templates() -> Environment:
-    loader = FileSystemLoader([ASSETS / "templates" / "reports", ASSETS / "static"])
-    environment = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html.environment(ASSETS / "templates" / "reports")
     environment.globals |= {
         "say": say,
         "zip": zip,
