@@ -11,7 +11,7 @@ from evalapp.participant import presenting
 from evalapp.participant.visit import Visit, blueprint, current, refuse
 from evalapp.serving.limits import RECORDING_BYTES
 from evalapp.sittings import answers
-from evalapp.sittings.answers import Progress, Submission, page_at
+from evalapp.sittings.answers import Standing, Submission, page_at
 from evalapp.sittings.plans import volume_page
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Sitting, db
@@ -153,7 +153,7 @@ def _sound(page: Page, slot: str) -> Response:
     return Response(wav, mimetype="audio/wav", headers={"Cache-Control": SOUND_CACHING})
 
 
-def _receipt(progress: Progress | Sitting, stored: bool) -> Response:
+def _receipt(progress: Standing | Sitting, stored: bool) -> Response:
     ended = progress.state != "started"
     return make_response({"stored": stored, "position": progress.position, "ended": ended})
 

@@ -12,7 +12,7 @@ from evalapp.assets import ASSETS
 from evalapp.methods.base import Task
 from evalapp.methods.page import TEXT_LIMIT, Page, Playback
 from evalapp.participant.visit import Visit, blueprint, locale
-from evalapp.sittings.answers import page_at
+from evalapp.sittings.stored_plan import page_at
 from evalapp.storage.tables import Sitting
 from evalapp.studies.withdrawal import spaced
 
@@ -75,7 +75,7 @@ def describe(visit: Visit, page: Page, address: str) -> dict[str, Any]:
     view = step.view(page)
     playback = Playback()  # the volume page and the headphone check have ways of their own
     if isinstance(step, Task):
-        playback = step.playback or visit.contents.definition.playback
+        playback = visit.contents.definition.playback_of(step)
     html = render_template(
         f"{written.folder}/{written.kind}.html",
         step=written,

@@ -19,7 +19,7 @@ from flask_babel import gettext as _
 from itsdangerous import BadSignature, URLSafeSerializer
 
 from evalapp.sittings.admission import new_sitting
-from evalapp.sittings.answers import Progress
+from evalapp.sittings.answers import Standing
 from evalapp.storage.tables import Sitting, Study
 from evalapp.studies import links
 from evalapp.studies.catalogue import contents
@@ -73,7 +73,7 @@ class Visit:
         response.delete_cookie(COOKIE, path=self.path)
         return response
 
-    def preview_key(self, sitting: Sitting, progress: Progress | None = None) -> str:
+    def preview_key(self, sitting: Sitting, progress: Standing | None = None) -> str:
         """A preview stores nothing: its cookie holds all that there is to know of it."""
         columns = {"id": sitting.id} | (asdict(progress) if progress else {})
         return _signer().dumps([self.study.revision, sitting.slot, columns])

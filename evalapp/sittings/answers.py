@@ -1,7 +1,8 @@
 """Checking an answer, and storing it exactly once."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -10,9 +11,12 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from evalapp.methods.base import Task
 from evalapp.methods.page import AnswerError, Page, Submitted
 from evalapp.sittings import exclusion
+from evalapp.sittings.plans import plan_after
+from evalapp.sittings.stored_plan import page_at, page_count, whole_plan
 from evalapp.storage.group_commit import committed
 from evalapp.storage.tables import Answer, Recording, Sitting, SittingState, db, now
 from evalapp.studies.contents import Contents
+from evalapp.studies.steps import Consent
 
 LONGEST_SECONDS = 1e9
 
@@ -35,20 +39,17 @@ class Submission(Submitted):
     listening: dict[str, Listening] = {}
     response_seconds: float = Field(ge=0, le=LONGEST_SECONDS)
     sample_rate: int | None = Field(None, ge=1, le=1_000_000)
+    decibels: float | None = Field(None, ge=-60, le=0)
 
 
 @dataclass(frozen=True)
-class Progress:
+class Standing:
     """The columns of a sitting that an answer moves on."""
 
     position: int
     state: SittingState
     failed_catches: int
     excluded_by_rule: str | None
-
-
-def page_at(sitting: Sitting, position: int) -> Page:
-    return Page.model_validate(sitting.plan[position])
 
 
 def check_submission(contents: Contents, page: Page, body: bytes) -> Submission:
@@ -64,38 +65,47 @@ def check_submission(contents: Contents, page: Page, body: bytes) -> Submission:
         raise AnswerError("listening: names a sound that is not on this page")
     for slot, seconds in step.must_hear(page).items():
         heard = submission.listening.get(slot)
-        if heard is None or not heard.plays or heard.seconds < seconds:
+        if heard is None or not (heard.plays and heard.seconds) or heard.seconds < seconds:
             raise AnswerError(f"sound {slot} has not been heard for long enough")
     return submission
 
 
-def progress_after(contents: Contents, sitting: Sitting, answer: dict[str, Any]) -> Progress:
+def progress_after(contents: Contents, sitting: Sitting, answer: dict[str, Any]) -> Standing:
     """Where a checked answer to its current page takes a sitting."""
     page = page_at(sitting, sitting.position)
     step = contents.step_of(page)
     outcome = step.outcome(page, answer)
     position = sitting.position + 1 + outcome.skip
     failed, reason = sitting.failed_catches, sitting.excluded_by_rule or outcome.reason
+    if isinstance(step, Consent) and not answer["agreed"]:
+        reason = reason or exclusion.declined(contents.definition.exclude, page.step)
     if page.role == "catch" and isinstance(step, Task) and not step.passes_catch(page, answer):
         failed += 1
         reason = exclusion.failed_catches(contents.definition.exclude, failed) or reason
-    going_on: SittingState = "started" if position < len(sitting.plan) else "finished"
-    return Progress(position, outcome.ending or going_on, failed, reason)
+    going_on: SittingState = "started" if position < page_count(sitting) else "finished"
+    return Standing(position, outcome.ending or going_on, failed, reason)
 
 
-def store_answer(contents: Contents, sitting: Sitting, submission: Submission) -> Progress | None:
+def store_answer(contents: Contents, sitting: Sitting, submission: Submission) -> Standing | None:
     """Store the answer to a sitting's current page. None if another request got there first."""
     progress = progress_after(contents, sitting, submission.answer)
+    started_at = _start_by_this_clock(sitting, submission)
+    columns: dict[str, Any] = {"started_at": started_at} if started_at != sitting.started_at else {}
     if progress.state == "finished" and not progress.excluded_by_rule:
-        progress = replace(progress, excluded_by_rule=_final_rule(contents, sitting, submission))
+        reason = _final_rule(contents, sitting, submission, now() - started_at)
+        progress = replace(progress, excluded_by_rule=reason)
+    if progress.state == "started" and page_at(sitting, progress.position).pending:
+        answers = partial(_answers, sitting, submission)
+        if plan := plan_after(contents, whole_plan(sitting), progress.position, answers):
+            columns["plan"] = plan
     here = {"sitting_id": sitting.id, "position": sitting.position}
     row = submission.model_dump(exclude={"answer"}) | {"content": submission.answer}
     step = contents.step_of(page_at(sitting, sitting.position))
     discards_recording = step.records_speech and not submission.answer["spoken"]
 
-    def write() -> Progress | None:
+    def write() -> Standing | None:
         # Only one request can move the sitting on from here, and only that one stores its answer.
-        if not _move(here, **vars(progress)):
+        if not _move(here, **vars(progress), **columns):
             return None
         db.session.connection().execute(_NEW_ANSWER, row | here)
         if discards_recording:
@@ -126,15 +136,31 @@ def _move(here: dict[str, Any], **columns: Any) -> bool:
     return bool(db.session.connection().execute(_MOVE, values | columns).rowcount)
 
 
-def _final_rule(contents: Contents, sitting: Sitting, last: Submission) -> str | None:
+def _start_by_this_clock(sitting: Sitting, submission: Submission) -> datetime:
+    """When the sitting began. If the server's clock has been set back, its start goes back too."""
+    last_seen = max(sitting.active_at, sitting.started_at)
+    if last_seen <= now():
+        return sitting.started_at
+    taken = last_seen - sitting.started_at + timedelta(seconds=submission.response_seconds)
+    return now() - taken
+
+
+def _final_rule(
+    contents: Contents, sitting: Sitting, last: Submission, taken: timedelta
+) -> str | None:
     """The reason to exclude a sitting that can be seen only at its end, if there is one."""
-    hasty = exclusion.too_fast(contents.definition.exclude, now() - sitting.started_at)
-    if hasty and not sitting.simulated:  # simulated listeners take no time to listen
-        return hasty
-    return exclusion.inconsistent(contents.definition, _answered(sitting, last))
+    rules = contents.definition.exclude
+    # Simulated listeners take no time to listen.
+    if not sitting.simulated and (reason := exclusion.too_fast(rules, taken)):
+        return reason
+    if rules.retest_below is None:
+        return None
+    plan, answers = whole_plan(sitting), _answers(sitting, last)
+    answered = ((Page.model_validate(plan[place]), answer) for place, answer in answers.items())
+    return exclusion.inconsistent(contents.definition.parts, answered, rules.retest_below)
 
 
-def _answered(sitting: Sitting, last: Submission) -> Iterator[tuple[Page, dict[str, Any]]]:
+def _answers(sitting: Sitting, last: Submission) -> dict[int, dict[str, Any]]:
+    """The sitting's answers by position, with the one that is being stored."""
     query = select(Answer.position, Answer.content).filter_by(sitting_id=sitting.id)
-    for position, content in [*db.session.execute(query), (sitting.position, last.answer)]:
-        yield page_at(sitting, position), content
+    return dict(db.session.execute(query).all()) | {sitting.position: last.answer}

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from evalapp.app import create_app
-from evalapp.storage import snapshots
+from evalapp.storage import snapshots, wiping
 from evalapp.storage.tables import Answer, Recording, Sitting, db
 from evalapp.studies import withdrawal
 from tests.servers import on_both_databases
@@ -69,13 +69,13 @@ def test_a_large_database_is_overwritten_at_once_and_rewritten_in_a_lull(
             withdrawal.finish()
             return db.session.scalar(text("PRAGMA freelist_count"))
 
-    monkeypatch.setattr(withdrawal, "QUICKLY_REWRITTEN_BYTES", 0)
+    monkeypatch.setattr(wiping, "QUICKLY_REWRITTEN_BYTES", 0)
     for name in ("LEAVING-CODE", "STAYING-CODE"):
         speak(Participant(app, study.path, code=name), name, 100)
     withdraw(app, study, "LEAVING-CODE")
     assert not files_holding(tmp_path, "LEAVING-CODE speaking")
     assert free_pages()
-    monkeypatch.setattr(withdrawal, "LULL", timedelta(0))
+    monkeypatch.setattr(wiping, "LULL", timedelta(0))
     assert not free_pages()
 
 
