@@ -4,31 +4,36 @@ Each takes (target, sound), both mono at 44.1 kHz. Spectral metrics compare over
 length, cutting the sound or padding it with silence.
 """
 
+import hashlib
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from matcher.common.errors import SettingError, SoundError, suggest
+from matcher.common.errors import SettingError, SoundError, no_such
+from matcher.common.progress import Progress
+from matcher.common.registry import Registry
 from matcher.sound import RATE, audio
 from matcher.sound.loudness import LOUDNESS, gain_to, loudness
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.plugins import Plugin
 from matcher.sound.spectra import FRAME, frame_scales, smoothed_spectra
+from matcher.sound.spectrograms import FFT_SIZE as FFT_SIZE
+from matcher.sound.spectrograms import MEL_BANDS as MEL_BANDS
+from matcher.sound.spectrograms import mel_filters as mel_filters
+from matcher.sound.spectrograms import mel_powers, spectrogram
+from matcher.sound.timbre import FACETS, WEIGHTS, FittedMetric, WeightedSum, analyse_timbre
 
 FLOOR = 1e-4  # -80 dB from the target's greatest magnitude: logarithms ignore what lies below
 RESOLUTIONS = (512, 1024, 2048)
-FFT_SIZE = 2048
-MEL_BANDS = 128
 MFCCS = 20
 GATE = -70.0  # LUFS
 NO_PITCH = 1200.0  # cents, from a pitched target to a sound that has no pitch
@@ -83,17 +88,6 @@ class Metric:
         return number
 
 
-def spectrogram(sound: np.ndarray, size: int = FFT_SIZE) -> np.ndarray:
-    """Magnitudes, one row a frame: `abs(librosa.stft(sound, n_fft=size)).T`.
-
-    librosa's own spends many seconds compiling when first imported, in every new installation.
-    """
-    from scipy import fft
-
-    frames = sliding_window_view(np.pad(sound.astype(np.float32), size // 2), size)[:: size // 4]
-    return np.abs(fft.rfft(frames * np.hanning(size + 1)[:-1].astype(np.float32)))
-
-
 def _spectral_error(wanted: np.ndarray, got: np.ndarray) -> float:
     return np.mean(np.linalg.norm(wanted - got, axis=1) / frame_scales(wanted))
 
@@ -110,20 +104,6 @@ def _multi_resolution_stft(targets: list[np.ndarray], sounds: list[np.ndarray]) 
         total += np.sqrt(np.square(wanted - got).sum() / np.square(wanted).sum())
         total += np.abs(np.log(np.maximum(wanted, floor) / np.maximum(got, floor))).mean()
     return total / len(RESOLUTIONS)
-
-
-@cache
-def mel_filters() -> Any:
-    """A sparse matrix with a row for each band and a column for each bin."""
-    from librosa.filters import mel
-    from scipy.sparse import csr_array
-
-    return csr_array(mel(sr=RATE, n_fft=FFT_SIZE, n_mels=MEL_BANDS))
-
-
-def mel_powers(sound: np.ndarray) -> np.ndarray:
-    """One row a band, and one column a frame."""
-    return mel_filters() @ np.square(spectrogram(sound).T)
 
 
 def _decibels_apart(wanted: np.ndarray, got: np.ndarray) -> np.ndarray:
@@ -181,7 +161,7 @@ def _error_variant(label: str, difference: str, **options: Any) -> Metric:
     )
 
 
-METRICS = {
+_BUILT_IN = {
     "relative_spectral_error": Metric(
         "Relative spectral error",
         _spectral_error,
@@ -240,7 +220,19 @@ METRICS = {
         definition="the interval in cents between the fundamental frequencies, taken as an octave "
         "for a sound that has none",
     ),
+    "timbre_distance": Metric(
+        "Timbre distance",
+        WeightedSum(WEIGHTS),
+        analyse=analyse_timbre,
+        definition="a weighted sum of differences in eight facets of timbre, whose weights were "
+        "fitted to eleven published studies of dissimilarity",
+    ),
 }
+METRICS = Registry(f"{__name__}:METRICS", _BUILT_IN)
+FACET_METRICS = [
+    Metric(facet.label, WeightedSum({name: 1}), analyse=analyse_timbre, name=name)
+    for name, facet in FACETS.items()
+]
 
 MetricLike = str | PathLike[str] | Metric
 
@@ -262,13 +254,15 @@ def find_metric(
     installed = entry_points(group=ENTRY_POINTS)
     if name := _spelt(given, installed.names):
         return _from_plugin(Plugin(installed[name].module, installed[name].attr), name)
-    if ":" in given:
-        if not trusted:
-            raise SettingError(f"{given!r:.100} names a file or code, which only commands can use")
-        plugin = Plugin.find(given, Path(folder))
-        return _from_plugin(plugin, plugin.attribute)
-    hint = suggest(given, [*METRICS, *sorted(installed.names)])
-    raise SettingError(f"there is no metric {given!r:.100}; {hint}")
+    is_fitted = given.lower().endswith(".json")
+    if not is_fitted and ":" not in given:
+        raise SettingError(no_such("metric", given, [*METRICS, *sorted(installed.names)]))
+    if not trusted:
+        raise SettingError(f"{given!r:.100} names a file or code, which only commands can use")
+    if is_fitted:
+        return _from_file(Path(folder) / Path(given).expanduser())
+    plugin = Plugin.find(given, Path(folder))
+    return _from_plugin(plugin, plugin.attribute)
 
 
 def _spelt(given: str, names: Iterable[str]) -> str | None:
@@ -278,7 +272,18 @@ def _spelt(given: str, names: Iterable[str]) -> str | None:
 def _column(name: str) -> str:
     """A name fit for a table's column, which cannot pass for a built-in metric."""
     column = re.sub(r"\W+", "_", name.lower()).strip("_")
-    return f"own_{column}" if column in METRICS or not column[:1].isalpha() else column
+    return f"own_{column}" if column in {*METRICS, *FACETS} or not column[:1].isalpha() else column
+
+
+def _from_file(path: Path) -> Metric:
+    distance = FittedMetric.read(path).distance
+    return Metric(
+        path.stem,
+        distance,
+        analyse=analyse_timbre,
+        name=_column(path.stem),
+        version=hashlib.sha256(repr(distance).encode()).hexdigest()[:16],
+    )
 
 
 def _from_plugin(plugin: Plugin, name: str) -> Metric:
@@ -304,14 +309,23 @@ def check_metric(name: str) -> str:
 
 
 class Measurer:
-    """Measures sounds against one target. Metrics that share an analysis make it only once."""
+    """Measures sounds against one target. Metrics that share an analysis make it only once.
 
-    def __init__(self, target: np.ndarray, metrics: Iterable[MetricLike] | None = None) -> None:
+    With `facets`, the facets of timbre distance follow the metrics.
+    """
+
+    def __init__(
+        self,
+        target: np.ndarray,
+        metrics: Iterable[MetricLike] | None = None,
+        *,
+        facets: bool = False,
+    ) -> None:
         _check_mono(target)
         audio.check_length(len(target), RATE, "the target")
         if not target.any():
             raise SoundError("the target is silent")
-        self.metrics, self._target = find_metrics(metrics), target
+        self.metrics, self._target = find_metrics(metrics) + FACET_METRICS * facets, target
         self._wanted: dict[Any, Any] = {}
 
     def __call__(self, sound: np.ndarray) -> dict[str, float]:
@@ -339,10 +353,14 @@ def _check_mono(sound: np.ndarray) -> None:
 
 
 def measure(
-    target: np.ndarray, sound: np.ndarray, names: Iterable[MetricLike] | None = None
+    target: np.ndarray,
+    sound: np.ndarray,
+    names: Iterable[MetricLike] | None = None,
+    *,
+    facets: bool = False,
 ) -> dict[str, float]:
     """The named metrics, or all of them, to six decimals. One that is not defined is left out."""
-    return Measurer(target, names)(sound)
+    return Measurer(target, names, facets=facets)(sound)
 
 
 def compare(
@@ -350,7 +368,7 @@ def compare(
     sounds: Sequence[audio.Source],
     names: Sequence[MetricLike] | None = None,
     *,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[dict[str, float]]:
     """Measure sound files against a target file, at the levels that they have."""
     samples, rate = audio.read_sound(target)
@@ -360,5 +378,5 @@ def compare(
     for sound in sounds:
         results.append(measurer(audio.as_mono(*audio.read_sound(sound))))
         if progress:
-            progress(len(results), len(sounds))
+            progress(len(results), len(sounds), "")
     return results

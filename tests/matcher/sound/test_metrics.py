@@ -36,6 +36,7 @@ def test_halving_a_sound_gives_the_values_worked_by_hand():
             "mfcc_distance": 0,
             "centroid_difference": 0,
             "loudness_difference": 6.02,
+            "timbre_distance": 0,
         },
         abs=1e-3,
     )
