@@ -23,7 +23,7 @@ distance = METRICS["timbre_distance"]
 def tone(*, tilt=1.0, attack=0.01, decay=1.0, tremolo=0.0):
     wave = sum(np.sin(2 * np.pi * 220 * k * TIME) / k**tilt for k in range(1, 30))
     level = np.minimum(TIME / attack, 1) * np.exp(-decay * TIME) * np.minimum(50 * TIME[::-1], 1)
-    return 0.1 * wave * level * (1 + tremolo * np.sin(2 * np.pi * 12 * TIME))
+    return 0.1 * wave * level * (1 + 0.3 * np.sin(2 * np.pi * tremolo * TIME))
 
 
 TONE = tone()
@@ -69,7 +69,8 @@ def test_it_rises_as_a_recording_is_spoilt(shared, name):
     [
         (tone(tilt=2.5), "facet_envelope"),
         (tone(attack=0.15), "facet_attack"),
-        (tone(tremolo=0.3), "facet_modulation"),
+        (tone(tremolo=12), "facet_fluctuation"),
+        (tone(tremolo=40), "facet_modulation"),
         (TONE + 0.003 * NOISE[:RATE] * np.exp(-TIME), "facet_noisiness"),
         (soxr.resample(TONE, RATE * 1.03, RATE), "facet_partials"),
     ],
