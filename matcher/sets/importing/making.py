@@ -11,7 +11,7 @@ from matcher.common.errors import MatcherError
 from matcher.common.files import printable, safe_name, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.zips import LIMITS, Limits, open_zip
-from matcher.sets.audition import write_audition
+from matcher.sets.audition import finish_set
 from matcher.sets.importing import sources
 from matcher.sets.importing.conversion import Conversion
 from matcher.sets.importing.sources import SourceTrial
@@ -20,7 +20,6 @@ from matcher.sets.manifest import (
     Manifest,
     read_manifest,
     write_json,
-    write_manifest,
 )
 from matcher.sound import audio
 
@@ -53,7 +52,7 @@ def import_sounds(
             manifest = Conversion(trials, folder, root, levels, rate).run(workers, progress)
             if earlier and levels == "as-is" and rate is None:
                 _keep_origins(manifest, earlier, folder)
-            return _published(manifest, folder)
+            return finish_set(manifest, folder)
 
 
 def import_trials(
@@ -76,7 +75,7 @@ def import_trials(
     """
     with whole_folder(out) as folder:
         manifest = Conversion(trials, folder, root, levels, rate).run(workers, progress)
-        return _published(manifest, folder)
+        return finish_set(manifest, folder)
 
 
 @contextmanager
@@ -105,19 +104,16 @@ def _opened(source: Path, limits: Limits) -> Iterator[tuple[Path, Path | None, l
         yield (indexes[0].parent, indexes[0], files) if indexes else (root, None, files)
 
 
-def _published(manifest: Manifest, folder: Path) -> Manifest:
-    write_audition(manifest, folder)
-    write_manifest(manifest, folder)
-    return manifest
-
-
 def _keep_origins(manifest: Manifest, earlier: Manifest, folder: Path) -> None:
     """The samples have not changed, so what the earlier manifest said of them still holds."""
     manifest.selection, manifest.recipe = earlier.selection or manifest.selection, earlier.recipe
+    manifest.version = earlier.version
     trials = {trial.name: trial for trial in earlier.trials}
     for trial in (each for each in manifest.trials if each.name in trials):
         before = trials[trial.name]
         trial.source, trial.target_patch = before.source, before.target_patch
+        trial.credit, trial.licence = before.credit, before.licence
+        trial.source_sha256 = before.source_sha256
         trial.preparation = before.preparation + trial.preparation
         stimuli = {stimulus.name: stimulus for stimulus in before.stimuli}
         for stimulus in (each for each in trial.stimuli if each.name in stimuli):
