@@ -1,8 +1,9 @@
 """Audio files in and out. Samples are floats, full scale is 1, and channels are columns."""
 
 import io
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -26,6 +27,15 @@ SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac"}
     | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mp4", ".wma", ".webm"}
 )
+UNKNOWN_LENGTH = 2**63 - 1
+STREAMED_SIZE = 0x7F00_0000  # a program that writes to a pipe states 2 or 4 GB, not knowing better
+WHOLE = 0.99  # of the stated length; some editors' headers are a few bytes out
+CODEC_DELAY = 0.2  # seconds
+# Only containers of sound: given a playlist, FFmpeg would open the files and addresses in it.
+FFMPEG_OPTIONS = {"format_whitelist": "mov,aac,flac,caf,matroska,asf", "protocol_whitelist": "none"}
+_LOGGED_SIZE = re.compile(
+    r"^ *(?:RIFF|Riff size|FORM|data|SSND|Data Size) *: (\d+)(?: \(should be (\d+)\))?$", re.M
+)
 
 Source = str | PathLike[str] | IO[bytes]
 
@@ -45,23 +55,81 @@ def read_sound(source: Source, *, name: str | None = None) -> tuple[np.ndarray, 
 
 @contextmanager
 def open_sound(source: Source, name: str) -> Iterator[soundfile.SoundFile]:
-    """Open a sound whose header is within the limits. Any failure names the file."""
+    """Open a whole sound that is within the limits. Any failure names the file."""
     try:
         with (
             Path(source).open("rb")
             if isinstance(source, str | PathLike)
             else nullcontext(source) as stream,
-            soundfile.SoundFile(_Nameless(stream), "r") as file,
+            _natively(stream) or _transcoded(stream, name) as file,
         ):
-            _check_limits(file, name)
+            _check_limits(file.frames, file.samplerate, file.channels, name)
+            _check_whole(*_data_sizes(file), name)
             yield file
     except OSError as error:
         raise SoundError(f"{name}: cannot be read: {error.strerror}") from None
     except soundfile.SoundFileError:
+        raise _unreadable(name) from None
+
+
+def _natively(stream: IO[bytes]) -> soundfile.SoundFile | None:
+    """libsndfile reads all but AAC and its kin, and FLAC with no length in its header."""
+    with suppress(soundfile.SoundFileError):
+        file = soundfile.SoundFile(_Nameless(stream), "r")
+        if file.frames != UNKNOWN_LENGTH:
+            return file
+        file.close()
+    return None
+
+
+def _transcoded(stream: IO[bytes], name: str) -> soundfile.SoundFile:
+    """The sound as FFmpeg decodes it."""
+    import av
+
+    stream.seek(0)
+    blocks, frames = [], 0
+    try:
+        with av.open(stream, "r", options=FFMPEG_OPTIONS) as container:
+            track, to_floats = container.streams.audio[0], av.AudioResampler("flt")
+            stated = float((track.duration or 0) * (track.time_base or 0))
+            for frame in (each for f in container.decode(track) for each in to_floats.resample(f)):
+                frames, rate, channels = (
+                    frames + frame.samples,
+                    frame.sample_rate,
+                    frame.layout.nb_channels,
+                )
+                _check_limits(frames, rate, channels, name)
+                blocks.append(frame.to_ndarray().reshape(-1, channels))
+    except (av.FFmpegError, OSError, IndexError, ValueError):
+        raise _unreadable(name) from None
+    if not blocks:
+        raise _unreadable(name)
+    if stated - frames / rate > CODEC_DELAY:
+        _check_whole(stated, frames / rate, name)
+    wav = io.BytesIO()
+    soundfile.write(wav, np.concatenate(blocks), rate, "FLOAT", format="WAV")
+    return soundfile.SoundFile(io.BytesIO(wav.getvalue()))
+
+
+def _unreadable(name: str) -> SoundError:
+    return SoundError(
+        f"{name}: damaged, or not in a format that can be read (WAV, AIFF, FLAC, Ogg, MP3 or M4A); "
+        "convert it with an audio editor, or with: ffmpeg -i INPUT OUTPUT.wav"
+    )
+
+
+def _data_sizes(file: soundfile.SoundFile) -> tuple[int, int]:
+    """The bytes stated and found. libsndfile shortens a cut file, and says so only in its log."""
+    stated, found = [("0", ""), *_LOGGED_SIZE.findall(file.extra_info)][-1]
+    return (int(stated), int(found)) if found and int(stated) < STREAMED_SIZE else (0, 0)
+
+
+def _check_whole(stated: float, found: float, name: str) -> None:
+    if found < WHOLE * stated:
         raise SoundError(
-            f"{name}: damaged, or not in a format that can be read (WAV, AIFF, FLAC, Ogg or MP3); "
-            "convert it with an audio editor, or with: ffmpeg -i INPUT OUTPUT.wav"
-        ) from None
+            f"{name}: cut short: it holds {found / stated:.0%} of the length in its header; "
+            "copy or export it again"
+        )
 
 
 def is_sound(path: Path) -> bool:
@@ -73,15 +141,14 @@ def name_of(source: Source) -> str:
     return str(source if isinstance(source, str | PathLike) else getattr(source, "name", "sound"))
 
 
-def _check_limits(file: soundfile.SoundFile, name: str) -> None:
-    rate = file.samplerate
+def _check_limits(frames: int, rate: int, channels: int, name: str) -> None:
     if rate not in RATES:
         raise SoundError(f"{name}: its sample rate, {rate} Hz, is outside 4 to 384 kHz")
-    limit = min(MAX_SECONDS * rate, MAX_SAMPLES // file.channels)
-    if file.frames > limit:
+    limit = min(MAX_SECONDS * rate, MAX_SAMPLES // channels)
+    if frames > limit:
         raise SoundError(
-            f"{name}: too long at {file.frames / rate:.0f} s; the limit at this sample rate "
-            f"and channel count is {limit / rate:.0f} s"
+            f"{name}: too long; the limit at this sample rate and channel count is "
+            f"{limit / rate:.0f} s"
         )
 
 

@@ -124,7 +124,7 @@ class Conversion:
             return mono, examine(samples, self.rate)
 
         target, of_target = write(trial.target, "target", None) if trial.target else (None, None)
-        measurer = Measurer(target) if target is not None and target.any() else None
+        measurer = Measurer(target, facets=True) if target is not None and target.any() else None
         names = distinct(sound.name for sound in trial.sounds)
         stems = distinct(map(safe_name, names), taken=["target"])
         stimuli, facts = [], {}
