@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint browser translations
+.PHONY: demo test lint pins constraints browser translations
 
 demo: .venv/installed
 	$(BIN)/evalapp demo $(SOUNDS)
@@ -13,6 +13,15 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+pins: .venv/installed
+	PATH="$(BIN):$$PATH" .ci/pins
+
+# Pin the newest versions for every platform and Python. Intel Macs' old NumPy must hold no other back.
+constraints: .venv/installed
+	echo "numpy>=2.4; sys_platform != 'darwin' or platform_machine != 'x86_64'" | \
+	$(BIN)/uv pip compile pyproject.toml - --quiet --all-extras --universal --python-version 3.11.0 \
+		--upgrade --no-annotate --custom-compile-command "make constraints" --output-file constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalapp needs Python 3.11 or newer: make PYTHON=python3.12")'

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.servers import PostgreSQL
+from tests.servers import PostgreSQL, missing
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -18,16 +18,14 @@ def shared():
     """The folder of outside test data that may stand beside the project."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("../shared/data is absent")
+        missing("REQUIRE_SHARED", "../shared/data is absent")
     return folder
 
 
 @pytest.fixture(scope="session")
 def postgresql():
-    """CI sets REQUIRE_POSTGRES, so that a missing PostgreSQL cannot pass unnoticed."""
     if not PostgreSQL.programs():
-        unavailable = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
-        unavailable("no PostgreSQL: install it, and put `initdb` on PATH")
+        missing("REQUIRE_POSTGRES", "no PostgreSQL: install it, and put `initdb` on PATH")
     with PostgreSQL() as cluster:
         yield cluster
 

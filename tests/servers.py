@@ -19,6 +19,11 @@ on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgres
 on_postgresql = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 
 
+def missing(variable, reason):
+    """Skip a test that lacks something, or fail it where CI has set `variable` to require that."""
+    (pytest.fail if os.environ.get(variable) else pytest.skip)(reason)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -88,6 +93,24 @@ def nginx(folder, upstream):
         try:
             wait_for_port(port)
             yield f"https://127.0.0.1:{port}", folder / "fullchain.pem"
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def pgbouncer(cluster):
+    """PgBouncer with its default settings, in front of a `PostgreSQL`. Yields its port."""
+    port, settings = free_port(), cluster.folder / "pgbouncer.ini"
+    (cluster.folder / "users").write_text('"evalapp" ""\n')
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = trust\nauth_file = {cluster.folder / 'users'}\n"
+    )
+    with subprocess.Popen(["pgbouncer", "-q", settings], user=cluster.user) as process:
+        try:
+            wait_for_port(port)
+            yield port
         finally:
             process.terminate()
 

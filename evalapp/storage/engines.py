@@ -33,11 +33,16 @@ def postgresql_url(given: str) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
-def postgresql_options(url: URL) -> dict[str, Any]:
-    given = " ".join(url.normalized_query.get("options", ()))
-    settings = f"{given} -c synchronous_commit=on -c lock_timeout={LOCK_SECONDS}s"
-    connecting = {"connect_timeout": LOCK_SECONDS, "tcp_user_timeout": 30_000, "options": settings}
-    return POOL | {"hide_parameters": True, "connect_args": connecting}
+def postgresql_options() -> dict[str, Any]:
+    connecting = {"connect_timeout": LOCK_SECONDS, "tcp_user_timeout": 30_000}
+    events = [(_set_up_session, "connect")]
+    return POOL | {"hide_parameters": True, "connect_args": connecting, "pool_events": events}
+
+
+def _set_up_session(connection: Any, record: Any) -> None:
+    """By statements, since PgBouncer turns away a connection that brings `options`."""
+    connection.execute(f"SET synchronous_commit = on; SET lock_timeout = '{LOCK_SECONDS}s'")
+    connection.commit()
 
 
 def sqlite_options(path: Path) -> dict[str, Any]:

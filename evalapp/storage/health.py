@@ -140,8 +140,12 @@ def diagnose(error: BaseException) -> Fault | None:
         return Fault(cause, f"{folder.root}: {error.strerror}") if cause else None
     if isinstance(error, exc.TimeoutError):
         return Fault(OVERLOADED, database_name())
-    cause = _database_cause(error) if isinstance(error, exc.DBAPIError) else None
-    return Fault(cause, database_name()) if cause else None
+    if not isinstance(error, exc.DBAPIError) or not (cause := _database_cause(error)):
+        return None
+    # Only the driver's words tell a wrong password from a server that is down.
+    is_turned_away = cause == UNREACHABLE and error.statement is None
+    reason = f": {str(error.orig).splitlines()[0]}" if is_turned_away else ""
+    return Fault(cause, database_name() + reason)
 
 
 def _database_cause(error: exc.DBAPIError) -> str | None:

@@ -59,7 +59,7 @@ def explaining_faults() -> Iterator[None]:
 def _configure(app: Flask, folder: DataFolder, database_url: str | None) -> None:
     if database_url:
         url = engines.postgresql_url(database_url)
-        options = engines.postgresql_options(url)
+        options = engines.postgresql_options()
         if not find_spec("psycopg"):
             raise EvalappError("PostgreSQL needs its driver: install evalapp[postgres]")
     else:

@@ -1,3 +1,0 @@
-from matcher.sets.batch.recipe import find_sounds
-
-__all__ = ["find_sounds"]
