@@ -9,8 +9,9 @@ from flask_babel import Babel
 from flask_compress import Compress
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from evalapp import console, participant
+from evalapp import participant
 from evalapp.assets import ASSETS
+from evalapp.console import pages as console
 from evalapp.serving import limits, responses, statics
 from evalapp.serving.logs import log, route, without_values
 from evalapp.storage import opening

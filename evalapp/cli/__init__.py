@@ -13,6 +13,7 @@ from evalapp.cli import (
     simulate,
     study,
     webmushra,
+    worker,
 )
 from evalapp.errors import EvalappError
 from matcher import MatcherError
@@ -28,6 +29,7 @@ class SiteCommands(Commands):
     commands=[
         demo.demo,
         serve.serve,
+        worker.worker,
         study.study,
         sets.stimulus_set,
         account.account,

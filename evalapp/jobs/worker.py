@@ -93,10 +93,3 @@ def _work(make_app: AppFactory, lane: queue.Lane, crashed: bool) -> NoReturn:
                     work_off(app, lane)
                     time.sleep(IDLE_SECONDS)
             time.sleep(RESTART_SECONDS)
-
-
-def run(data: object, database_url: str | None = None) -> None:
-    from pkgutil import resolve_name
-
-    with running(partial(resolve_name("evalapp.app:create_app"), data, database_url=database_url)):
-        threading.Event().wait()

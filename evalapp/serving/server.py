@@ -1,13 +1,11 @@
-"""The production server: granian's processes for requests, and one more for the console's jobs."""
+"""The production server: granian's processes for requests, and the worker for jobs."""
 
 import errno
 import gc
 import http.client
-import multiprocessing
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -15,7 +13,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
 from wsgiref.types import WSGIApplication
 
 from flask import Flask
@@ -24,18 +21,19 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from sqlalchemy.exc import SQLAlchemyError
 
-from evalapp import console
 from evalapp.app import create_app
+from evalapp.console.accounts import first_account_path
 from evalapp.errors import EvalappError
+from evalapp.jobs import worker
 from evalapp.serving import logs
 from evalapp.serving.queueing import in_turns
 from evalapp.storage import health
 from evalapp.storage.tables import db
 from evalapp.studies import withdrawal
+from matcher.common.workers import when_orphaned
 
 THREADS = 256  # in each process; a thread is held for as long as a request's body takes to arrive
 CONNECTIONS = 8192
-PRIVATE = 0o077  # exports hold answers, and a data folder made by hand may be open to others
 HOUSEKEEPING_SECONDS = 5
 GRACE_SECONDS = 5  # for requests to end when the server is stopped
 
@@ -64,7 +62,8 @@ def serve(
         greeting = _reachable(address), port, first_account, announce
         threading.Thread(target=_greet, args=greeting, daemon=True).start()
         load = partial(_load, Path(data), database_url, proxies, log_requests)
-        with _background_worker(Path(data), database_url), _housekeeping(app):
+        make_app = partial(create_app, Path(data), database_url=database_url)
+        with worker.running(make_app), _housekeeping(app):
             run_wsgi(load, address, port, processes)
 
 
@@ -98,8 +97,8 @@ def run_wsgi(load: Callable[[], Flask], address: str, port: int, processes: int)
 
 
 def _start_process(load: Callable[[], Flask]) -> WSGIApplication:
-    _when_orphaned(partial(os._exit, 1))
-    os.umask(PRIVATE)
+    when_orphaned(partial(os._exit, 1))
+    os.umask(worker.PRIVATE)
     app = load()
     gc.freeze()  # or each full collection walks all that was imported, while requests wait
     return in_turns(app)
@@ -142,7 +141,7 @@ def _check(app: Flask) -> str | None:
             raise EvalappError(str(fault))
         if fault := health.storage_fault():
             print(f"Warning: {fault}", file=sys.stderr)
-        path = console.first_account_path()
+        path = first_account_path()
         db.session.close()
         db.engine.dispose()
     return path
@@ -201,17 +200,6 @@ def _load(data: Path, database_url: str | None, proxies: int, log_requests: bool
     return app
 
 
-def _when_orphaned(end: Callable[[], object]) -> None:
-    """Call `end` as soon as the parent process is gone, even if it was killed outright."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            end()
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 @contextmanager
 def _housekeeping(app: Flask) -> Iterator[None]:
     """Wipe the last traces of withdrawals, and finish any that a crash or a fault held up."""
@@ -227,34 +215,3 @@ def _housekeeping(app: Flask) -> Iterator[None]:
         yield
     finally:
         stopping.set()
-
-
-@contextmanager
-def _background_worker(data: Path, database_url: str | None) -> Iterator[None]:
-    worker = multiprocessing.get_context("spawn").Process(target=_work, args=(data, database_url))
-    worker.start()
-    try:
-        yield
-    finally:
-        _kill_group(cast(int, worker.pid))  # an interrupted job is taken up at the next start
-        worker.kill()  # in case it had no group yet
-        worker.join()
-
-
-def _work(data: Path, database_url: str | None) -> None:
-    if sys.platform != "win32":
-        # A group, so that the processes of its jobs end with it. Not a session: Linux shares the
-        # processor equally between sessions, however nice their processes are.
-        os.setpgrp()
-        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    _when_orphaned(partial(_kill_group, os.getpid()))
-    os.umask(PRIVATE)
-    console.worker.run(data, database_url)
-
-
-def _kill_group(leader: int) -> None:
-    with suppress(OSError):  # already gone
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
-        else:
-            os.killpg(leader, signal.SIGKILL)

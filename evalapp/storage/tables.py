@@ -204,14 +204,9 @@ class Account(UserMixin, Table):
     id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
     name: Mapped[str] = mapped_column(String(100), unique=True)
     password_hash: Mapped[str] = mapped_column(String(255))
-    # Held in the sign-in cookie, so that a new one signs every browser out.
-    stamp: Mapped[str] = mapped_column(String(32), unique=True, default=new_id)
     # True or null, so that the database lets only one account be the first.
     is_first: Mapped[bool | None] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
-
-    def get_id(self) -> str:
-        return self.stamp
 
 
 class SignIn(Table):

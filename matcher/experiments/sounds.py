@@ -13,7 +13,7 @@ from matcher.experiments.comparison import Comparison, Contender, Outcome, each,
 from matcher.experiments.options import Options
 from matcher.search.algorithms import ALGORITHMS, check_settings
 from matcher.search.matching import find_matches, prepare_target
-from matcher.sets.batch.plan import find_sounds
+from matcher.sets.batch.recipe import find_sounds
 from matcher.sets.manifest import SET_FILES
 from matcher.sound import RATE
 from matcher.sound.prepare import NOTE_SECONDS, PEAK

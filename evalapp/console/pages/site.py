@@ -21,7 +21,6 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, current_user
 from flask_wtf.csrf import CSRFError, generate_csrf, validate_csrf
-from sqlalchemy import select
 from werkzeug.exceptions import HTTPException, default_exceptions
 from werkzeug.wrappers import Response
 from wtforms import ValidationError
@@ -50,11 +49,6 @@ EXPLANATIONS = {
 
 blueprint = Blueprint("console", __name__, url_prefix=PREFIX)
 logins = LoginManager()
-
-
-@logins.user_loader
-def _signed_in_as(stamp: str) -> Account | None:
-    return db.session.scalar(select(Account).filter_by(stamp=stamp))
 
 
 def me() -> Account:

@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from evalapp.console import accounts, first_account_path
+from evalapp.console import accounts
+from evalapp.console.accounts import first_account_path
 from evalapp.storage.tables import Account, SignIn, Ticket, db, now
 from tests.evalapp.console.acting import PASSWORD, Experimenter
 from tests.servers import on_both_databases

@@ -36,6 +36,8 @@ def _part_materials_from_studies() -> None:
 
 
 def _record_sign_ins() -> None:
+    with op.batch_alter_table("account") as table:
+        table.drop_column("stamp")
     op.create_table(
         "sign_in",
         sa.Column("id", ID, primary_key=True),
