@@ -12,7 +12,7 @@ import httpx
 
 from evalapp.errors import EvalappError
 from evalapp.simulator.browser import Browser
-from evalapp.simulator.ears import Hearing
+from evalapp.simulator.hearing import Hearing
 from evalapp.simulator.listener import Json, Listener, SimulatedSitting
 
 if TYPE_CHECKING:

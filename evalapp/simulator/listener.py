@@ -10,7 +10,7 @@ from typing import Any
 from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.simulator.browser import Browser
-from evalapp.simulator.ears import Hearing, PageEar, huggins_interval
+from evalapp.simulator.hearing import Hearing, PageEar, huggins_interval
 
 START = re.compile(r'<script type="application/json" id="start">(.*?)</script>', re.DOTALL)
 SECONDS_A_PLAY = 2.0
@@ -77,7 +77,7 @@ class Listener:
                 return self._replies(page["view"])
             case kind if kind in methods.NAMES:
                 ear = PageEar(self.hearing, sounds, self.noise, self.random)
-                return methods.load(kind, "listener").answer(page["view"], ear)
+                return methods.task_of(kind).simulate(page["view"], ear)
         raise EvalappError(f"this release cannot simulate a page of the kind {page['kind']!r}")
 
     def _replies(self, view: Json) -> Json:
