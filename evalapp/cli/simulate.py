@@ -5,11 +5,19 @@ from typing import Any
 
 import click
 
+from evalapp.cli.options import data_option
+
 
 @click.command(context_settings={"show_default": True})
 @click.argument("link")
 @click.option("--listeners", type=int, default=12, help="How many take part.")
-@click.option("--metric", default="relative_spectral_error", help="What they judge sounds by.")
+@click.option(
+    "--metric",
+    metavar="METRIC",
+    default="relative_spectral_error",
+    help="What they judge sounds by: a name, a fitted .json file, module:function, or a metric "
+    "that the study in --data holds.",
+)
 @click.option(
     "--noise",
     default=0.05,
@@ -25,6 +33,7 @@ import click
     default=300,
     help="Seconds for which they keep trying while the server is down.",
 )
+@data_option
 def simulate(link: str, **options: Any) -> None:
     """Have simulated listeners take the study at LINK, as browsers would.
 

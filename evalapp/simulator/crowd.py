@@ -2,9 +2,11 @@
 
 import math
 import ssl
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from hashlib import sha256
+from pathlib import Path
 from random import Random
+from secrets import token_hex
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +14,10 @@ import httpx
 
 from evalapp.errors import EvalappError
 from evalapp.simulator.browser import Browser
-from evalapp.simulator.hearing import Hearing
+from evalapp.simulator.hearing import Hearing, MeasuredHearing
 from evalapp.simulator.listener import Json, Listener, SimulatedSitting
+from matcher.common.progress import Progress
+from matcher.sound.metrics import MetricLike, UnknownMetric, find_metric
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -22,32 +26,38 @@ MOST_LISTENERS = 10_000
 MOST_AT_ONCE = 300
 MOST_TRIES = 30  # at a screening questionnaire
 FIRST_CONTACT_SECONDS = 10  # a mistyped address should not take as long as an outage may
+NEEDS_DATA = "For a metric that the study holds, name its data folder with --data"
 
 
 def simulate(
     link: str,
     *,
     listeners: int,
-    metric: str = "relative_spectral_error",
+    metric: MetricLike = "relative_spectral_error",
     noise: float = 0.05,
     seed: int = 0,
     at_once: int | None = None,
     patience: float = 300,
     app: "Flask | None" = None,
-    progress: Callable[[int, int], None] | None = None,
+    data: str | Path | None = None,
+    run_id: str | None = None,
+    progress: Progress | None = None,
 ) -> list[SimulatedSitting]:
     """Have simulated listeners take the study at `link`, and return their sittings.
 
     They judge sounds by `metric`, scaled so that very different sounds are about 1 apart, plus
-    Gaussian noise of deviation `noise`. Whoever a questionnaire screens out is replaced. Each keeps
-    trying through an outage of up to `patience` seconds. With `app`, requests go to it directly and
-    `link` may be a path. `progress(done, total)` may raise to cancel.
+    Gaussian noise of deviation `noise`. The metric may also be one that the study holds, if `data`
+    is its data folder. Whoever a questionnaire screens out is replaced. Each keeps trying through
+    an outage of up to `patience` seconds. With `app`, requests go to it directly and `link` may be
+    a path. A second call with the same `run_id` resumes the first one's sittings.
     """
     if not 1 <= listeners <= MOST_LISTENERS:
         raise EvalappError(f"the number of listeners must be from 1 to {MOST_LISTENERS:,}")
     if not 0 <= noise < math.inf:
         raise EvalappError("the noise must be a number that is not negative")
-    crowd = _Crowd(_address(link, app), Hearing(metric), noise, seed, patience, app)
+    address = _address(link, app)
+    hearing = _hearing(metric, address, app, data)
+    crowd = _Crowd(address, hearing, noise, seed, patience, app, run_id or token_hex())
     crowd.make_contact()
     at_once = at_once or (1 if app else MOST_AT_ONCE)  # within one process, threads gain nothing
     with ThreadPoolExecutor(min(listeners, at_once)) as pool:
@@ -56,7 +66,7 @@ def simulate(
             for done, turn in enumerate(as_completed(turns), 1):
                 turn.result()
                 if progress:
-                    progress(done, listeners)
+                    progress(done, listeners, "")
         finally:
             crowd.stop.set()
             pool.shutdown(cancel_futures=True)
@@ -73,6 +83,21 @@ def _address(link: str, app: "Flask | None") -> httpx.URL:
     return url
 
 
+def _hearing(
+    metric: MetricLike, link: httpx.URL, app: "Flask | None", data: str | Path | None
+) -> Hearing:
+    try:
+        return MeasuredHearing(find_metric(metric))
+    except UnknownMetric as error:
+        if not app and not (data and Path(data).is_dir()):
+            raise EvalappError(f"{error}. {NEEDS_DATA}") from None
+    from evalapp.app import create_app
+    from evalapp.simulator.held import held_hearing
+
+    with (app or create_app(data)).app_context():
+        return held_hearing(link.path, str(metric))
+
+
 class _Crowd:
     def __init__(
         self,
@@ -82,9 +107,10 @@ class _Crowd:
         seed: int,
         patience: float,
         app: "Flask | None",
+        run_id: str,
     ) -> None:
         self.link, self.hearing, self.noise, self.seed = link, hearing, noise, seed
-        self.patience, self.stop = patience, Event()
+        self.patience, self.run_id, self.stop = patience, run_id, Event()
         self.safe_replies: dict[str, Json] = {}
         self.connecting: dict[str, Any]
         if app:
@@ -106,7 +132,8 @@ class _Crowd:
                 listener = Listener(
                     browser, self.hearing, self.noise, random, self.safe_replies, wary=attempt > 0
                 )
-                sittings.append(listener.take(str(self.link)))
+                key = sha256(f"{self.run_id}/{number}/{attempt}".encode()).hexdigest()[:32]
+                sittings.append(listener.take(str(self.link), key))
             if not listener.screened_by_questions:
                 break
         return sittings

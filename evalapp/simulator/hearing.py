@@ -1,52 +1,90 @@
 """How simulated listeners hear: by a metric, plus noise."""
 
 import io
+from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import blake2b
 from random import Random
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
 import matcher
-from evalapp.errors import EvalappError
 from evalapp.methods.page import TARGET
 from evalapp.studies.huggins import BAND
-from matcher.common.errors import SoundError, suggest
+from matcher.common.errors import MatcherError, SoundError
+from matcher.sound import RATE
+from matcher.sound.metrics import Metric
 
-RATE = 44_100
 PLAIN_DIFFERENCE = 0.1
 SHORTEST = 2048  # samples that every metric can measure
+ANALYSES_KEPT = 64
 
 
-class Hearing:
+class Hearing(ABC):
     """What a whole crowd perceives alike, worked out once for each pair of sounds."""
 
-    def __init__(self, metric: str) -> None:
-        if metric not in matcher.METRICS:
-            hint = suggest(metric, matcher.METRICS)
-            raise EvalappError(f"there is no metric {metric!r}; {hint}")
-        self.metric = matcher.METRICS[metric]
-        # Metrics have their own units. This pair of very different sounds is 1 in them all.
-        tone = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(RATE) / RATE)
-        self.unit = self.metric(tone, np.random.default_rng(0).normal(scale=0.005, size=RATE))
+    def __init__(self, unit: float) -> None:
+        self.unit = unit  # the distance between very different sounds
         self._known: dict[tuple[bytes, bytes], float] = {}
         self._lock = Lock()
 
     def distance(self, wav: bytes, other: bytes | None) -> float:
+        """From `other` to `wav`, in the metric's units. With no other, a quality of `wav` alone."""
         key = blake2b(wav).digest(), blake2b(other or b"").digest()
         with self._lock:
             if key not in self._known:
                 self._known[key] = self._measure(wav, other)
         return self._known[key]
 
+    @abstractmethod
+    def _measure(self, wav: bytes, other: bytes | None) -> float: ...
+
+
+class MeasuredHearing(Hearing):
+    """By a metric of the sounds themselves."""
+
+    def __init__(self, metric: Metric) -> None:
+        tone, unit = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(RATE) / RATE), 0.0
+        with suppress(MatcherError):  # a user's metric may refuse noise, and yet suit the study
+            unit = abs(metric(tone, np.random.default_rng(0).normal(scale=0.005, size=RATE)))
+        super().__init__(unit or 1.0)
+        self.metric, self._analysis = metric, lru_cache(ANALYSES_KEPT)(self._analyse)
+
     def _measure(self, wav: bytes, other: bytes | None) -> float:
         if other is None:
-            return _dullness(_mono(wav))
+            return self.unit * _dullness(_mono(wav))
+        length = len(_mono(other)) if self.metric.same_length else 0
         try:
-            return self.metric(_mono(other), _mono(wav)) / self.unit
+            return self.metric.between(self._analysis(other, length), self._analysis(wav, length))
         except SoundError:  # silent where this metric looks
-            return float(wav != other)
+            return self.unit * (wav != other)
+
+    def _analyse(self, wav: bytes, length: int) -> Any:
+        return self.metric.analysis(_mono(wav), length)
+
+
+class HeldHearing(Hearing):
+    """By the values that a study holds, for each target (or None) and sound, by `sound_key`.
+
+    Two stimuli are as far apart as their values, and one without a value is the furthest.
+    """
+
+    def __init__(self, values: dict[tuple[bytes | None, bytes], float]) -> None:
+        super().__init__(max(values.values()) or 1.0)
+        self.values = values
+        self.alone = {target: 0.0 for target, _ in values}
+        self.alone |= {sound: value for (_, sound), value in values.items()}
+
+    def _measure(self, wav: bytes, other: bytes | None) -> float:
+        sound, target = sound_key(wav), sound_key(other) if other else None
+        if sound != target and (target, sound) in self.values:
+            return self.values[target, sound]
+        start = self.alone.get(target, self.unit) if target else 0.0
+        return abs(self.alone.get(sound, self.unit) - start)
 
 
 @dataclass
@@ -64,10 +102,18 @@ class PageEar:
         self.slots = [slot for slot in self.sounds if slot != TARGET]
         self.has_target = TARGET in self.sounds
 
+    def exact(self, slot: str, other: str = TARGET) -> float:
+        return self.hearing.distance(self.sounds[slot], self.sounds.get(other))
+
     def distance(self, slot: str, other: str = TARGET) -> float:
-        exact = self.hearing.distance(self.sounds[slot], self.sounds.get(other))
+        exact = self.exact(slot, other) / self.hearing.unit
         # People are surer of small differences, and hear none between a sound and itself.
-        return exact + self.random.gauss(0, self.noise * min(1, exact / PLAIN_DIFFERENCE))
+        return exact + self.random.gauss(0, self.noise * min(1, abs(exact) / PLAIN_DIFFERENCE))
+
+
+def sound_key(wav: bytes) -> bytes:
+    """The same for a stored sound as for the padded file that a browser is sent."""
+    return blake2b(np.trim_zeros(_mono(wav), "b").tobytes()).digest()
 
 
 def _mono(wav: bytes) -> np.ndarray:

@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import dataclass, field
 from random import Random
-from secrets import token_urlsafe
 from typing import Any
 
 from evalapp import methods
@@ -37,9 +36,11 @@ class Listener:
     wary: bool = False
     screened_by_questions: bool = False
 
-    def take(self, link: str) -> SimulatedSitting:
-        start = self._enter(link)
+    def take(self, link: str, key: str) -> SimulatedSitting:
+        """Begin the sitting that has this key, or resume it."""
+        start = self._enter(link, key)
         sitting, page = SimulatedSitting(start["id"]), start["page"]
+        self.screened_by_questions = page.get("ending") == "screened_out"  # in an earlier run
         while page["kind"] != "closing":
             answer = self._answer(page)
             receipt = self.browser.fetch("POST", page["address"], json=_submission(page, answer))
@@ -54,9 +55,9 @@ class Listener:
         sitting.ending, sitting.retries = page["ending"], self.browser.retries
         return sitting
 
-    def _enter(self, link: str) -> Json:
+    def _enter(self, link: str, key: str) -> Json:
         self.browser.request("GET", link)  # a full study refuses here, yet takes simulated sittings
-        form = {"simulated": "1", "key": token_urlsafe(16)}
+        form = {"simulated": "1", "key": key}
         start = START.search(self.browser.fetch("POST", link, data=form).text)
         if start is None:
             raise EvalappError("that address did not begin a sitting; is it a study's link?")

@@ -237,6 +237,10 @@ FACET_METRICS = [
 MetricLike = str | PathLike[str] | Metric
 
 
+class UnknownMetric(SettingError):
+    """A name that is no metric's here, though a study may hold values under it."""
+
+
 def find_metric(
     metric: MetricLike, *, folder: str | PathLike[str] = ".", trusted: bool = True
 ) -> Metric:
@@ -256,7 +260,7 @@ def find_metric(
         return _from_plugin(Plugin(installed[name].module, installed[name].attr), name)
     is_fitted = given.lower().endswith(".json")
     if not is_fitted and ":" not in given:
-        raise SettingError(no_such("metric", given, [*METRICS, *sorted(installed.names)]))
+        raise UnknownMetric(no_such("metric", given, [*METRICS, *sorted(installed.names)]))
     if not trusted:
         raise SettingError(f"{given!r:.100} names a file or code, which only commands can use")
     if is_fitted:

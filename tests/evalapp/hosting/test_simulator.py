@@ -4,12 +4,15 @@ import httpx
 import pytest
 
 from evalapp import methods
+from evalapp.console.pilots import run_pilot, start_pilot
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.simulator import browser, simulate
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.links import invitation_path, study_path
+from evalapp.studies.metrics import add_metrics
+from matcher import MatcherError
 from tests.support import Participant, new_study, part, stored
 
 QUESTIONS = [
@@ -37,7 +40,7 @@ def test_listeners_pass_every_kind_of_page(app, tmp_path):
     seen = []
     sittings = simulate(study.path, listeners=4, app=app, progress=lambda *n: seen.append(n))
     assert [sitting.ending for sitting in sittings].count("finished") == 4
-    assert seen == [(done, 4) for done in (1, 2, 3, 4)]
+    assert seen == [(done, 4, "") for done in (1, 2, 3, 4)]
     assert all(sitting.simulated for sitting in stored(app, Sitting))
     assert {a.content["correct"] for a in stored(app, Answer) if "correct" in a.content} == {6}
 
@@ -46,6 +49,44 @@ def test_listeners_pass_every_kind_of_page(app, tmp_path):
 def test_they_judge_by_the_sounds_and_their_noise(app, tmp_path, noise, all_right):
     simulate(new_study(app, tmp_path).path, listeners=3, noise=noise, app=app)
     assert (list(rankings(app)) == [[1, 2, 3, 4, 5]] * 6) == all_right
+
+
+@pytest.mark.parametrize("higher_is_closer", [False, True])
+def test_they_judge_by_a_metric_that_the_study_holds(app, tmp_path, higher_is_closer):
+    path, order = new_study(app, tmp_path).path, [3, 1, 5, 2, 4]
+    with app.app_context():
+        study = catalogue.find_study("study")
+        [(name, manifest)] = catalogue.contents(study).materials.parts.items()
+        sign = -1 if higher_is_closer else 1
+        values = {f"match{n}": sign * place for place, n in enumerate(order)}
+        held = {"visqol": {name: {trial.name: values for trial in manifest.trials}}}
+        add_metrics(study, held, higher_is_closer=["visqol"] * higher_is_closer)
+    simulate(path, listeners=2, metric="ViSQOL", noise=0, app=app)
+    assert list(rankings(app)) == [order] * 4
+    with pytest.raises(MatcherError, match="there is no metric 'visqul'; did you mean 'visqol'"):
+        simulate(path, listeners=1, metric="visqul", app=app)
+
+
+def test_they_judge_by_a_user_s_function(app, tmp_path):
+    script = tmp_path / "contrary.py"
+    script.write_text(
+        "import matcher\n"
+        "def far(target, sound):\n"
+        "    return 1 / (1 + matcher.relative_spectral_error(target, sound))\n"
+    )
+    simulate(new_study(app, tmp_path).path, listeners=1, metric=f"{script}:far", noise=0, app=app)
+    assert list(rankings(app)) == [[5, 4, 3, 2, 1]] * 2
+
+
+def test_a_pilot_that_is_begun_or_run_twice_brings_its_listeners_once(app, tmp_path):
+    new_study(app, tmp_path, state="draft")
+    with app.app_context():
+        study = catalogue.find_study("study")
+        job = start_pilot(study, 3)
+        assert start_pilot(study, 3).id == job.id
+        notes = [run_pilot(job, lambda *_: None) for _ in range(2)]
+    assert notes == ["3 simulated listeners finished."] * 2
+    assert len(stored(app, Sitting)) == 3
 
 
 def test_the_seed_settles_their_answers(app, tmp_path):
