@@ -12,6 +12,7 @@ COUNTED = ROLES[:2]
 
 LEADING = {
     "participant": "The listener's pseudonym.",
+    "group": "The group that the listener was assigned to.",
     "part": "The part of the study.",
     "method": "The kind of listening test.",
     "trial": "The trial, named after its target.",
@@ -26,13 +27,20 @@ NUMBERS = {
     "listening_seconds": "How long the sound was played for.",
     "response_seconds": "From the page appearing to its answer.",
     "sample_rate": "Of the listener's audio output, in hertz.",
+    "volume_db": "The volume that the listener had set, in decibels below the fullest.",
 }
 TRAILING = {
     "comment": "What the listener wrote on the page.",
     "simulated": "1 for a simulated listener.",
     "excluded": "Why the row is left out of the results. Empty if it is not.",
 }
-DIRECTIONS = "larger_is_closer"  # a column that lists such metrics, so that an export reads back
+# What an export adds, so that it reads back the same.
+ABOUT = {
+    "larger_is_closer": "The metrics for which a larger value means closer to the target.",
+    "smaller_is_closer": "Those for which a smaller value does, where their names do not say so.",
+    "design": "In each part's first row: how the study was run, as JSON.",
+}
+DIRECTIONS = "larger_is_closer"
 
 
 @cache
@@ -53,4 +61,4 @@ def text_columns(used: Iterable[str]) -> set[str]:
 def reserved_columns(used: Iterable[str] = methods.NAMES) -> frozenset[str]:
     """Every name that is not a metric's, in a table of these methods."""
     own = (name for method in used for name in method_columns(method))
-    return frozenset({*LEADING, *NUMBERS, *TRAILING, DIRECTIONS, *own})
+    return frozenset({*LEADING, *NUMBERS, *TRAILING, *ABOUT, *own})

@@ -10,8 +10,8 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -19,6 +19,7 @@ from matcher.common.errors import MatcherError
 
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
 MAX_COLUMNS = 1000
+BATCH = 2000  # rows turned into columns at once
 HEADER_ROWS = 50  # how far down the header may stand
 LISTED = 12  # columns in one message
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
@@ -41,7 +42,8 @@ class Table:
     """Columns of text, so that `007` and `NA` stay as typed.
 
     Columns are named by `column_key`. `rows` holds each record's row number in the file,
-    `headings` each column's name as typed, and `unnamed` the columns with none, by their number.
+    `headings` each column's name as typed, and `header` the keys in order, with "" for a column
+    that has no name. Those are in `unnamed`, by their number.
     """
 
     source: str
@@ -49,6 +51,7 @@ class Table:
     rows: list[int]
     separator: str = ","
     headings: dict[str, str] = field(default_factory=dict)
+    header: list[str] = field(default_factory=list)
     unnamed: dict[int, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -105,29 +108,38 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", _plain(heading).strip().casefold())
 
 
-def listed(names: Collection[str]) -> str:
+def listed(names: Collection[str], longest: int = 40) -> str:
     """Names for a message, which stays short however many and long they are."""
-    shown = [name if len(name) <= 40 else f"{name[:39]}…" for name in islice(names, LISTED)]
+    shown = [n if len(n) <= longest else f"{n[: longest - 1]}…" for n in islice(names, LISTED)]
     return ", ".join(shown) + f" and {len(names) - LISTED:,} more" * (len(names) > LISTED)
 
 
 def read_table(
-    source: str | Path | BinaryIO, *, name: str | None = None, expect: Collection[str] = ()
+    source: str | Path | BinaryIO,
+    *,
+    name: str | None = None,
+    expect: Collection[str] = (),
+    number_repeats: bool = False,
 ) -> Table:
     """Read CSV, TSV or an Excel workbook, from a path or a binary file.
 
     Separators, blank rows and a title above the header make no difference. `expect` lists column
     names that help to find the header, and the sheet; `name` is what messages call the file.
+    With `number_repeats`, a heading that repeats becomes `heading (2)`, unless it is expected.
     """
     name = name or (str(source) if isinstance(source, str | Path) else "the table")
     data = _read_bytes(source, name)
     try:
         if data.startswith(b"PK\x03\x04"):
-            return _best(name, [("", rows) for rows in _sheets(data, name)], expect)
-        text = _decoded(data)
-        if _MARKUP.match(text):
-            raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
-        return _best(name, [(mark, _records(text, mark)) for mark in ",;\t"], expect)
+            readings = [("", rows) for rows in _sheets(data, name)]
+        else:
+            encoding = _encoding(data)
+            if _MARKUP.match(_text(data, encoding).read(1000)):
+                raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
+            readings = [(mark, _records(_text(data, encoding), mark)) for mark in ",;\t"]
+        separator, header, body = _best(name, readings, expect)
+        headings = _numbered(header[1], expect) if number_repeats else header[1]
+        return _table(name, (header[0], headings), body, separator)
     except csv.Error as error:
         raise TableError(f"{name}: cannot be read as a table: {error}") from error
 
@@ -144,9 +156,14 @@ def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[obje
     writer.writerows(map(_written, row) for row in rows)
 
 
+def as_text_cell(text: str) -> str:
+    """Text as it must be written for a spreadsheet not to run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def _written(value: object) -> object:
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
+        return as_text_cell(value)
     if isinstance(value, float):
         return "" if math.isnan(value) else str(float(value)).removesuffix(".0")
     return value
@@ -178,15 +195,25 @@ def _check_size(size: int, name: str) -> None:
         raise TableError(f"{name}: a table may hold at most {MAX_BYTES // 10**6} MB")
 
 
-def _decoded(data: bytes) -> str:
+def _encoding(data: bytes) -> str:
     """Excel saves text as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return (
+        UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+    )
 
 
-def _records(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _text(data: bytes, encoding: str) -> TextIO:
+    """Decoded as it is read, since a large file would take several times its size as one string."""
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace", newline="")
+    if text.read(1) != "\N{BYTE ORDER MARK}":
+        text.seek(0)
+    return text
+
+
+def _records(text: TextIO, separator: str) -> Iterator[list[str]]:
+    return csv.reader(text, delimiter=separator, skipinitialspace=True)
 
 
 def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
@@ -206,7 +233,7 @@ def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
 
 
 def _filled(records: Iterator[list[str]]) -> Iterator[Row]:
-    cell = cache(_cell)  # so that equal cells, which most are, share one string
+    cell = lru_cache(100_000)(_cell)  # so that equal cells, which most are, share one string
     for number, record in enumerate(records, 1):
         if any(cells := list(map(cell, record))):
             yield number, cells
@@ -214,7 +241,7 @@ def _filled(records: Iterator[list[str]]) -> Iterator[Row]:
 
 def _best(
     name: str, readings: list[tuple[str, Iterator[list[str]]]], expect: Collection[str]
-) -> Table:
+) -> tuple[str, Row, Iterator[Row]]:
     """Of several readings of a file (by separator, or by sheet), keep the best header's."""
 
     def merit(cells: list[str]) -> tuple[int, int]:
@@ -229,30 +256,45 @@ def _best(
     if not candidates:
         raise TableError(f"{name}: the file is empty")
     _, separator, (header, *top), rest = max(candidates, key=lambda candidate: candidate[0])
-    return _table(name, header, [*top, *rest], separator)
+    return separator, header, chain(top, rest)
 
 
-def _table(name: str, header: Row, body: list[Row], separator: str) -> Table:
+def _numbered(headings: list[str], expect: Collection[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    numbered = []
+    for heading in headings:
+        seen[key := column_key(heading)] += 1
+        is_repeat = key and seen[key] > 1 and key not in expect
+        numbered.append(f"{heading} ({seen[key]})" if is_repeat else heading)
+    return numbered
+
+
+def _table(name: str, header: Row, body: Iterator[Row], separator: str) -> Table:
     keys = [column_key(cell) for cell in header[1]]
-    if sum(map(bool, keys)) > MAX_COLUMNS:
+    if any(keys[MAX_COLUMNS:]):
         raise TableError(f"{name}: a table may have at most {MAX_COLUMNS} columns")
-    for number, cells in body:
-        if any(cells[len(keys) :]):
-            raise TableError(
-                f"{name}, row {number}: there are more cells than the header's {len(keys)}; "
-                f"put quotes around any cell that holds {separator or ','!r}"
-            )
-    table = Table(name, {}, [number for number, _ in body], separator)
-    for place, (key, heading) in enumerate(zip(keys, header[1], strict=True)):
-        if key in table.columns:
-            raise TableError(
-                f"{name}, row {header[0]}: two columns are called {listed([key])!r}; "
-                "give each a heading of its own"
-            )
-        if key or place < MAX_COLUMNS:
-            column = [cells[place] if place < len(cells) else "" for _, cells in body]
-            if key:
-                table.columns[key], table.headings[key] = column, heading
-            elif any(column):
-                table.unnamed[place + 1] = column
+    del keys[MAX_COLUMNS:]
+    for key in (key for key, count in Counter(keys).items() if key and count > 1):
+        raise TableError(
+            f"{name}, row {header[0]}: two columns are called {listed([key])!r}; "
+            "give each a heading of its own"
+        )
+    table = Table(name, {}, [], separator, header=keys)
+    columns: list[list[str]] = [[] for _ in keys]
+    while batch := list(islice(body, BATCH)):
+        for number, cells in batch:
+            if len(cells) > len(keys) and any(cells[len(keys) :]):
+                raise TableError(
+                    f"{name}, row {number}: there are more cells than the header's {len(keys)}; "
+                    f"put quotes around any cell that holds {separator or ','!r}"
+                )
+            table.rows.append(number)
+        found = zip_longest(*(cells for _, cells in batch), fillvalue="")
+        for column in columns:
+            column.extend(next(found, [""] * len(batch)))
+    for place, (key, heading, column) in enumerate(zip(keys, header[1], columns, strict=False), 1):
+        if key:
+            table.columns[key], table.headings[key] = column, heading
+        elif any(column):
+            table.unnamed[place] = column
     return table

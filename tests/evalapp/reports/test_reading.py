@@ -39,8 +39,7 @@ def test_names_that_differ_only_in_case_can_be_two_sounds(read):
     ("text", "message"),
     [
         (CLEAN + "\nNA,t,b,1,1.25\n", r"row 7: this duplicates row 5 \(participant 'NA'"),
-        (CLEAN.replace("trial", "item"), "no column is called 'trial'"),
-        (CLEAN.replace("rank", "score"), "no column holds answers"),
+        (CLEAN.replace("rank", "place"), "hold the answer(.|\n)*--answer place --out"),
         (CLEAN.replace("b,2", "b,3"), "row 3: rank 3 is out of range"),
         (CLEAN.replace("b,2", "b,0"), "row 3: rank 0 is out of range"),
         (CLEAN.replace("b,2", "b,second"), "row 3: rank is 'second', which is not a number"),
@@ -67,8 +66,7 @@ def test_blank_answers_and_columns_that_are_not_metrics_are_noted(read):
     results = read(rows)
     assert (list(results.table["participant"]), results.metrics) == (["p", "q"], {})
     assert "email" not in results.table
-    assert "age is not a metric" in results.notes[0]
-    assert "1 row, from row 4" in results.notes[1]
+    assert "1 row, from row 4" in results.notes[-1]
 
 
 @pytest.mark.parametrize("method", ["ranking", "semantic", "mushra", "bs1116", "abx", "preference"])

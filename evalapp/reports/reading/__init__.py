@@ -1,0 +1,246 @@
+"""An answers table from a file: one of ours, another tool's export, or anyone's spreadsheet.
+
+The file's cells are first brought into long form, with a column for each role (`webmushra`,
+`tools`, `layout`). They are then typed, named (`naming`) and checked (`checking`), and the
+remaining columns are sorted into metrics and facts about listeners (`others`).
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from evalapp import methods
+from evalapp.reports.columns import ABOUT, NAMES, reserved_columns, text_columns
+from evalapp.reports.reading import checking, naming, webmushra
+from evalapp.reports.reading.layout import EXPECTED, Layout, Roles
+from evalapp.reports.reading.others import Others
+from evalapp.reports.reading.points import as_points
+from evalapp.reports.reading.tools import TOOLS
+from evalapp.reports.results import Results, completed
+from evalapp.reports.sections.base import Design
+from evalapp.reports.sections.wording import counted
+from evalapp.reports.sets import design_of, manifest_of, with_pair_metrics, with_set
+from matcher.common.directions import Direction
+from matcher.common.errors import one_of
+from matcher.common.tables import Table, TableError, column_key, listed, read_table
+
+TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "correct": "1", "incorrect": "0"}
+
+
+@dataclass(frozen=True)
+class _Long:
+    """A table in long form, and how it came to be so."""
+
+    table: Table
+    account: str = ""
+    is_native: bool = False  # it came with our own headings
+    repeats: float = checking.REPEATED  # the share of its answers that may be given twice
+    method: str | None = None
+
+
+def read_results(
+    path: str | Path,
+    *,
+    method: str | None = None,
+    participant: str | None = None,
+    trial: str | None = None,
+    stimulus: str | None = None,
+    condition: str | None = None,
+    scale: str | None = None,
+    opponent: str | None = None,
+    answer: str | Sequence[str] = (),
+    wide: str | Sequence[str] = (),
+    names: str | None = None,
+    larger_is_closer: Collection[str] = (),
+    smaller_is_closer: Collection[str] = (),
+    good: str | None = None,
+    labels: Sequence[str] = (),
+    stimuli: str | Path | None = None,
+    simulated: bool = False,
+) -> Results:
+    """Read and check CSV, TSV or Excel. A fault raises an error that names its row and cause.
+
+    The keywords are the options of `evalapp report`, which docs/tables.md describes. Those from
+    `participant` to `wide` name columns, and are needed only where the headings do not tell.
+    """
+    notes: list[str] = []
+    method = method and one_of("method", method, methods.NAMES)
+    several = ([each] if isinstance(each, str) else each for each in (answer, wide))
+    roles = Roles(participant, trial, stimulus, condition, scale, opponent, *several)
+    long = _in_long_form(path, roles, method, labels, notes)
+    table = _with_points(long.table, labels)
+    table = naming.split_names(table, names) if names else table
+    table, rows = _as_rows(replace(long, table=table), method or long.method, good, notes)
+
+    stated = _directions(table, {"larger": larger_is_closer, "smaller": smaller_is_closer})
+    others = Others(table, rows, stated, notes)
+    if "group" in others.traits:
+        rows["group"] = table.columns["group"]
+    rows = completed(rows.assign(**others.metrics), list(others.metrics))
+    rows = checking.checked(table, rows, notes, repeats=long.repeats)
+    rows, designs, of_set = _with_designs(rows, stimuli)
+    if "condition" not in table.columns and rows["condition"].isin([""]).all():
+        naming.name_conditions(rows)
+
+    left_out = rows["simulated"].astype(bool) & (not simulated)
+    results = Results(
+        title=Path(path).name,
+        table=(rows[~left_out] if left_out.any() else rows).reset_index(drop=True),
+        designs=designs,
+        simulated_left_out=rows["participant"][left_out].nunique(),
+        traits=pd.DataFrame(others.traits),
+        notes=notes,
+    )
+    for name in (*larger_is_closer, *smaller_is_closer):
+        one_of("metric", column_key(name), list(map(column_key, results.metrics)))
+    results = results.with_directions(of_set | stated)
+    return replace(results, understood=_understood(results, long.account))
+
+
+def _in_long_form(
+    path: str | Path, roles: Roles, method: str | None, labels: Sequence[str], notes: list[str]
+) -> _Long:
+    expect = {*reserved_columns(), *EXPECTED, webmushra.MARK, "date", "timestamp"}
+    table = read_table(path, expect=expect, number_repeats=True)
+    if not table:
+        raise TableError(f"{table.source}: there are no answers below its headings")
+    if webmushra.MARK in table.columns:
+        participant = roles.participant and column_key(roles.participant)
+        converted, kind = webmushra.from_webmushra(table, participant, notes)
+        return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
+    tool = ""
+    if not all(name in table.columns for name in NAMES):
+        own = {f"a {n} matrix": methods.columns_of(n).layout for n in methods.NAMES}
+        for name, layout in own.items():
+            if layout and (matrix := layout(table)):
+                return _Long(matrix, name, is_native=True, repeats=0)
+        for name, convert in TOOLS.items():
+            if found := convert(table, notes):
+                table, tool = found, name
+                break
+    layout = Layout(table, roles, method, labels)
+    answers = layout.answers()
+    renamed = (f"{role}: {name}" for role, name in layout.account.items() if name != role)
+    account = "; ".join(filter(None, [tool, *renamed]))
+    if layout.is_native and not tool:
+        return _Long(answers, account, is_native=True, repeats=0)
+    return _Long(answers, account)
+
+
+def _with_points(table: Table, labels: Sequence[str]) -> Table:
+    if "rating" not in table.columns:
+        return table
+    ratings = as_points(table.columns["rating"], labels)
+    table = replace(table, columns=table.columns | {"rating": ratings})
+    try:
+        table.numbers("rating")
+    except TableError as error:
+        hint = "; if ratings are words, list them in order with --labels"
+        raise TableError(f"{error}{hint if not table.is_numeric('rating') else ''}") from None
+    return table
+
+
+def _as_rows(
+    long: _Long, method: str | None, good: str | None, notes: list[str]
+) -> tuple[Table, pd.DataFrame]:
+    """The table with its sounds named, and its reserved columns, indexed by their place in it."""
+    kinds = checking.methods_of(long.table, method, is_native=long.is_native)
+    used = list(dict.fromkeys(kinds))
+    singly = all("scale" in methods.columns_of(kind).texts for kind in used)
+    table = naming.with_sounds(long.table, rated_singly=singly)
+    rows = _typed(table, used).assign(method=pd.Series(kinds, dtype=str))
+    checking.refuse(table, rows, checking.unnamed(rows, NAMES))
+    rows["part"] = (
+        rows["part"].replace("", None).fillna(rows["method"]) if "part" in rows else kinds
+    )
+    rows["role"] = rows["role"].replace("", "main") if "role" in rows else "main"
+    for kind in used:
+        _fill_defaults(table, rows, kind)
+    if good:
+        rows["good_end"] = good
+    if not (long.is_native and "method" in table.columns):  # which is how we export them
+        naming.unify_spellings(rows, notes)
+        if used == ["mushra"]:
+            naming.rename_controls(rows, notes)
+        if "role" not in table.columns:
+            naming.set_training_apart(rows, table, notes)
+    return table, rows
+
+
+def _typed(table: Table, used: list[str]) -> pd.DataFrame:
+    texts = text_columns(used)
+    reserved = reserved_columns(used) - {*ABOUT, "method", "group"}
+    columns = {}
+    for name in filter(reserved.__contains__, table.columns):
+        cells = table.columns[name]
+        if name in texts:
+            plain = {cell: _as_text(name, cell) for cell in set(cells)}
+            columns[name] = pd.Series([plain[cell] for cell in cells], dtype=str)
+        else:
+            if words := {c: TRUTH[c.casefold()] for c in set(cells) if c.casefold() in TRUTH}:
+                cells = [words.get(cell, cell) for cell in cells]
+            numbers = replace(table, columns={name: cells}).numbers(name)
+            columns[name] = pd.Series(numbers, dtype=float)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _as_text(column: str, cell: str) -> str:
+    if column == "excluded":  # a flag, in some people's tables
+        return {"0": "", "1": "marked so"}.get(TRUTH.get(cell.casefold(), cell), cell)
+    return cell.casefold() if column in ("role", "good_end") else cell
+
+
+def _fill_defaults(table: Table, rows: pd.DataFrame, method: str) -> None:
+    columns = methods.columns_of(method)
+    table.require(*columns.required)
+    for column, default in columns.defaults.items():
+        given = rows[column] if column in rows else pd.Series("", rows.index)
+        own = rows["method"] == method
+        rows[column] = given.mask(own, default) if (given[own] == "").all() else given
+
+
+def _directions(table: Table, given: dict[Direction, Collection[str]]) -> dict[str, Direction]:
+    """The metrics that are said to run one way, by the options or else by the table itself."""
+    own = {way: " ".join(set(table.columns.get(f"{way}_is_closer", ()))).split() for way in given}
+    return {column_key(name): way for said in (own, given) for way in said for name in said[way]}
+
+
+def _with_designs(
+    rows: pd.DataFrame, stimuli: str | Path | None
+) -> tuple[pd.DataFrame, dict[str, Design], dict[str, Direction]]:
+    """The rows with what their sounds add, each part's design, and the set's own directions."""
+    parts = rows.groupby("part", sort=False)["method"].first()
+    if not stimuli:
+        return rows, {part: Design(method) for part, method in parts.items()}, {}
+    manifest = manifest_of(Path(stimuli), rows)
+    designs = {part: design_of(method, manifest, Path(stimuli)) for part, method in parts.items()}
+    return (
+        with_pair_metrics(with_set(rows, manifest, str(stimuli)), designs),
+        designs,
+        manifest.directions,
+    )
+
+
+def _understood(results: Results, account: str) -> str:
+    rows = results.table
+    kinds = listed(list(dict.fromkeys(design.method for design in results.designs.values())))
+    sounds = rows[["trial", "stimulus", "condition"]].drop_duplicates()
+    conditions = [name for name in sounds["condition"].unique() if name]
+    first = (
+        f"Read as {kinds or 'empty'}: {counted(len(rows), 'answer')} by "
+        f"{counted(rows['participant'].nunique(), 'listener')} on {counted(len(sounds), 'sound')}"
+    )
+    first += f" ({account})." if account else "."
+    ways = dict.fromkeys(results.larger_is_closer, " (larger is closer)")
+    ways |= dict.fromkeys(results.unknown_direction, " (direction unknown)")
+    facts = {
+        "Conditions": conditions,
+        "Metrics": [name + ways.get(name, "") for name in results.metrics],
+        "About listeners": list(results.traits),
+    }
+    second = [f"{what}: {listed(names, 80)}." for what, names in facts.items() if names]
+    if not conditions and len(rows) and sounds["stimulus"].str.contains(r"[-_/].*\.\w").all():
+        second.append('If file names hold the system, say where: --names "{trial}-{condition}".')
+    return "\n".join(filter(None, [first, " ".join(second)]))

@@ -1,0 +1,310 @@
+"""Finding which column of a table plays which role, and stacking a wide table into a long one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from evalapp import methods
+from evalapp.reports.columns import NAMES, NUMBERS, ROLES
+from evalapp.reports.reading.points import as_points
+from matcher.common.directions import is_label, known_direction
+from matcher.common.errors import suggest
+from matcher.common.tables import Table, TableError, column_key, listed
+
+# What people call each role, the surest names first. "worker" also finds `WorkerId`.
+HEADINGS = {
+    "participant": (
+        "participant listener subject subj worker rater judge assessor annotator evaluator "
+        "respondent panelist observer",
+        "user prolificpid pid",
+        "sessionuuid session uuid run name email emailaddress",
+    ),
+    "trial": ("trial item excerpt utterance utt sentence song track piece programme", "source"),
+    "stimulus": ("stimulus stim stimuli file audio audiofile wav clip sound", "sample url"),
+    "condition": (
+        "condition system sys codec model algorithm algo vocoder treatment",
+        "method variant",
+    ),
+    "answer": ("score grade vote response answer judgement judgment", "mos quality value"),
+    "scale": ("scale attribute aspect criterion",),
+    "opponent": ("opponent",),
+}
+_SUFFIXES = ("", "id", "name", "code", "path", "url")
+EXPECTED = frozenset(
+    name + joint + suffix
+    for tiers in HEADINGS.values()
+    for name in " ".join(tiers).split()
+    for joint, suffix in [("", ""), ("", "id"), ("_", "id")]
+)
+ASKED = {"participant": "the listener", "stimulus": "the sound", "answer": "the answer"}
+ABOUT = "about:"  # begins a column that is known to describe the listener
+
+SOUND_FILE = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|aac|aiff?)\b", re.IGNORECASE)
+NOT_A_JUDGEMENT = re.compile(
+    r"(?<![a-z])(age|how_old|years?|hours?|experience|gender|sex|time|rt|duration|seconds|"
+    r"total|mean|average|avg|progress|finished)(?![a-z])"
+)
+_GRID = re.compile(r"(.*?)\s*\[(.+)\]")  # Google Forms: the question, then [the row of its grid]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the analyst named. The others are found by their headings."""
+
+    participant: str | None = None
+    trial: str | None = None
+    stimulus: str | None = None
+    condition: str | None = None
+    scale: str | None = None
+    opponent: str | None = None
+    answer: Sequence[str] = ()  # of several, each is a scale
+    wide: Sequence[str] = ()  # headings, with * for any text
+
+
+@dataclass
+class Layout:
+    """Works out a table's roles. `account` then says where each came from."""
+
+    table: Table
+    given: Roles
+    method: str | None = None
+    labels: Sequence[str] = ()
+    account: dict[str, str] = field(default_factory=dict)
+    _found: dict[str, str] = field(default_factory=dict)
+    _doubts: dict[str, list[str]] = field(default_factory=dict)  # by role, the likely columns
+
+    def answers(self) -> Table:
+        """The table in long form, with its columns named after their roles."""
+        named = {role: getattr(self.given, role) for role in HEADINGS if role != "answer"}
+        self._found = {role: self._column(heading) for role, heading in named.items() if heading}
+        scores = self._answer_columns()
+        wide = [] if scores else self._wide_columns()
+        for role in named:
+            if not (wide and role in ("stimulus", "condition")):
+                self._find(role, besides=[*scores, *wide])
+        self._refuse_doubts(scores, wide)
+        self.account = {role: self._heading(key) for role, key in self._found.items()}
+        table = self._renamed()
+        if wide:
+            self.account["stimulus"] = f"a column each ({listed(list(map(self._heading, wide)))})"
+            return self._stacked(table, wide)
+        self.account["answer"] = listed(list(map(self._heading, scores)))
+        return self._with_scores(table, scores)
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it has our own headings, so that no other needs guessing."""
+        return all(name in self.table.columns for name in NAMES)
+
+    @property
+    def _score(self) -> str:
+        return methods.columns_of(self.method).score if self.method else "rating"
+
+    def _heading(self, key: str) -> str:
+        return self.table.headings.get(key, key)
+
+    def _column(self, heading: str) -> str:
+        known = {column_key(self._heading(key)): key for key in self.table.columns}
+        known |= {key: key for key in self.table.columns}
+        if column_key(heading) not in known:
+            hint = suggest(heading, list(map(self._heading, self.table.columns))[:50])
+            raise TableError(f"{self.table.source}: no column is called {heading!r}; {hint}")
+        return known[column_key(heading)]
+
+    def _free(self, besides: Iterable[str] = ()) -> list[str]:
+        taken = {*self._found.values(), *besides}
+        return [key for key in self.table.columns if key not in taken and ABOUT not in key]
+
+    def _called(self, role: str, keys: list[str]) -> list[str]:
+        """The columns that have one of a role's names, and none of a surer kind."""
+        for tier in HEADINGS[role]:
+            names = {name + suffix for name in tier.split() for suffix in _SUFFIXES}
+            if found := [key for key in keys if re.sub(r"[\W_]", "", key) in names]:
+                return found
+        return []
+
+    def _find(self, role: str, besides: list[str]) -> None:
+        if role in self._found:
+            return
+        columns, free = self.table.columns, self._free(besides)
+        if _names_methods(columns.get("method", [])):
+            free = [key for key in free if key != "method"]
+        if self.is_native and (role in free or role != "condition"):
+            found = [role] if role in free else []
+        else:
+            found = [key for key in self._called(role, free) if any(columns[key])]
+        if role == "participant" and role in found:
+            found = [role]
+        if all(_go_together(columns[found[0]], columns[key]) for key in found[1:]):
+            self._found |= {role: found[0]} if found else {}
+        elif not self.is_native:
+            self._doubts[role] = found
+
+    def _answer_columns(self) -> list[str]:
+        if self.given.answer or self.given.wide:
+            return [self._column(heading) for heading in self.given.answer]
+        free = self._free()
+        own = [methods.columns_of(name).score for name in filter(None, [self.method])]
+        own += [methods.columns_of(name).score for name in methods.NAMES if not self.method]
+        if found := [key for key in free if key in own]:
+            return found[:1]
+        found = self._called("answer", [key for key in free if self._holds_points(key)])
+        found = found or self._called("answer", free)
+        if len(found) > 1:
+            self._doubts["answer"] = found
+        return found[:1]
+
+    def _holds_points(self, key: str) -> bool:
+        points = {key: as_points(self.table.columns[key], self.labels)}
+        return replace(self.table, columns=points).is_numeric(key)
+
+    def _judgements(self) -> list[str]:
+        """The columns that could hold answers, by their cells and headings."""
+        roles = [key for role in HEADINGS for key in self._called(role, self._free())]
+        return [
+            key
+            for key in self._free(besides=[*roles, *NUMBERS])
+            if self._holds_points(key)
+            and (SOUND_FILE.search(key) or not (NOT_A_JUDGEMENT.search(key) or is_label(key)))
+        ]
+
+    def _wide_columns(self) -> list[str]:
+        if self.given.wide:
+            return list(dict.fromkeys(k for each in self.given.wide for k in self._matching(each)))
+        keys = self._judgements()
+        for pattern in (SOUND_FILE, _GRID):
+            if len(marked := [key for key in keys if pattern.search(key)]) > 1:
+                return marked
+        sounds = ("stimulus", "condition")
+        if len(keys) < 2 or any(r in self._found or self._called(r, self._free()) for r in sounds):
+            return []
+        points = replace(
+            self.table, columns={k: as_points(self.table.columns[k], self.labels) for k in keys}
+        )
+        # Columns on different scales cannot all be answers to one question.
+        if len({any(x > 10 for x in points.numbers(key)) for key in keys}) > 1:
+            self._doubts["wide"] = keys
+        return keys
+
+    def _matching(self, pattern: str) -> list[str]:
+        wanted = column_key(pattern).replace("[", "[[]").replace("?", "[?]")
+        keys = [key for key in self._free() if fnmatchcase(key, wanted)]
+        return keys or [self._column(pattern)]
+
+    def _refuse_doubts(self, scores: list[str], wide: list[str]) -> None:
+        """Stop once, with every role that is missing or in doubt, and the command to run."""
+        found, missing = self._found.keys() | self._doubts.keys(), []
+        if "participant" not in found and not (wide and "trial" not in found):
+            missing.append("participant")
+        if not wide and not found & {"stimulus", "condition", "trial"}:
+            missing.append("stimulus")
+        if not wide and not scores:
+            missing.append("answer")
+        if not missing and not self._doubts:
+            return
+        options = dict.fromkeys(missing, "COLUMN")
+        likely = [key for key in self._judgements() if not known_direction(key)]
+        if "answer" in missing and len(likely) == 1:
+            options["answer"] = self._heading(likely[0])
+        causes = [f"no column is known to hold {' or '.join(ASKED[role] for role in missing)}"]
+        causes = causes if missing else []
+        for role, keys in self._doubts.items():
+            headings = list(map(self._heading, keys))
+            what = "not all of these can be ratings on one scale" if role == "wide" else ""
+            causes.append(f"{what or f'the {role} could be any of'}: {listed(headings)}")
+            options[role] = "COLUMN,COLUMN,..." if role == "wide" else headings[0]
+        given = {role: v for role, v in vars(self.given).items() if isinstance(v, str)}
+        given |= {"answer": self.given.answer[0]} if self.given.answer else {}
+        typed = " ".join(f"--{role} {_quoted(v)}" for role, v in (given | options).items())
+        lines = [
+            f"{self.table.source}: {'; '.join(causes)}.",
+            f"Its columns are {listed(list(map(self._heading, self.table.columns)))}. Run:",
+            f"  evalapp report {_quoted(self.table.source)} {typed} --out report",
+        ]
+        if {"stimulus", "answer"} <= set(missing):
+            lines.append(
+                "If each sound has a column, name those with --wide, and any ratings that are "
+                "words with --labels."
+            )
+        raise TableError("\n".join(lines))
+
+    def _renamed(self) -> Table:
+        old = self.table.columns
+        columns = {key: old[key] for key in old if key not in {*self._found.values(), *HEADINGS}}
+        columns |= {role: old[key] for role, key in self._found.items()}
+        if "answer" in old:
+            columns["answer"] = old["answer"]
+        table = replace(self.table, columns=columns)
+        # Another program's `role` or `page` need not mean what ours does.
+        alien = [key for key in NUMBERS if key in columns and not self.is_native]
+        alien = [key for key in alien if not table.is_numeric(key)]
+        if not self.is_native and not {*map(str.casefold, columns.get("role", ()))} <= {*ROLES, ""}:
+            alien.append("role")
+        if not _names_methods(columns.get("method", [])):
+            alien.append("method")
+        return replace(table, columns={k: v for k, v in columns.items() if k not in alien})
+
+    def _with_scores(self, table: Table, scores: list[str]) -> Table:
+        if len(scores) > 1:
+            return stacked(table, self._score, {k: {"scale": self._heading(k)} for k in scores})
+        (key,) = scores
+        if any(key == methods.columns_of(name).score for name in methods.NAMES) and not (
+            self.given.answer and self.method
+        ):
+            return table
+        others = {name: cells for name, cells in table.columns.items() if name != key}
+        return replace(table, columns=others | {self._score: self.table.columns[key]})
+
+    def _stacked(self, table: Table, wide: list[str]) -> Table:
+        own = table.columns.get("participant", [""])
+        is_private = self._found.get("participant", "").startswith(("name", "email"))
+        is_unfit = is_private or "" in own or len(set(own)) < len(own)
+        if is_unfit and "trial" not in table.columns and not self.given.participant:
+            table = by_row(table)
+            self.account["participant"] = "a row each"
+        parts = {key: _GRID.fullmatch(self._heading(key)) for key in wide}
+        facts = {key: {"stimulus": p[2] if p else self._heading(key)} for key, p in parts.items()}
+        if len({part[1] for part in parts.values() if part}) > 1 and "trial" not in table.columns:
+            # A grid for each excerpt, with a row for each system; or one for each question.
+            role = "scale" if all(p and p[1].endswith("?") for p in parts.values()) else "trial"
+            facts = {key: facts[key] | {role: p[1] if p else ""} for key, p in parts.items()}
+            self.account[role] = "each grid's title"
+        return stacked(table, self._score, facts)
+
+
+def stacked(table: Table, score: str, facts: dict[str, dict[str, str]]) -> Table:
+    """A row for each cell of the columns in `facts`, which says what is true of each column."""
+    kept = {key: cells for key, cells in table.columns.items() if key not in facts}
+    columns = {key: [cell for cell in cells for _ in facts] for key, cells in kept.items()}
+    for name in next(iter(facts.values())):
+        columns[name] = [fact[name] for fact in facts.values()] * len(table)
+    rows = zip(*(table.columns[key] for key in facts), strict=True)
+    columns[score] = [cell for row in rows for cell in row]
+    return replace(table, columns=columns, rows=[row for row in table.rows for _ in facts])
+
+
+def selected(table: Table, indices: Sequence[int]) -> Table:
+    columns = {key: [cells[i] for i in indices] for key, cells in table.columns.items()}
+    return replace(table, columns=columns, rows=[table.rows[i] for i in indices])
+
+
+def by_row(table: Table) -> Table:
+    """With each row as a listener, named after it, since names and addresses are private."""
+    return replace(table, columns=table.columns | {"participant": [f"row {n}" for n in table.rows]})
+
+
+def _names_methods(cells: list[str]) -> bool:
+    """Whether a column called `method` holds kinds of test, and not the systems under test."""
+    return not set(map(str.casefold, set(cells))).isdisjoint(methods.NAMES)
+
+
+def _go_together(first: list[str], second: list[str]) -> bool:
+    """Whether two columns are two names for the same things."""
+    return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True)))
+
+
+def _quoted(text: str | Path) -> str:
+    """In double quotes if it needs any, which every shell takes."""
+    return str(text) if re.fullmatch(r"[\w./\\:,-]+", str(text)) else f'"{text}"'

@@ -1,0 +1,118 @@
+"""What the names of a table's sounds and trials say: items, conditions, references and training."""
+
+import re
+import unicodedata
+from dataclasses import replace
+
+import pandas as pd
+
+from evalapp.errors import EvalappError
+from evalapp.methods.page import REFERENCE
+from evalapp.reports.columns import NAMES
+from evalapp.reports.reading.layout import SOUND_FILE
+from matcher.common.tables import Table, listed
+
+ONE_TRIAL = "all"
+TRAINING = re.compile(
+    r"(?<![a-z])(training|practi[cs]e|warm[ _-]?up|familiari[sz]ation)(?![a-z])", re.IGNORECASE
+)
+PHASES = ("task", "phase", "block", "stage", "section", "type")  # columns that may say "practice"
+CONTROLS = {
+    REFERENCE: re.compile(r"(hidden)?(ref|reference|orig|original)|href|hr"),
+    "anchor35": re.compile(r"(anchor|lp|lpf|lowpass)35(00|k|khz)?|lowanchor|anchorlow"),
+    "anchor70": re.compile(r"(anchor|lp|lpf|lowpass)7(0|000|k|khz)|midanchor|anchormid"),
+}
+
+
+def split_names(table: Table, pattern: str) -> Table:
+    """Take each sound's trial and condition from its name, as `{trial}-{condition}` says."""
+    pieces = re.split(r"(\{trial\}|\{condition\}|\*)", pattern)
+    roles = [piece[1:-1] for piece in pieces[1::2] if piece != "*"]
+    if not roles or len(set(roles)) < len(roles) or len(pieces) > 9:
+        raise EvalappError("--names takes {trial}, {condition} or both, once each, and up to two *")
+    wild = {"*": ".*", "{trial}": "(?P<trial>[^/]+)", "{condition}": "(?P<condition>[^/]+)"}
+    body = "".join(wild.get(piece) or re.escape(piece) for piece in pieces)
+    table.require("stimulus")
+    names, found = table.columns["stimulus"], {}
+    for name in dict.fromkeys(names):
+        path = name.replace("\\", "/")[-200:]
+        for text in (SOUND_FILE.split(path)[0], path):
+            if match := re.fullmatch(f"(?:.*/)?{body}", text):
+                found[name] = match
+                break
+        else:
+            raise table.error(names.index(name), f"{name!r} does not fit --names {pattern}")
+    columns = {role: [found[name][role] for name in names] for role in roles}
+    if len(roles) == 2:
+        columns["stimulus"] = columns["condition"]
+    return replace(table, columns=table.columns | columns)
+
+
+def with_sounds(table: Table, *, rated_singly: bool) -> Table:
+    """With both a trial and a stimulus, from whichever of those and a condition it has."""
+    columns = dict(table.columns)
+    stimuli, conditions = columns.get("stimulus"), columns.get("condition")
+    if stimuli and conditions and "trial" not in columns:
+        sounds = set(zip(stimuli, conditions, strict=True))
+        if len(sounds) > len(set(stimuli)):  # several systems have a file of the same name
+            columns["trial"] = columns.pop("stimulus")
+    columns.setdefault("stimulus", columns.get("condition", columns.get("trial", [])))
+    if "trial" not in columns:
+        singly = rated_singly and stimuli is not None
+        columns["trial"] = columns["stimulus"] if singly else [ONE_TRIAL] * len(table)
+    return replace(table, columns=columns)
+
+
+def control_names(names: set[str]) -> dict[str, str]:
+    """MUSHRA's hidden reference and anchors under other names, with ours for them."""
+    plain = {name: re.sub(r"[\W_]", "", SOUND_FILE.sub("", name).casefold()) for name in names}
+    found = {}
+    for control, pattern in CONTROLS.items():
+        fitting = [name for name in sorted(names) if pattern.fullmatch(plain[name])]
+        if len(set(map(plain.get, fitting))) == 1:
+            found |= dict.fromkeys(fitting, control)
+    return found
+
+
+def rename_controls(rows: pd.DataFrame, notes: list[str]) -> None:
+    for name, control in control_names(set(rows["stimulus"].unique())).items():
+        if name.casefold() != control:
+            what = "the hidden reference" if control == REFERENCE else "a standard anchor"
+            notes.append(f"{name!r} was taken for {what}, and is called {control}.")
+            for column in rows.columns.intersection(["stimulus", "condition"]):
+                rows[column] = rows[column].replace(name, control)
+
+
+def set_training_apart(rows: pd.DataFrame, table: Table, notes: list[str]) -> None:
+    training = pd.Series(False, rows.index)
+    for cells in (table.columns[key] for key in ("trial", *PHASES) if key in table.columns):
+        if names := {name for name in set(cells) if TRAINING.search(name)}:
+            training |= pd.Series(cells).isin(names)
+    if training.any() and not training.all():
+        rows["role"] = rows["role"].mask(training, "practice")
+        names = set(rows["trial"][training])
+        notes.append(f"Set apart as training, and not scored: {listed(sorted(names))}.")
+
+
+def name_conditions(rows: pd.DataFrame) -> None:
+    """Names that recur across trials, as those of systems do, are conditions."""
+    sounds = rows[["trial", "stimulus"]].drop_duplicates()["stimulus"]
+    recurring = sounds[sounds.duplicated(keep=False)]
+    if 2 * len(recurring) > len(sounds) and recurring.nunique() > 1:
+        rows["condition"] = rows["stimulus"].where(rows["stimulus"].isin(set(recurring)), "")
+
+
+def unify_spellings(rows: pd.DataFrame, notes: list[str]) -> None:
+    """Take `Piano` for `piano`, unless some listener's answers show them to be two things."""
+    keys = [name for name in (*NAMES, "part", "role", "scale", "opponent") if name in rows]
+    for column in (*NAMES, "condition", "scale"):
+        usual: dict[str, str] = {}
+        spellings = rows[column].value_counts().index if column in rows else []
+        for name in spellings:
+            folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if usual.setdefault(folded, name) == name:
+                continue
+            merged = rows.assign(**{column: rows[column].replace(name, usual[folded])})
+            if merged.duplicated(keys).sum() == rows.duplicated(keys).sum():
+                notes.append(f"The {column} {name!r} was read as {usual[folded]!r}.")
+                rows[column] = merged[column]

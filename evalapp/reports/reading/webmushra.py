@@ -1,0 +1,162 @@
+"""webMUSHRA's five result files, as answers tables."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from evalapp.reports.reading.layout import ABOUT
+from evalapp.reports.sections.wording import counted
+from matcher.common.tables import Table, TableError, listed
+
+MARK = "session_test_id"
+UUID = "session_uuid"
+JUDGED = ("trial_id", "rating_stimulus", "rating_non_reference", "choice_non_reference", "stimuli")
+COUNTER = re.compile(r"(?<=.)(?:[ _-](?:r|rep|repeat|run|t|trial)?(\d{1,6}))+$", re.IGNORECASE)
+LIKERT = "stimuli_rating"
+CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
+
+
+def from_webmushra(table: Table, participant: str | None, notes: list[str]) -> tuple[Table, str]:
+    """The file as an answers table, and its method. Its questionnaire describes the listeners."""
+    method, convert = _layout(table)
+    converted = convert(table)
+    original = pd.DataFrame(table.columns, table.rows, dtype=str).loc[converted.rows]
+    asked = [name for name in table.header[: table.header.index("trial_id")] if name]
+    asked = [name for name in asked if name not in (MARK, UUID, participant)]
+    if participant or UUID in table.columns:
+        table.require(participant or UUID)
+        listeners = original[participant or UUID]
+    else:
+        listeners = _by_sitting(table, asked, notes)[converted.rows]
+    rows = pd.DataFrame(converted.columns, converted.rows, dtype=str).assign(
+        **{ABOUT + name: original[name].to_numpy() for name in asked},
+        participant=listeners.to_numpy(),
+        part=original[MARK].to_numpy(),
+    )
+    for name in original:
+        if name in ("rating_comment", "choice_comment"):
+            rows["comment"] = original[name].to_numpy()
+        elif name in ("rating_time", "choice_time"):
+            seconds = pd.Series(table.numbers(name), table.rows)[converted.rows] / 1000
+            rows["response_seconds"] = list(map(str, seconds))
+    if (resent := rows.duplicated()).any():
+        notes.append(f"{counted(resent.sum(), 'row')} that webMUSHRA stored twice counted once.")
+        rows = rows[~resent]
+    return replace(table, columns=rows.to_dict("list"), rows=list(rows.index)), method
+
+
+def _layout(table: Table) -> tuple[str, Callable[[Table], Table]]:
+    for mark, layout in LAYOUTS.items():
+        if mark in table.columns:
+            return layout
+    raise TableError(
+        f"{table.source}: of webMUSHRA's files, only mushra.csv, paired_comparison.csv, "
+        "bs1116.csv, lms.csv and lss.csv can be read"
+    )
+
+
+def _by_sitting(table: Table, asked: list[str], notes: list[str]) -> pd.Series:
+    """Each row's listener, in a file that names none. webMUSHRA appends a sitting's rows together.
+
+    A sitting ends where the questionnaire's replies change, or a sound is judged again.
+    """
+    rows = pd.DataFrame(table.columns, table.rows, dtype=str)
+    judged = rows[[name for name in JUDGED if name in rows]].itertuples(index=False)
+    replies = rows[[MARK, *asked]].itertuples(index=False)
+    sittings: list[set[tuple[str, ...]]] = []
+    numbers, runs, last = [], [], None
+    for sound, reply in zip(judged, replies, strict=True):
+        if reply != last:
+            runs.append(0)
+        if reply != last or sound in sittings[-1]:
+            sittings.append(set())
+            runs[-1] += 1
+        sittings[-1].add(sound)
+        numbers.append(len(sittings))
+        last = reply
+    # Pages that share an id would split every listener alike, or into unequal pieces.
+    if len(runs) < len(sittings) and (
+        len(set(map(len, sittings))) > 1 or (len(runs) > 1 and len(set(runs)) == 1)
+    ):
+        remedy = f"if one of {listed(asked)} does, name it with --participant; or else " * bool(
+            asked
+        )
+        raise TableError(
+            f"{table.source}: nothing tells the participants apart; {remedy}add a column {UUID}"
+        )
+    # A sitting that was sent twice is the same in every cell, times included.
+    cells = pd.util.hash_pandas_object(rows, index=False).groupby(numbers).transform("sum")
+    notes.append("No column names the listeners, so each block of rows was taken for one.")
+    return pd.Series([f"listener {n + 1}" for n in pd.factorize(cells)[0]], table.rows)
+
+
+def _renamed(table: Table, /, **sources: str) -> Table:
+    """A table of only the trial and these columns, each taken from the column that it names."""
+    sources = {"trial": "trial_id"} | sources
+    table.require(*sources.values())
+    return replace(table, columns={name: table.columns[key] for name, key in sources.items()})
+
+
+def _paired(table: Table) -> Table:
+    found = _renamed(table, stimulus="choice_non_reference", correct="choice_answer")
+    trials, stimuli, choices = found.columns.values()
+    for index, choice in enumerate(choices):
+        if choice.casefold() not in CHOICES:
+            raise table.error(index, f"choice_answer is {choice!r}, not {', '.join(CHOICES)}")
+    conditions = _conditions(trials, stimuli)
+    correct = [CHOICES[choice.casefold()] for choice in choices]
+    return replace(found, columns=found.columns | {"correct": correct, "condition": conditions})
+
+
+def _conditions(trials: list[str], stimuli: list[str]) -> list[str]:
+    """webMUSHRA needs a page for each presentation, so pages numbered alike are one condition."""
+    pages, sounds = _uncounted(trials), _uncounted(stimuli)
+    if not 1 < len(set(pages)) < len(set(trials)):
+        return sounds if trials == stimuli else stimuli
+    if trials == stimuli or len(set(stimuli)) == 1:
+        return pages
+    if len(set(zip(pages, sounds, strict=True))) == len(set(pages)) == len(set(sounds)):
+        return sounds
+    return [" ".join(pair) for pair in zip(pages, stimuli, strict=True)]
+
+
+def _uncounted(names: list[str]) -> list[str]:
+    """The names without final numbers that count 1, 2, 3. Others, such as bit rates, stay."""
+    found = {name: COUNTER.search(name) for name in set(names)}
+    numbers = {int(counter[1]) for counter in found.values() if counter}
+    if not numbers or max(numbers) > len(numbers):
+        return names
+    return [name[: counter.start()] if (counter := found[name]) else name for name in names]
+
+
+def _likert(table: Table) -> Table:
+    """lms.csv or lss.csv, which has a numbered column for each of several scales."""
+    shared = _renamed(table, stimulus="stimuli").columns
+    scales = [name for name in table.columns if name.startswith(LIKERT)]
+    columns = {name: cells * len(scales) for name, cells in shared.items()}
+    columns["scale"] = [name.removeprefix("stimuli_") for name in scales for _ in table.rows]
+    columns["rating"] = [cell for name in scales for cell in table.columns[name]]
+    return replace(table, columns=columns, rows=table.rows * len(scales))
+
+
+_graded = partial(
+    _renamed,
+    stimulus="rating_non_reference",
+    rating="rating_non_reference_score",
+    reference_rating="rating_reference_score",
+)
+
+# By a column that only that file has: its method, and what gives that method's columns.
+LAYOUTS: dict[str, tuple[str, Callable[[Table], Table]]] = {
+    "rating_score": (
+        "mushra",
+        partial(_renamed, stimulus="rating_stimulus", rating="rating_score"),
+    ),
+    "rating_reference_score": ("bs1116", _graded),
+    "choice_answer": ("abx", _paired),
+    LIKERT: ("category", _likert),
+    f"{LIKERT}1": ("category", _likert),
+}

@@ -1,0 +1,248 @@
+"""Tables as other tools and people write them."""
+
+import json
+
+import pytest
+
+from evalapp.errors import EvalappError
+from evalapp.reports import build_report, read_results
+from matcher.common.tables import TableError
+from tests.panels import first_part
+
+
+@pytest.fixture
+def case(shared):
+    return lambda name, **options: read_results(shared / "cases/tables" / name, **options)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*lines, **options):
+        (tmp_path / "t.csv").write_text("\n".join(lines), encoding="utf-8")
+        return read_results(tmp_path / "t.csv", **options)
+
+    return read
+
+
+def cells(results, columns="participant trial stimulus rating"):
+    return sorted(map(tuple, results.table[columns.split()].to_numpy().tolist()))
+
+
+def conditions(results):
+    part = first_part(build_report(results))
+    found = part["scales"]["rating"] if "scales" in part else part
+    return {name: each["mean"] for name, each in found["conditions"].items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "best"),
+    [
+        ("column-names.csv", "new"),
+        ("wide-table.csv", "best"),
+        ("mos-no-system-table.csv", "new"),
+        ("reference-named-otherwise.csv", "new"),
+        ("training-in-results.csv", "new"),
+    ],
+)
+def test_the_best_system_is_named(case, name, best):
+    results = case(name)
+    means = {name: mean for name, mean in conditions(results).items() if name != "reference"}
+    assert max(means, key=means.get) == best
+    assert best in build_report(results).parts[0].section.headline.verdict
+
+
+def test_the_other_small_cases(case):
+    assert case("no-trial-column.csv").designs["category"].method == "category"
+    assert case("reference-named-otherwise.csv").designs["mushra"].method == "mushra"
+    assert case("no-listener-column.csv").table["participant"].nunique() == 6
+    assert set(case("latin1-table.csv").table["trial"]) == {"flûte"}
+    assert case("negative-scale.csv").table["rating"].min() < 0
+    assert case("similarity-metric.csv").metrics == {"pesq": -1}
+    assert case("id-taken-as-metric.csv").metrics == {}
+    aged = case("sparse-age-column.csv")
+    assert (aged.metrics, list(aged.traits)) == ({}, ["age"])
+    abx = case("abx-repeats-split.csv").table
+    assert abx["condition"].value_counts().to_dict() == {"mp3": 24, "aac": 24}
+    wide = case("wide-blank-header.csv", names="{trial}-{condition}")
+    assert conditions(wide) == {"old": 66.25, "new": 87.5}
+    with pytest.raises(TableError, match="not a table") as refusal:
+        case("not-a-table.xml")
+    assert len(str(refusal.value)) < 200
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Worker,Excerpt,Codec,MOS", "subject_id,item,model,grade", "RaterID,Sample,System,Score"],
+)
+def test_the_usual_headings_are_understood(read, header):
+    results = read(header, "p,t,a,1", "p,t,b,2", "p,u,a,3", "p,u,b,4")
+    assert cells(results, "trial condition rating") == [
+        ("t", "a", 1),
+        ("t", "b", 2),
+        ("u", "a", 3),
+        ("u", "b", 4),
+    ]
+    assert f"participant: {header.partition(',')[0]}" in results.understood
+
+
+def test_all_that_is_missing_is_said_at_once_and_the_options_then_read_it(read):
+    lines = "Who,What,Naturalness,Codec,Model", "p,x,1,a,m", "p,y,2,b,m"
+    with pytest.raises(TableError) as refusal:
+        read(*lines)
+    assert "t.csv --participant COLUMN --answer Naturalness --condition Codec" in str(refusal.value)
+    options = {"participant": "who", "stimulus": "What", "condition": "codec"}
+    results = read(*lines, answer="Naturalness", **options)
+    assert cells(results, "stimulus condition rating") == [("x", "a", 1), ("y", "b", 2)]
+
+
+def test_several_answer_columns_are_scales(read):
+    results = read("rater,file,Clear,Loud", "p,a.wav,1,2", answer=["Clear", "Loud"])
+    assert cells(results, "scale rating") == [("Clear", 1), ("Loud", 2)]
+
+
+def test_go_listens_mushra_export(read):
+    results = read(
+        "Tags,,,speech,,,,music,,",
+        'Name,Date,"Age?","Voice rating",,Time (s),"Song rating",,Time (s)',
+        ",,,ref.wav,mp3.wav,,ref.wav,mp3.wav,",
+        "Ann,2024-01-02 10:00:00,31,100,40,12,95,50,14",
+        "Ann,2024-01-01 09:00:00,45,90,30,11,100,,15",
+    )
+    assert results.designs["mushra"].method == "mushra"
+    assert cells(results)[:4] == [
+        ("row 4", "Song", "mp3.wav", 50),
+        ("row 4", "Song", "reference", 95),
+        ("row 4", "Voice", "mp3.wav", 40),
+        ("row 4", "Voice", "reference", 100),
+    ]
+    assert (len(results.table), results.metrics) == (7, {})
+    assert list(results.traits["age?"]) == ["31", "45"]
+
+
+def test_go_listens_category_export(read):
+    results = read("Tags,,,", 'Name,Date,"One rating","Two rating"', 'Ann,2024-01-02,"4,2","5,1"')
+    assert cells(results, "trial stimulus rating") == [
+        ("One", "sound 1", 4),
+        ("One", "sound 2", 2),
+        ("Two", "sound 1", 5),
+        ("Two", "sound 2", 1),
+    ]
+
+
+def test_jspsychs_data(read):
+    def run(first, second):
+        return (
+            ",,,preload,0,5",
+            '800,"<p>Welcome, press a key</p>",f,html-keyboard-response,1,900',
+            "700,audio/volume.wav,0,audio-button-response,2,1700",
+            f"900,audio/old/a.wav,{first},audio-slider-response,3,2700",
+            f"950,audio/new/a.wav,{second},audio-slider-response,4,3700",
+            '3000,,"{""age"":""31""}",survey-text,5,6700',
+        )
+
+    header = "rt,stimulus,response,trial_type,trial_index,time_elapsed"
+    results = read(header, *run(20, 70), *run(30, 80), names="{condition}/{trial}")
+    assert conditions(results) == {"old": 25, "new": 75}
+    assert (results.table["participant"].nunique(), results.metrics) == (2, {})
+
+
+def test_jspsych_with_the_question_on_the_next_screen(read):
+    reply = json.dumps({"clear": 3, "loud": 1}).replace('"', '""')
+    results = read(
+        "subject_id,stimulus,response,trial_type,trial_index",
+        "s1,a.mp3,null,audio-keyboard-response,0",
+        f's1,,"{reply}",survey-likert,1',
+    )
+    assert cells(results, "participant stimulus scale rating") == [
+        ("s1", "a.mp3", "clear", 3),
+        ("s1", "a.mp3", "loud", 1),
+    ]
+
+
+def test_a_google_form_with_a_question_for_each_sound(read):
+    results = read(
+        "Timestamp,Email Address,How old are you?,How natural is it?,How natural is it?,Comments",
+        "1/2/2024 10:00:00,a@example.org,31,4 - Good,2 - Poor,fine",
+        "1/2/2024 11:00:00,b@example.org,45,5 - Excellent,1 - Bad,",
+    )
+    assert list(results.table["rating"]) == [4, 2, 5, 1]
+    assert "example.org" not in results.table.to_csv()
+
+
+def test_a_google_form_with_a_grid_for_each_excerpt(read):
+    results = read(
+        "Timestamp,Pets,Song [old],Song [new],Voice [old],Voice [new]",
+        "1/2/2024 10:00:00,2,Poor,Good,Bad,Excellent",
+    )
+    assert conditions(results) == {"old": 1.5, "new": 4.5}
+
+
+def test_columns_on_different_scales_are_not_taken_for_sounds(read):
+    lines = "Timestamp,Shoe size,Clip 1,Clip 2", "today,41,4,2"
+    with pytest.raises(TableError, match="--wide"):
+        read(*lines)
+    assert cells(read(*lines, wide="Clip *"), "stimulus rating") == [("Clip 1", 4), ("Clip 2", 2)]
+
+
+TURK = "HITId,Title,Reward,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeconds"
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("Input.audio_url,Answer.naturalness", ["h/a.wav,4", "h/b.wav,2"]),
+        (
+            "Input.audio_url,Answer.audio-naturalness.label",
+            ["h/a.wav,Good - Mostly natural speech", "h/b.wav,Poor - Mostly unnatural speech"],
+        ),
+        ("Input.url,Answer.q.2,Answer.q.4", ["h/a.wav,false,true", "h/b.wav,true,false"]),
+        ("Input.clip1,Input.clip2,Answer.mos1,Answer.mos2", ["h/a.wav,h/b.wav,4,2"]),
+    ],
+)
+def test_mechanical_turks_batches(read, header, rows):
+    workers = ("W1", "Approved"), ("W2", "Rejected")
+    lines = [f"H,Rate,$0.05,A,{w},{state},40,{row}" for w, state in workers for row in rows]
+    results = read(f"{TURK},{header}", *lines)
+    assert cells(results, "participant stimulus rating")[:2] == [
+        ("W1", "h/a.wav", 4),
+        ("W1", "h/b.wav", 2),
+    ]
+    assert build_report(results).people.included == ["W1"]
+
+
+def test_a_row_for_each_choice_becomes_two(read):
+    results = read("listener,item,system_a,system_b,choice", "p,t,old,new,B", "p,u,new,old,new")
+    assert conditions(results) == {"old": 0, "new": 1}
+
+
+def test_only_a_column_whose_name_or_option_says_so_is_a_metric_with_a_direction(read):
+    lines = ["listener,item,system,score,mos,STOI,mine,take_id"]
+    for listener, change in (("p", 0), ("q", 1)):
+        lines += [
+            f"{listener},t,s{n},{n + change},{n + 0.5},0.{n},{n * n / 3},{7 + n}"
+            for n in range(1, 5)
+        ]
+    results = read(*lines)
+    assert (results.metrics, results.unknown_direction) == ({"stoi": -1, "mine": 1}, {"mine"})
+    told = read(*lines, smaller_is_closer=["Mine", "STOI"])
+    assert (told.metrics, told.unknown_direction) == ({"stoi": 1, "mine": 1}, set())
+    assert told.about_columns() == {"smaller_is_closer": "mine stoi"}
+
+
+def test_bit_rates_in_abx_page_names_are_not_counters(read):
+    header = "session_test_id,session_uuid,trial_id,choice_non_reference,choice_answer"
+    names = ["mp3_64", "mp3_128", "aac_64", "aac_128"]
+    results = read(header, *(f"x,p,{name},{name},correct" for name in names))
+    assert list(results.table["condition"]) == names
+
+
+def test_webmushra_blocks_that_could_be_pages_with_one_id_are_not_guessed_at(read):
+    rows = [f"x,{age},t,C1,{score}" for age in (25, 30) for score in (10, 20)]
+    with pytest.raises(TableError, match="nothing tells the participants apart"):
+        read("session_test_id,age,trial_id,rating_stimulus,rating_score", *rows)
+
+
+def test_a_plain_folder_must_hold_every_sound(read, tmp_path):
+    (tmp_path / "A.wav").touch()
+    with pytest.raises(EvalappError, match="no sound for b"):
+        read("rater,file,score", "p,a,1", "p,b,2", stimuli=tmp_path)
