@@ -120,11 +120,13 @@ class Step(StudySettings):
     """
 
     folder: ClassVar[str]
+    added: ClassVar[frozenset[str]] = frozenset({"groups"})
 
     kind: str
     name: Name | None = Field(None, description="Names it in results. By default, its kind.")
     title: Line = Field("", description="The heading. By default, one that suits its kind.")
     text: Markdown = Field("", description="What participants read, in Markdown.")
+    groups: list[Name] = Field([], description="Show it only to these groups. By default, to all.")
 
     def view(self, page: Page) -> dict[str, Any]:
         """What the page's script and a simulated listener need to know. Must keep the blind."""

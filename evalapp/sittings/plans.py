@@ -10,7 +10,7 @@ from evalapp.methods.base import Item, Task
 from evalapp.methods.page import Answer, Page, Role, Sound
 from evalapp.sittings.counterbalancing import deal, williams
 from evalapp.studies.contents import ADDED_VOLUME, Contents
-from evalapp.studies.definition import Block, Entry, Place
+from evalapp.studies.definition import Block, Definition, Entry, Place, is_for
 from evalapp.studies.steps import Headphones, Volume
 from matcher.sets.manifest import Manifest
 
@@ -19,18 +19,29 @@ MOST_PAGES = 2_000
 StoredPlan = list[dict[str, Any]]
 
 
+def group_of(definition: Definition, slot: int) -> str | None:
+    """Groups are assigned in permuted blocks: each run of slots has every group once."""
+    if not definition.groups:
+        return None
+    block, place = divmod(slot, len(definition.groups))
+    shuffled = Random(f"{definition.seed}/groups/{block}")
+    return shuffled.sample(definition.groups, len(definition.groups))[place]
+
+
 def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]:
     """The pages of a sitting. Its counterbalancing slot settles all but the headphone check."""
     definition = contents.definition
     names = {place: name for name, place in definition.places.items()}
     plan: list[Page] = []
     volume_is_set = not definition.set_volume
-    for place in _places(definition.pages, False, slot, str(definition.seed)):
+    # Orders are counterbalanced within each group, so they follow the turn in that group.
+    group, turn = group_of(definition, slot), slot // max(len(definition.groups), 1)
+    for place in _places(definition.pages, False, turn, str(definition.seed), group):
         step = definition.steps[names[place]]
         if not volume_is_set and isinstance(step, Task | Headphones):
             plan.append(volume_page(contents))
         volume_is_set |= isinstance(step, Task | Headphones | Volume)
-        plan += _pages(contents, names[place], slot, sitting_id)
+        plan += _pages(contents, names[place], turn, sitting_id)
     return [_settled(contents, plan[0], []), *plan[1:]] if plan[0].pending else plan
 
 
@@ -75,13 +86,15 @@ def volume_page(contents: Contents, step: str = ADDED_VOLUME) -> Page:
 
 
 def _places(
-    entries: list[Entry], shuffle: bool, slot: int, seed: str, within: Place = ()
+    entries: list[Entry], shuffle: bool, slot: int, seed: str, group: str | None, within: Place = ()
 ) -> Iterator[Place]:
-    size = len(entries)
-    for index in williams(size, slot, f"{seed}/{within}") if shuffle else range(size):
+    own = [index for index, entry in enumerate(entries) if is_for(entry, group)]
+    if shuffle and own:
+        own = [own[place] for place in williams(len(own), slot, f"{seed}/{within}")]
+    for index in own:
         entry, place = entries[index], (*within, "pages", index)
         if isinstance(entry, Block):
-            yield from _places(entry.pages, entry.shuffle, slot, seed, place)
+            yield from _places(entry.pages, entry.shuffle, slot, seed, group, place)
         else:
             yield place
 

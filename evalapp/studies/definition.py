@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from evalapp import methods
 from evalapp.methods.base import Task
-from evalapp.methods.page import Line, Markdown, Playback, Step, StudySettings
+from evalapp.methods.page import Line, Markdown, Name, Playback, Step, StudySettings
 from evalapp.methods.reference import ReferenceTask, Switching
 from evalapp.studies.steps import Consent, Headphones, Questionnaire, Text, Volume
+from matcher.common.errors import no_such
 from matcher.common.settings import (
     Place,
     Settings,
@@ -26,6 +27,7 @@ from matcher.common.settings import (
 
 DEEPEST_BLOCK = 10
 MOST_STEPS = 1_000
+MOST_GROUPS = 50
 
 TASKS: dict[str, type[Task]] = {name: methods.task_of(name) for name in methods.NAMES}
 STEPS: dict[str, type[Step]] = {
@@ -55,7 +57,10 @@ StudyName = Annotated[
 class Block(StudySettings):
     """Pages and parts that stay together."""
 
+    added: ClassVar[frozenset[str]] = frozenset({"groups"})
+
     kind: Literal["block"] = "block"
+    groups: list[Name] = Field([], description="Show it only to these groups. By default, to all.")
     shuffle: bool = Field(False, description="Counterbalance the order of what it holds.")
     pages: list["Entry"] = Field(min_length=1, description="Its pages, parts and blocks.")
 
@@ -122,6 +127,8 @@ class Closing(Settings):
 class Definition(StudySettings):
     """All the settings of a study."""
 
+    added: ClassVar[frozenset[str]] = frozenset({"groups"})
+
     format: Literal[1] = Field(1, description="The version of this file format.")
     name: StudyName = Field(
         description="Names the study in commands: letters, digits, dots, dashes and underscores.",
@@ -139,6 +146,11 @@ class Definition(StudySettings):
     )
     abandoned_after_minutes: float = Field(
         30, gt=0, le=100_000, description="A sitting idle this long gives up its order and place."
+    )
+    groups: list[Name] = Field(
+        [],
+        max_length=MOST_GROUPS,
+        description="Groups that sittings are assigned to evenly. A page can be for some only.",
     )
     seed: int = Field(0, description="Settles the counterbalanced orders.")
     loudness_ceiling: float = Field(
@@ -165,6 +177,7 @@ class Definition(StudySettings):
             yield ("pages",), f"needs a listening test: one of {', '.join(TASKS)}"
         if self.entry == "prolific" and not self.closing.finished_code:
             yield ("closing", "finished_code"), "is needed to send participants back to Prolific"
+        yield from self._group_problems()
         pooled: dict[str, Task] = {}
         for name, step in self.steps.items():
             place = self.places[name]
@@ -175,9 +188,19 @@ class Definition(StudySettings):
                 if first.kind != step.kind:
                     yield place, f"cannot be reported with a {first.kind} part"
 
+    def _group_problems(self) -> Iterator[tuple[Place, str]]:
+        if len(self.groups) == 1 or len(set(self.groups)) < len(self.groups):
+            yield ("groups",), "needs two or more different names, or none"
+        for place, entry in _walk(self.pages):
+            for name in set(entry.groups).difference(self.groups):
+                yield (*place, "groups"), no_such("group", name, self.groups)
+        for group in self.groups if self.parts else ():
+            if not any(isinstance(entry, Task) for _, entry in _walk(self.pages, group=group)):
+                yield ("groups",), f"the group {group!r} has no listening test"
+
     @cached_property
     def _named(self) -> dict[str, tuple[Place, Step]]:
-        found = list(_walk(self.pages))
+        found = [(place, entry) for place, entry in _walk(self.pages) if isinstance(entry, Step)]
         given = {step.name for _, step in found}
         named: dict[str, tuple[Place, Step]] = {}
         for place, step in found:
@@ -213,14 +236,21 @@ class Definition(StudySettings):
         return tomlkit.dumps({"format": self.format} | _written(self))
 
 
-def _walk(entries: list[Entry], place: Place = ()) -> Iterator[tuple[Place, Step]]:
+def is_for(entry: Entry, group: str | None) -> bool:
+    return group is None or not entry.groups or group in entry.groups
+
+
+def _walk(
+    entries: list[Entry], place: Place = (), group: str | None = None
+) -> Iterator[tuple[Place, Entry]]:
+    """Every step and block, or those that one group meets."""
     if len(place) > 2 * DEEPEST_BLOCK:
         raise mistake(place, f"nested over {DEEPEST_BLOCK} deep")
     for index, entry in enumerate(entries):
-        if isinstance(entry, Block):
-            yield from _walk(entry.pages, (*place, "pages", index))
-        else:
+        if is_for(entry, group):
             yield (*place, "pages", index), entry
+            if isinstance(entry, Block):
+                yield from _walk(entry.pages, (*place, "pages", index), group)
 
 
 def _unused(kind: str, taken: set[str | None]) -> str:

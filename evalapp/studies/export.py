@@ -4,7 +4,6 @@ import mimetypes
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -16,17 +15,20 @@ from evalapp.methods.base import Row
 from evalapp.methods.page import REFERENCE, Page
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.people import UNANSWERED
-from evalapp.reports.results import Results, completed
+from evalapp.reports.results import Results, completed, is_measured
 from evalapp.reports.sections.base import Design
-from evalapp.reports.sets import design_of, sound_facts
+from evalapp.reports.sets import Facts, design_of, facts_of, sound_facts, with_pair_metrics
+from evalapp.sittings.exclusion import declined_consents
+from evalapp.sittings.plans import group_of
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import catalogue
-from evalapp.studies.definition import Exclusion
-from evalapp.studies.steps import Questionnaire
-from matcher import METRICS
+from evalapp.studies.definition import Definition
+from evalapp.studies.steps import Consent, Questionnaire
+from matcher.common.directions import Direction
 
 RESERVED = reserved_columns()
+REPLIES = ["participant", "questionnaire", "question", "reply"]
 
 
 def study_results(
@@ -37,97 +39,134 @@ def study_results(
     Simulated sittings, recruitment identifiers and spoken comments are there only if asked for.
     """
     study = catalogue.find_study(name)
-    query = select(Sitting).filter_by(study_id=study.id).options(undefer(Sitting.plan))
-    everyone = db.session.scalars(query.order_by(Sitting.started_at, Sitting.id)).all()
+    query = select(Sitting).filter_by(study_id=study.id).order_by(Sitting.started_at, Sitting.id)
+    everyone = db.session.scalars(query).all()
     sittings = {s.id: s for s in everyone if simulated or not s.simulated}
     stored = _Stored(study, sittings)
-    table, definition = stored.table(), stored.contents.definition
-    answered = set(table["participant"])
+    definition, designs = stored.contents.definition, stored.designs()
+    table = with_pair_metrics(stored.table(), designs)
+    answered = set(table["participant"].unique())
     silent = (s for s in sittings.values() if s.participant not in answered)
-    return Results(
+    results = Results(
         title=definition.title or definition.name,
         table=table,
-        designs=stored.designs(),
-        larger_is_closer=frozenset(n for n, m in stored.added.items() if m["higher_is_closer"]),
-        without_answers={s.participant: s.excluded or UNANSWERED for s in silent},
+        designs=designs,
+        without_answers={s.participant: stored.exclusion(s) or UNANSWERED for s in silent},
         questionnaire=stored.questionnaire(),
+        traits=stored.traits(),
         identifiers=_identifiers(list(sittings.values())) if identifiers else None,
         recordings=stored.recordings() if recordings else {},
         simulated_left_out=len(everyone) - len(sittings),
-        rules=_rules(definition.exclude, any(t.catch_trials for t in definition.parts.values())),
+        rules=_rules(definition),
         seed=definition.seed,
     )
+    return results.with_directions(stored.directions())
 
 
 class _Stored:
-    """Some sittings of a study, and their answers."""
+    """Some sittings of a study, and their answers.
+
+    They are read one sitting at a time into lists of columns, which take far less memory than
+    plans and rows would.
+    """
 
     def __init__(self, study: Study, sittings: dict[str, Sitting]) -> None:
         self.study, self.sittings = study, sittings
         self.contents, self.added = catalogue.contents(study), study.added_metrics
         self.tasks = self.contents.definition.parts
         self.reserved = reserved_columns(task.kind for task in self.tasks.values())
+        excludes = self.contents.definition.exclude.declined_consent
+        self._declined = declined_consents(study) if excludes else {}
+        self._columns: dict[str, dict[str, list[Any]]] = {n: defaultdict(list) for n in self.tasks}
+        self._replies: list[tuple[str, str, str, Any]] = []
+        for sitting in sittings.values():
+            for page, answer in self._answers(sitting):
+                self._add(sitting, page, answer)
 
-    @cached_property
-    def answers(self) -> list[tuple[Sitting, Page, Record[Any]]]:
-        query = select(Answer.__table__).join(Sitting).filter_by(study_id=self.study.id)
-        by_sitting = defaultdict(list)
-        for answer in db.session.execute(query.order_by(Answer.position)):
-            by_sitting[answer.sitting_id].append(answer)
-        return [
-            (sitting, Page.model_validate(sitting.plan[answer.position]), answer)
-            for sitting in self.sittings.values()
-            for answer in by_sitting[sitting.id]
-        ]
+    def _answers(self, sitting: Sitting) -> Iterator[tuple[Page, Record[Any]]]:
+        query = select(Answer.__table__).filter_by(sitting_id=sitting.id)
+        answers = db.session.execute(query.order_by(Answer.position)).all()
+        # After the answers, since an adaptive plan grows with them. It is gone if they withdrew.
+        if plan := db.session.scalar(select(Sitting.plan).filter_by(id=sitting.id)):
+            yield from ((Page.model_validate(plan[a.position]), a) for a in answers)
 
-    def table(self) -> pd.DataFrame:
-        facts = {name: self._facts(name) for name in self.tasks}
-        rows: dict[str, list[Row]] = {name: [] for name in self.tasks}
-        for sitting, page, answer in self.answers:
-            for row in self._rows(sitting, page, answer) if page.role else ():
-                rows[page.step].append(
-                    facts[page.step].get((row["trial"], row["stimulus"]), {}) | row
-                )
-        table = pd.DataFrame([row for part in rows.values() for row in part])
-        return completed(table, [name for name in table if name not in self.reserved])
+    def _add(self, sitting: Sitting, page: Page, answer: Record[Any]) -> None:
+        if page.role:
+            rows = self._rows(sitting, page, answer)
+            for name in rows[0] if rows else ():
+                self._columns[page.step][name] += [row[name] for row in rows]
+        elif isinstance(self.contents.step_of(page), Questionnaire | Consent):
+            replies = answer.content.items() if sitting.state != "no_consent" else ()
+            self._replies += [(sitting.participant, page.step, *reply) for reply in replies]
 
-    def _facts(self, part: str) -> dict[tuple[str, str], dict[str, Any]]:
-        """The condition and metrics of each sound that a part can show."""
-        manifest = self.contents.materials.parts[part]
-        facts = sound_facts(manifest, self.reserved)
-        for trial in manifest.trials:  # a hidden target is at no distance from itself
-            measured = {name: 0.0 for name in trial.stimuli[0].metrics if name in METRICS}
-            facts.setdefault((trial.name, REFERENCE), dict(measured))
-        for metric, added in self.added.items():
-            for name, stimuli in added["values"].get(part, {}).items():
-                for stimulus, value in stimuli.items():
-                    facts.setdefault((name, stimulus), {})[metric] = value
-        return facts
-
-    def _rows(self, sitting: Sitting, page: Page, answer: Record[Any]) -> Iterator[Row]:
+    def _rows(self, sitting: Sitting, page: Page, answer: Record[Any]) -> list[Row]:
         task = self.tasks[page.step]
         shared = {
-            "participant": sitting.participant,
-            "part": task.report_as or page.step,
-            "method": task.kind,
+            "sitting": sitting.id,
             "trial": page.trial,
             "role": page.role,
             "page": answer.position + 1,
             "response_seconds": answer.response_seconds,
             "sample_rate": answer.sample_rate,
+            "volume_db": answer.decibels,
             "comment": answer.content.get("comment", "").strip(),
-            "simulated": sitting.simulated,
-            "excluded": sitting.excluded,
         }
-        for row in task.table_rows(page, answer.content):
+        slots, listening = list(page.slots), answer.listening
+        rows = task.table_rows(page, answer.content)
+        for row in rows:
             slot = row.pop("slot")
-            position = list(page.slots).index(slot) + 1
-            heard = answer.listening.get(slot, {})
-            listening = {
-                "plays": heard.get("plays", 0),
-                "listening_seconds": heard.get("seconds", 0),
-            }
-            yield shared | row | listening | {"position": position}
+            heard = listening.get(slot, {})
+            row.update(shared, position=slots.index(slot) + 1, plays=heard.get("plays", 0))
+            row["listening_seconds"] = heard.get("seconds", 0)
+        return rows
+
+    def exclusion(self, sitting: Sitting) -> str | None:
+        """The first release stored a declined consent without excluding for it."""
+        declined = self._declined.get(sitting.id)
+        return sitting.excluded or (f"did not consent to {declined[0]!r}" if declined else None)
+
+    def table(self) -> pd.DataFrame:
+        people, frames = self._people(), []
+        for name, task in self.tasks.items():
+            if self._columns[name]:
+                rows = pd.DataFrame(self._columns.pop(name))
+                rows = rows.assign(part=task.report_as or name, method=task.kind)
+                own = people.loc[rows.pop("sitting")].set_axis(rows.index)
+                frames.append(pd.concat([facts_of(rows, self._facts(name)), own, rows], axis=1))
+        table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        return completed(table, [name for name in table if name not in self.reserved])
+
+    def _people(self) -> pd.DataFrame:
+        definition = self.contents.definition
+        rows = [
+            (s.participant, s.simulated, self.exclusion(s), group_of(definition, s.slot))
+            for s in self.sittings.values()
+        ]
+        columns = ["participant", "simulated", "excluded", "group"]
+        people = pd.DataFrame(rows, list(self.sittings), columns)
+        return people if definition.groups else people.drop(columns="group")
+
+    def _facts(self, part: str) -> Facts:
+        """The condition and metrics of each sound that a part can show."""
+        manifest = self.contents.materials.parts[part]
+        facts = sound_facts(manifest, self.reserved)
+        for trial in manifest.trials:  # a hidden target is at no distance from itself
+            measured = filter(is_measured, trial.stimuli[0].metrics)
+            facts.setdefault((trial.name, REFERENCE), dict.fromkeys(measured, 0.0))
+        for metric, added in self.added.items():
+            column = f"{metric}_metric" if metric in self.reserved else metric
+            for name, stimuli in added["values"].get(part, {}).items():
+                for stimulus, value in stimuli.items():
+                    facts.setdefault((name, stimulus), {})[column] = value
+        return facts
+
+    def directions(self) -> dict[str, Direction]:
+        stated: dict[str, Direction] = {}
+        for manifest in self.contents.materials.sets.values():
+            stated |= manifest.directions
+        for name, added in self.added.items():
+            stated[name] = "larger" if added["higher_is_closer"] else "smaller"
+        return stated
 
     def designs(self) -> dict[str, Design]:
         """One for each name in the report, which several parts may share."""
@@ -153,15 +192,25 @@ class _Stored:
     def questionnaire(self) -> pd.DataFrame | None:
         """A row for each reply, and for each option of one that chose several."""
         rows = [
-            (sitting.participant, page.step, question, each)
-            for sitting, page, answer in self.answers
-            if isinstance(self.contents.step_of(page), Questionnaire)
-            and sitting.state != "no_consent"
-            for question, reply in answer.content.items()
+            (*asked, each)
+            for *asked, reply in self._replies
             for each in (reply if isinstance(reply, list) else [reply])
         ]
-        columns = ["participant", "questionnaire", "question", "reply"]
-        return pd.DataFrame(rows, columns=columns, dtype=object) if rows else None
+        return pd.DataFrame(rows, columns=REPLIES, dtype=object) if rows else None
+
+    def traits(self) -> pd.DataFrame:
+        """Each participant's group and single replies. A name used twice gains its page's."""
+        pages: dict[str, str] = {"group": ""} if self.contents.definition.groups else {}
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        if pages:
+            found["group"] = self._people().set_index("participant")["group"].to_dict()
+        for participant, page, question, reply in self._replies:
+            if isinstance(reply, str | float | int) and not isinstance(reply, bool) and reply != "":
+                name = (
+                    question if pages.setdefault(question, page) == page else f"{page}.{question}"
+                )
+                found[name][participant] = reply if isinstance(reply, str) else f"{reply:g}"
+        return pd.DataFrame(found)
 
     def recordings(self) -> dict[str, bytes]:
         query = select(Recording).join(Sitting).filter_by(study_id=self.study.id)
@@ -181,9 +230,12 @@ def _identifiers(sittings: list[Sitting]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=None if rows else ["participant", "identifier"])
 
 
-def _rules(exclude: Exclusion, has_catches: bool) -> list[str]:
-    rules = []
-    if has_catches and exclude.failed_catches:
+def _rules(definition: Definition) -> list[str]:
+    rules, exclude = [], definition.exclude
+    optional = (s for s in definition.steps.values() if isinstance(s, Consent) and not s.required)
+    if exclude.declined_consent and any(optional):
+        rules.append("declined an optional consent")
+    if exclude.failed_catches and any(task.catch_trials for task in definition.parts.values()):
         rules.append(f"failed {exclude.failed_catches} or more catch trials")
     if exclude.faster_than_minutes:
         rules.append(f"finished in under {exclude.faster_than_minutes:g} minutes")

@@ -104,14 +104,15 @@ def _in_long_form(
 ) -> _Long:
     expect = {*reserved_columns(), *EXPECTED, webmushra.MARK, "date", "timestamp"}
     table = read_table(path, expect=expect, number_repeats=True)
-    if not table:
+    has_our_headings = all(name in table.columns for name in NAMES)
+    if not table and not has_our_headings:
         raise TableError(f"{table.source}: there are no answers below its headings")
     if webmushra.MARK in table.columns:
         participant = roles.participant and column_key(roles.participant)
         converted, kind = webmushra.from_webmushra(table, participant, notes)
         return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
     tool = ""
-    if not all(name in table.columns for name in NAMES):
+    if not has_our_headings:
         own = {f"a {n} matrix": methods.columns_of(n).layout for n in methods.NAMES}
         for name, layout in own.items():
             if layout and (matrix := layout(table)):

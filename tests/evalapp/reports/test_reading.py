@@ -49,7 +49,7 @@ def test_names_that_differ_only_in_case_can_be_two_sounds(read):
         ("participant,trial,stimulus,rank,role\np,t,a,1,warm-up\n", "row 2: role is 'warm-up'"),
         ("participant,trial,stimulus,rating\np,t,reference,101\n", "row 2: rating 101 is out"),
         ("participant,trial,stimulus,rating,points\np,t,a,7,6\n", "row 2: .* from 1 to 6"),
-        ("participant,trial,stimulus,rating\np,t,a,fair\n", "row 2: .* --labels"),
+        ("participant,trial,stimulus,rating\np,t,a,middling\n", "row 2: .* --labels"),
         ("participant,trial,stimulus,correct\np,t,a,2\n", "row 2: correct is 2"),
         ("participant,trial,stimulus,rating,reference_rating\np,t,a,4,6\n", "reference_rating 6"),
         ("participant,trial,stimulus,opponent,preferred\np,t,a,b,1\n", "row 2: .* two rows"),
