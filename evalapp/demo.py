@@ -18,7 +18,7 @@ from matcher.common.progress import Progress
 
 RECIPES = ASSETS / "stimuli"
 # Far less search than a real set deserves, so that the link comes within a minute.
-QUICK = {"models": ["dynamic-3"], "frames": 40, "evaluations": 30_000}
+QUICK = {"models": ["dynamic-3"], "frames": 40, "evaluations": 30_000, "levels": "equal"}
 
 
 class Demo(NamedTuple):

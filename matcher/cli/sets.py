@@ -15,31 +15,41 @@ if TYPE_CHECKING:
     from matcher.sets.manifest import Manifest
 
 MAX_ROWS = 40
-OPTIONS = {"models": "--model", "algorithms": "--algorithm", "seeds": "--seed", "settings": "--set"}
+RENAMED = {name: name[:-1] for name in ("models", "algorithms", "objectives", "metrics", "seeds")}
 
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace trials in DIR from other sounds or settings."
 )
 
 
+def _split(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()
+
+
 @click.command()
 @click.argument("sounds", metavar="SOUND...", nargs=-1, required=True)
 @out_option
 @click.option(
-    "--model", default="dynamic-3", show_default=True, help="static-N, dynamic-N or shaped-N."
+    "--model",
+    help="natural-N, shaped-N, dynamic-N or static-N.  [default: natural-6 for pursuit, "
+    "else dynamic-3]",
+)
+@click.option("--algorithm", help="See `matcher algorithms`.  [default: pursuit]")
+@click.option(
+    "--objective", metavar="METRIC", help="What the search minimises.  [default: the model's own]"
 )
 @click.option(
-    "--algorithm",
-    help="See `matcher algorithms`.  [default: pursuit, or ces if --choose is not best]",
+    "--matches", type=int, help="How many to keep.  [default: 1, or 5 if --choose is not best]"
 )
-@click.option("--matches", type=int, help="How many distinct matches to keep.  [default: 1]")
 @click.option("--frames", metavar="N|all", help="Frames to fit.  [default: 1 if static, else all]")
 @click.option("--window", type=int, help="Width of spectral smoothing; 1 is none.  [default: 5]")
 @click.option("--evaluations", type=int, help="The search's budget.  [default: the algorithm's]")
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same set.")
 @set_option
 @click.option(
-    "--fundamental", type=float, help="Oscillators reach 8 times this.  [default: 440 Hz]"
+    "--fundamental",
+    type=float,
+    help="Oscillators are multiples of this.  [default: the note's pitch if natural, else 440 Hz]",
 )
 @click.option(
     "--seconds", type=float, help="The most of a sound to keep.  [default: 3, or 1 if static]"
@@ -47,19 +57,37 @@ overwrite_option = click.option(
 @click.option("--as-is", is_flag=True, help="No trimming, excerpt or level change before matching.")
 @click.option(
     "--choose",
-    type=click.Choice(["best", "ladder", "disagreement"]),
+    type=click.Choice(["best", "ladder", "disagreement"], case_sensitive=False),
     help="Which matches to keep.  [default: best]",
 )
 @click.option(
+    "--metric",
+    "metrics",
+    metavar="METRIC",
+    multiple=True,
+    help="The one that grades a ladder, or twice for the two that should disagree.",
+)
+@click.option(
+    "--distances",
+    metavar="D,D,...",
+    callback=_split,
+    help="Of a ladder's rungs from the target.  [default: from the best match to a poor one]",
+)
+@click.option(
+    "--around-match", is_flag=True, help="Make the best match the target of its own ladder."
+)
+@click.option(
     "--levels",
-    type=click.Choice(["as-matched", "equal"]),
+    type=click.Choice(["as-matched", "equal"], case_sensitive=False),
     help="Whether to make matches as loud as the target.  [default: as-matched for the best]",
 )
+@click.option("--credit", metavar="TEXT", help="Who made the recordings.")
+@click.option("--licence", "--license", metavar="TEXT", help="The terms of their use.")
 @workers_option
 @overwrite_option
 def match(sounds: tuple[str, ...], out: Path, **options: Any) -> None:
     """Find FM matches for recordings, or for folders of them."""
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
     try:
         with progress_bar("Matching") as report:
             manifest = matcher.match(list(sounds), out, progress=report, **given)
@@ -70,14 +98,10 @@ def match(sounds: tuple[str, ...], out: Path, **options: Any) -> None:
 
 def _as_option(problem: "Problem") -> str:
     """A mistake in the recipe that the options make, told by the option's name."""
-    setting = problem.path[0] if problem.path else "matches"
-    option = OPTIONS.get(str(setting), f"--{setting}")
-    key = (
-        f"{problem.path[2]} "
-        if len(problem.path) > 2 and problem.cause.startswith("should")
-        else ""
-    )
-    return f"{option}: {key}{problem.cause}"
+    setting, *within = problem.path or ["matches"]
+    if setting == "settings":
+        return ": ".join(map(str, ["--set", *within[1:], problem.cause]))
+    return f"--{RENAMED.get(str(setting), str(setting)).replace('_', '-')}: {problem.cause}"
 
 
 @click.command()
@@ -95,13 +119,21 @@ def batch(recipe: Path, out: Path, **options: Any) -> None:
 
 def summarise(manifest: "Manifest", out: Path) -> None:
     """Print what was made. If anything was left out, say why and fail."""
+    from matcher.sets.manifest import summarise_findings
+
+    shown = (manifest.selection and manifest.selection.metrics) or ["relative_spectral_error"]
     rows = [
-        (trial.name, each.name, each.condition, each.metrics.get("relative_spectral_error"))
+        (trial.name, each.name, each.condition, *map(each.metrics.get, shown))
         for trial in manifest.trials
         for each in trial.stimuli
     ]
     if len(rows) <= MAX_ROWS:
-        print_table(["Trial", "Stimulus", "Condition", "Relative spectral error"], rows)
+        labels = [name.replace("_", " ").capitalize() for name in shown]
+        print_table(["Trial", "Stimulus", "Condition", *labels], rows)
+    for note in manifest.notes:
+        click.echo(f"Note: {note}", err=True)
+    for finding in summarise_findings(manifest.trials):
+        click.echo(f"Warning: {finding}", err=True)
     click.echo(
         f"Trials: {len(manifest.trials)}. Stimuli: {len(rows)}. Listen at {out / 'index.html'}"
     )

@@ -6,8 +6,8 @@ from typing import cast
 
 from matcher.experiments.comparison import Attempt, Outcome, Results
 from matcher.experiments.sounds import Matching
-from matcher.sets.audition import write_audition
-from matcher.sets.manifest import Manifest, Selection, write_manifest
+from matcher.sets.audition import finish_set
+from matcher.sets.manifest import Manifest, Selection
 from matcher.sets.trials import Candidate, finish_trial
 
 SHARED_BUDGET = 70_000
@@ -32,9 +32,7 @@ def write_stimuli(results: Results, folder: Path) -> None:
         finished = finish_trial(name, target, [_candidate(*each) for each in firsts.values()])
         finished.write(folder / name)
         trials.append(finished.trial)
-    manifest = Manifest(selection=SELECTION, trials=trials)
-    write_audition(manifest, folder)
-    write_manifest(manifest, folder)
+    finish_set(Manifest(selection=SELECTION, trials=trials), folder)
 
 
 def _candidate(attempt: Attempt, outcome: Outcome) -> Candidate:

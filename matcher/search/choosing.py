@@ -1,4 +1,4 @@
-"""Choosing the matches for a trial from measured candidates. Each function returns indices."""
+"""Picking a trial's matches from the niches of a search, as the thesis did. Results are indices."""
 
 from collections.abc import Sequence
 
@@ -14,9 +14,9 @@ class NoChoice(SoundError):
     """The candidates hold no set of the kind asked for."""
 
 
-def ladder(errors: Sequence[float], rungs: int, gap: float) -> list[int]:
+def ladder(errors: Sequence[float], rungs: int, gap: float, poorest: float = POOREST) -> list[int]:
     """From the closest to the poorest, with the smallest step as large as it can be."""
-    order = [int(i) for i in np.argsort(errors, kind="stable") if errors[i] <= POOREST]
+    order = [int(i) for i in np.argsort(errors, kind="stable") if errors[i] <= poorest]
 
     def climb(step: float) -> list[int]:
         chosen: list[int] = []
@@ -25,7 +25,7 @@ def ladder(errors: Sequence[float], rungs: int, gap: float) -> list[int]:
                 chosen.append(i)
         return chosen
 
-    low, high = gap + MARGIN, POOREST
+    low, high = gap + MARGIN, poorest
     if len(found := climb(low)) < rungs:
         raise NoChoice(
             f"no ladder: {rungs} matches at least {gap:g} apart in error are needed, and the "

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from matcher.sound import RATE
-from matcher.sound.metrics import FFT_SIZE, spectrogram
+from matcher.sound.spectrograms import FFT_SIZE, spectrogram
 
 AXIS = (40.0, 20_000.0)  # Hz, logarithmic
 RANGE = 80.0  # dB below the target's greatest magnitude

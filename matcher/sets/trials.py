@@ -20,7 +20,7 @@ from matcher.sets.levels import CEILING, Level, trial_gains
 from matcher.sets.manifest import Stimulus, Trial, read_json
 from matcher.sets.pictures import draw
 from matcher.sound.audio import peak, quantise, write_sound
-from matcher.sound.metrics import Measurer
+from matcher.sound.metrics import METRICS, Measurer, Metric
 from matcher.synth.patch import Patch
 from matcher.synth.rendering import render
 
@@ -58,16 +58,21 @@ def finish_trial(
     candidates: Sequence[Candidate],
     *,
     levels: str = "equal",
+    metrics: Sequence[Metric] = (),
     source: str | None = None,
     preparation: Sequence[str] = (),
 ) -> FinishedTrial:
-    """Make a trial, for a folder called `name`, from a target at the level that was searched."""
+    """Make a trial, for a folder called `name`, from a target at the level that was searched.
+
+    Each stimulus records the usual metrics, and any others in `metrics`.
+    """
     samples = render(target) if isinstance(target, Patch) else target
     measured = [Level.of(samples), *(Level.of(render(each.patch)) for each in candidates)]
     (gain, *gains), notes = trial_gains(measured, levels, target=measured[0])
     target_patch = scaled(target, gain) if isinstance(target, Patch) else None
     heard = quantise(render(target_patch) if target_patch else gain * samples)
-    measure = Measurer(heard)
+    own = [metric for metric in metrics if metric.name not in METRICS]
+    measure = Measurer(heard, [*METRICS, *own], facets=True)
 
     files = {"target.wav": _wav(heard), **draw("target", heard)}
     stimuli, facts = [], {}
@@ -78,8 +83,8 @@ def finish_trial(
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
         files |= draw(stem, sound, heard)
-        metrics, facts[candidate.name] = measure(sound), examine(sound)
-        stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=metrics, **vars(candidate)))
+        values, facts[candidate.name] = measure(sound), examine(sound)
+        stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=values, **vars(candidate)))
     trial = Trial(
         name=name,
         target=f"{name}/target.wav",

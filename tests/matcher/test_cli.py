@@ -33,7 +33,8 @@ def test_match_render_and_compare_agree():
     run("render set/a/match1.json again.wav")
     assert Path("again.wav").read_bytes() == Path("set", best.file).read_bytes()
     measured = json.loads(run("compare set/a/target.wav again.wav --json").stdout)
-    assert measured == {"again.wav": best.metrics}
+    assert best.metrics.items() >= measured["again.wav"].items()
+    assert measured["again.wav"].keys() >= matcher.METRICS.keys()
     assert (
         f"{best.metrics['mfcc_distance']:.4f}" in run("compare set/a/target.wav again.wav").stdout
     )

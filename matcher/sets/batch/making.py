@@ -11,15 +11,17 @@ from matcher.common.errors import SoundError
 from matcher.common.workers import Share
 from matcher.search import choosing
 from matcher.search.matching import find_matches, prepare_target
-from matcher.sets.batch.recipe import Job, Recipe, Search
+from matcher.search.settings import SearchOptions
+from matcher.sets.batch.recipe import Combination, Job, Recipe
 from matcher.sets.manifest import Failure
 from matcher.sets.trials import Candidate, FinishedTrial, finish_trial
 from matcher.sound import RATE
 from matcher.sound.audio import peak
 from matcher.sound.loudness import LOUDNESS, gain_to
-from matcher.sound.metrics import measure
+from matcher.sound.metrics import Measurer
 from matcher.sound.prepare import NOTE_SECONDS
 from matcher.synth.models import FUNDAMENTAL
+from matcher.synth.patch import Patch
 from matcher.synth.rendering import random_patch, render
 
 
@@ -27,11 +29,21 @@ def make_trial(job: Job, content: bytes | None, share: Share) -> FinishedTrial |
     """Match a recording's `content`, or else a contrived target."""
     # Freeing one large block makes glibc keep, and reuse, the many smaller ones that spectra take.
     np.empty(30_000_000, np.uint8)
-    maker = _Maker(job, share)
+    recipe, maker, target = job.recipe, _Maker(job, share), None
     try:
-        return maker.contrived() if content is None else maker.recorded(content)
+        if content is not None:
+            file, model = io.BytesIO(content), job.searches[0].model
+            target = prepare_target(
+                file, model, seconds=recipe.seconds, as_is=recipe.as_is, name=job.label
+            )
+    except SoundError as error:  # it names the file already
+        return Failure(name=job.name, cause=str(error))
+    try:
+        if target is None:
+            return maker.contrived()
+        return maker.trial(target.samples, recipe.fundamental, target.preparation)
     except SoundError as error:
-        return job.failure(str(error).removeprefix(f"{job.label}: "))
+        return Failure(name=job.name, cause=f"{job.label}: {error}")
 
 
 @dataclass(frozen=True)
@@ -43,20 +55,6 @@ class _Maker:
     def recipe(self) -> Recipe:
         return self.job.recipe
 
-    def recorded(self, content: bytes) -> FinishedTrial:
-        recipe, name, model = self.recipe, self.job.label, self.job.searches[0].model
-        target = prepare_target(
-            io.BytesIO(content), model, seconds=recipe.seconds, as_is=recipe.as_is, name=name
-        )
-        return finish_trial(
-            self.job.name,
-            target.samples,
-            self.chosen(target.samples, recipe.fundamental),
-            levels=recipe.levelling,
-            source=name,
-            preparation=target.preparation,
-        )
-
     def contrived(self) -> FinishedTrial:
         recipe = self.recipe
         model = recipe.contrived_model or recipe.models[0]
@@ -65,93 +63,105 @@ class _Maker:
         rng = np.random.default_rng([recipe.seeds[0], self.job.number])
         for redraws in range(recipe.redraws + 1):
             patch = random_patch(model, rng, samples=samples, fundamental=fundamental)
-            try:
-                chosen = self.chosen(render(patch), fundamental)
-            except choosing.NoChoice as error:
-                refusal = error
-                continue
             note = f"drew a random {model} patch"
             if redraws:
                 note += f", after {redraws} that gave no {recipe.choose}"
-            return finish_trial(
-                self.job.name, patch, chosen, levels=recipe.levelling, preparation=[note]
-            )
+            try:
+                return self.trial(patch, fundamental, [note])
+            except choosing.NoChoice as error:
+                refusal = error
         raise choosing.NoChoice(f"{refusal} (on the last of {recipe.redraws + 1} random targets)")
 
-    def chosen(self, target: np.ndarray, fundamental: float | None) -> list[Candidate]:
-        recipe = self.recipe
-        candidates = list(self.found(target, fundamental))
-        if recipe.choose == "best":
-            return candidates
-        candidates, columns = _measured(target, candidates, recipe)
-        if recipe.choose == "disagreement":
-            indices = choosing.disagreement(columns[0], columns[1], recipe.kept)
-        else:
-            indices = choosing.ladder(columns[0], recipe.kept, recipe.gap)
-            if self.job.path is None:  # a random target can be matched exactly, or replaced
-                choosing.check_span([columns[0][i] for i in indices], recipe.close, recipe.poor)
-        return [replace(candidates[i], name=f"match{n}") for n, i in enumerate(indices, 1)]
+    def trial(
+        self, target: np.ndarray | Patch, fundamental: float | None, preparation: list[str]
+    ) -> FinishedTrial:
+        samples = render(target) if isinstance(target, Patch) else target
+        candidates = list(self.found(samples, fundamental))
+        if self.recipe.choose != "best":
+            candidates = self.picked(samples, candidates)
+            candidates = [replace(c, name=f"match{n}") for n, c in enumerate(candidates, 1)]
+        return finish_trial(
+            self.job.name,
+            target,
+            candidates,
+            levels=self.recipe.levelling,
+            metrics=self.job.recorded,
+            source=self.job.label if self.job.path else None,
+            preparation=preparation,
+        )
 
     def found(self, target: np.ndarray, fundamental: float | None) -> Iterator[Candidate]:
         recipe = self.recipe
+        options = {name: getattr(recipe, name) for name in SearchOptions.model_fields}
         for index, search in enumerate(self.job.searches):
             settings = recipe.settings.get(search.algorithm, {})
             found = find_matches(
                 target,
-                **search._asdict(),
+                **search._asdict() | {"objective": search.objective and search.objective.name},
+                **options | {"fundamental": fundamental},
                 matches=recipe.wanted,
-                frames=recipe.frames,
-                window=recipe.window,
-                evaluations=recipe.evaluations,
-                fundamental=fundamental,
                 settings=settings,
                 threads=self.share.threads,
                 progress=partial(self.report, index),
             )
             record = {
                 "algorithm": search.algorithm,
+                "objective": found.objective,
                 "seed": search.seed,
                 "evaluations": int(found.evaluations),
                 "frames": found.frames,
                 "window": recipe.window,
                 **({"settings": settings} if settings else {}),
             }
-            for rank, match in enumerate(found.matches, 1):
+            for rank, (patch, error) in enumerate(found.matches, 1):
                 name, condition = _names(search, rank, recipe)
-                yield Candidate(
-                    name, condition, match.patch, record | {"error": float(match.error)}
-                )
+                yield Candidate(name, condition, patch, record | {"error": float(error)})
 
-    def report(self, index: int, done: float, total: float, _best_error: float) -> None:
+    def report(self, index: int, done: float, total: float, _note: object) -> None:
         self.share.report((index + done / total) / len(self.job.searches))
 
+    def picked(self, target: np.ndarray, candidates: list[Candidate]) -> list[Candidate]:
+        """A ladder or a disagreement out of the searches' own matches."""
+        recipe = self.recipe
+        candidates, columns = self.measured(target, candidates)
+        if recipe.choose == "disagreement":
+            indices = choosing.disagreement(columns[0], columns[1], recipe.kept)
+        elif self.job.metrics[0].name != "relative_spectral_error":
+            indices = choosing.ladder(columns[0], recipe.kept, recipe.gap, max(columns[0]))
+        else:
+            indices = choosing.ladder(columns[0], recipe.kept, recipe.gap)
+            if self.job.path is None:  # a random target can be matched exactly, or replaced
+                choosing.check_span([columns[0][i] for i in indices], recipe.close, recipe.poor)
+        return [candidates[i] for i in indices]
 
-def _names(search: Search, rank: int, recipe: Recipe) -> tuple[str, str | None]:
+    def measured(
+        self, target: np.ndarray, candidates: list[Candidate]
+    ) -> tuple[list[Candidate], list[list[float]]]:
+        """The candidates fit to be heard, and a column for each metric, at the levels heard."""
+        gain = gain_to(LOUDNESS, target)
+        measure = Measurer(gain * target, self.job.metrics)
+        usable, rows = [], []
+        for candidate in candidates:
+            sound = render(candidate.patch)
+            sound *= gain_to(LOUDNESS, sound) if self.recipe.levelling == "equal" else gain
+            # One mostly outside hearing takes a huge gain, and would lower the whole trial.
+            audible = sound.any() and peak(sound) < max(1, 2 * gain * peak(target))
+            if audible and len(row := measure(sound)) == len(self.job.metrics):
+                usable.append(candidate)
+                rows.append(row)
+        if not rows:
+            raise choosing.NoChoice("no candidate could be heard and measured")
+        return usable, [[row[metric.name] for row in rows] for metric in self.job.metrics]
+
+
+def _names(search: Combination, rank: int, recipe: Recipe) -> tuple[str, str | None]:
     """A stimulus's name and its condition, made of whatever varies within the recipe."""
-    model = [search.model] * (len(recipe.models) > 1)
-    algorithm = [search.algorithm] * (len(recipe.algorithms) > 1)
+    varied = [search.algorithm] * (len(recipe.algorithms) > 1)
+    varied += [search.model] * (len(recipe.models) > 1)
+    varied += [search.objective.name] * (len(recipe.objectives) > 1) if search.objective else []
     seed = [f"seed{search.seed}"] * (len(recipe.seeds) > 1)
     place = [f"match{rank}"] * (recipe.kept > 1)
-    name = "-".join(algorithm + model + seed + place) or "match1"
-    if recipe.choose != "best" and algorithm + model:
+    name = "-".join(varied + seed + place) or "match1"
+    if recipe.choose != "best" and varied:
         return name, None  # picked for their errors, they are no fair sample of their searches
-    return name, "-".join(algorithm + model) or search.algorithm
-
-
-def _measured(
-    target: np.ndarray, candidates: list[Candidate], recipe: Recipe
-) -> tuple[list[Candidate], list[list[float]]]:
-    """The candidates fit to be heard, and a column for each metric, at the levels to be heard."""
-    gain = gain_to(LOUDNESS, target)
-    heard = gain * target
-    usable, rows = [], []
-    for candidate in candidates:
-        sound = render(candidate.patch)
-        sound *= gain_to(LOUDNESS, sound) if recipe.levelling == "equal" else gain
-        # One that lies mostly outside hearing takes a huge gain, and would lower the whole trial.
-        if sound.any() and peak(sound) < max(1, 2 * peak(heard)):
-            usable.append(candidate)
-            rows.append(measure(heard, sound, recipe.chosen_by))
-    if not rows or len(rows[0]) < len(recipe.chosen_by):
-        raise choosing.NoChoice("no candidate could be heard and measured")
-    return usable, [[row[name] for row in rows] for name in recipe.chosen_by]
+    return name, "-".join(varied) or search.algorithm

@@ -6,23 +6,41 @@
 import glob
 import hashlib
 import json
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    PrivateAttr,
+    model_validator,
+)
 
-from matcher.common.errors import SettingError, SoundError, suggest
+from matcher.common.errors import SettingError, SoundError, no_such, suggest
 from matcher.common.files import distinct, natural_order, printable, safe_name
-from matcher.common.settings import InvalidSettings, Place, Problem, read_settings
-from matcher.search.algorithms import check_settings
-from matcher.search.settings import AlgorithmName, MetricName, ModelName, SearchOptions, Seed
-from matcher.sets.manifest import SET_FILES, Failure
+from matcher.common.settings import (
+    InvalidSettings,
+    Place,
+    Settings,
+    TypedPath,
+    mistake,
+    mistakes,
+    read_settings,
+)
+from matcher.search.algorithms import ALGORITHMS, check_settings
+from matcher.search.settings import AlgorithmName, ModelName, SearchOptions, Seed, default_model
+from matcher.sets.manifest import SET_FILES
 from matcher.sound.audio import is_sound, open_sound
+from matcher.sound.metrics import Metric, find_metric, find_metrics
 from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS
 from matcher.synth.models import Model
 
@@ -30,141 +48,203 @@ MAX_TARGETS = 100_000
 MAX_BYTES = 500_000_000  # of a target's file
 MAX_STIMULI = 1000  # kept or tried, in one trial
 CHOSEN = 5  # matches in a ladder or a disagreement, as in the thesis
+DEFAULT_METRICS = ["relative_spectral_error", "log_mel_distance"]
+NICHE_SETTINGS = ("candidates", "redraws", "gap", "close", "poor")
 APPLIES_TO = {
-    "metrics": ["disagreement"],
-    **{name: ["ladder"] for name in ("gap", "close", "poor")},
+    **{name: ["ladder"] for name in ("distances", "around_match", "gap", "close", "poor")},
     **{name: ["ladder", "disagreement"] for name in ("candidates", "redraws")},
 }
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | PathLike | Model) else value
+    return [value] if isinstance(value, str | int | float | PathLike | Model | Metric) else value
 
 
 def _unrepeated(values: list) -> list:
     return list(dict.fromkeys(values))
 
 
+def _check_metric(given: Any) -> Any:
+    """A name is checked now. A file or a function is opened only by `Recipe.load_metrics`."""
+    if isinstance(given, Metric):
+        return find_metric(given)
+    if not isinstance(given, str | PathLike):
+        raise ValueError(f"should be the name of a metric, not {given!r:.60}")
+    text = str(given).strip()
+    return text if ":" in text or text.lower().endswith(".json") else find_metric(text).name
+
+
 OneOrMore = BeforeValidator(_listed)
 Unrepeated = AfterValidator(_unrepeated)
+AnyMetric = Annotated[
+    str | InstanceOf[Metric],
+    BeforeValidator(_check_metric),
+    TypedPath,
+    PlainSerializer(lambda metric: getattr(metric, "name", metric)),
+]
+Distance = Annotated[float, Field(ge=0)]
 
 
-def default_algorithm(choose: object) -> str:
-    """A ladder or a disagreement needs poor matches too, and pursuit finds only close ones."""
-    return "ces" if choose in ("ladder", "disagreement") else "pursuit"
+class Combination(NamedTuple):
+    """What sets one of a recipe's searches apart. No objective means the model's own."""
 
-
-class Search(NamedTuple):
-    model: str
     algorithm: str
+    model: str
+    objective: Metric | None
     seed: int
 
 
-class Recipe(SearchOptions):
-    """Every target is searched with every model, algorithm and seed."""
+class Credit(Settings):
+    """Whose a recording is, and on what terms it may be used."""
 
-    targets: Annotated[list[Path], OneOrMore] = Field(default_factory=list, max_length=MAX_TARGETS)
+    credit: str | None = Field(None, max_length=2000)
+    licence: str | None = Field(None, max_length=2000)
+
+
+class Recipe(SearchOptions, Credit):
+    """Every target is searched with every model, algorithm, objective and seed."""
+
+    targets: Annotated[list[Annotated[Path, TypedPath]], OneOrMore] = Field(
+        [], max_length=MAX_TARGETS
+    )
+    credits: dict[str, Credit] = {}  # by a recording's name, where they differ
     contrived: int = Field(0, ge=0, le=MAX_TARGETS)
     contrived_model: ModelName | None = None
     seconds: float | None = Field(None, ge=MIN_SECONDS, le=MAX_SECONDS)
     as_is: bool = False
 
-    models: Annotated[list[ModelName], OneOrMore, Unrepeated] = Field(["dynamic-3"], min_length=1)
-    algorithms: Annotated[list[AlgorithmName], OneOrMore, Unrepeated] = Field(
-        ["pursuit"], min_length=1
-    )
+    models: Annotated[list[ModelName], OneOrMore, Unrepeated] = Field([], min_length=1)
+    algorithms: Annotated[list[AlgorithmName], OneOrMore, Unrepeated] = Field([], min_length=1)
+    objectives: Annotated[list[AnyMetric], OneOrMore, Unrepeated] = []
     seeds: Annotated[list[Seed], OneOrMore, Unrepeated] = Field([0], min_length=1)
-    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = {}
 
     choose: Literal["best", "ladder", "disagreement"] = "best"
     matches: int | None = Field(None, ge=1, le=100)
     levels: Literal["equal", "as-matched"] | None = None
-    metrics: Annotated[list[MetricName], OneOrMore, Unrepeated] | None = None
+    metrics: Annotated[list[AnyMetric], OneOrMore, Unrepeated] | None = None
+    distances: Annotated[list[Distance], OneOrMore, Unrepeated] | None = Field(
+        None, min_length=1, max_length=100
+    )
+    around_match: bool = False
     candidates: int = Field(40, ge=2, le=MAX_STIMULI)
     gap: float = Field(0.05, gt=0)
     close: float = Field(0.25, gt=0)
     poor: float = Field(0.6, ge=0, le=1)
     redraws: int = Field(30, ge=0, le=1000)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _default_algorithm(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return {"algorithms": default_algorithm(given.get("choose"))} | given
-        return given
+    _folder: Path = PrivateAttr(Path())  # where files of metrics are looked for
 
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        mistakes = {**self._mistakes_of_choice(), **self._mistakes_of_search()}
+    def _complete(self) -> Self:
+        self.settings = {name.strip().lower(): table for name, table in self.settings.items()}
+        if not self.algorithms:
+            niches = "ces" in self.settings or any(map(self._changed, NICHE_SETTINGS))
+            self.algorithms = [
+                "ces" if (niches or not self.graded) and self.choose != "best" else "pursuit"
+            ]
+        if not self.models:  # algorithms that are compared share a model that all can search
+            self.models = [default_model((self._evolutionary or self.algorithms)[0])]
+        causes = self._mistakes_of_choice() | self._mistakes_of_search()
         if not self.targets and not self.contrived:
-            mistakes["targets",] = "name some sounds, or ask for contrived targets"
-        if mistakes:
-            raise InvalidSettings("", [Problem(at, None, cause) for at, cause in mistakes.items()])
+            causes["targets",] = "name some sounds, or ask for contrived targets"
+        if causes:
+            raise mistakes(causes)
         return self
 
+    def _changed(self, name: str) -> bool:
+        return getattr(self, name) != type(self).model_fields[name].default
+
     def _mistakes_of_choice(self) -> dict[Place, str]:
-        for name, choices in APPLIES_TO.items():
-            changed = getattr(self, name) != type(self).model_fields[name].default
-            if changed and self.choose not in choices:
+        for name in filter(self._changed, APPLIES_TO):
+            if self.choose not in APPLIES_TO[name]:
                 return {(name,): f'has no effect with choose = "{self.choose}"'}
-        if self.metrics is not None and len(self.metrics) != 2:
+            if self.graded and name in NICHE_SETTINGS:
+                return {(name,): "has no effect unless an evolutionary algorithm is named"}
+            if not self.graded and name not in NICHE_SETTINGS:
+                return {(name,): f"needs pursuit: {self.algorithms[0]} has only its niches"}
+        if self.choose == "disagreement" and len(self.metrics or DEFAULT_METRICS) != 2:
             return {("metrics",): "takes two different metrics"}
-        if self.choose != "best" and self.kept < 2:
+        if self.choose == "ladder" and len(self.metrics or []) > 1:
+            return {("metrics",): "a ladder is graded by one metric"}
+        if self.distances and self.matches not in (None, len(self.distances)):
+            return {("matches",): f"is {self.matches}, and there are {self.kept} distances"}
+        if self.choose != "best" and self.kept < 2 and not self.distances:
             return {("matches",): f"a {self.choose} needs at least 2"}
-        if self.choose == "ladder" and self.gap * (self.kept - 1) >= 1:
-            return {("gap",): f"{self.kept} rungs {self.gap:g} apart do not fit errors of 0 to 1"}
-        count = len(self.models) * len(self.algorithms) * len(self.seeds) * self.wanted
-        if count > MAX_STIMULI:
+        lists = self.models, self.algorithms, self.objectives or [None], self.seeds
+        if (count := math.prod(map(len, lists)) * self.wanted) > MAX_STIMULI:
             return {(): f"a trial would take {count} matches, and the limit is {MAX_STIMULI}"}
+        if self.choose == "best" or self.graded:
+            return {}
+        if self.choose == "ladder" and not self.metrics and self.gap * (self.kept - 1) >= 1:
+            return {("gap",): f"{self.kept} rungs {self.gap:g} apart do not fit errors of 0 to 1"}
         if count < self.kept:
             return {("candidates",): f"{self.kept} matches cannot be chosen from {count}"}
         return {}
 
     def _mistakes_of_search(self) -> dict[Place, str]:
-        mistakes: dict[Place, str] = {}
+        causes: dict[Place, str] = {}
         for name in sorted(self.settings.keys() - self.algorithms):
-            mistakes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
+            causes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
         for name, model in product(self.algorithms, self.models):
             try:
-                check_settings(name, Model.parse(model), self.settings.get(name, {}))
+                check_settings(name, model, self.settings.get(name))
             except InvalidSettings as error:
-                mistakes |= {("settings", name, *each.path): each.cause for each in error.problems}
+                causes |= {p.path: p.cause for p in error.within("settings", name).problems}
             except SettingError as error:
-                named = [key for key in self.settings.get(name, {}) if key in str(error)]
-                mistakes["settings", name, *named[:1]] = str(error)
-        return mistakes
+                causes["models",] = str(error)
+        return causes
 
     @property
-    def searches(self) -> list[Search]:
-        return [Search(*each) for each in product(self.models, self.algorithms, self.seeds)]
+    def _evolutionary(self) -> list[str]:
+        return [name for name in self.algorithms if ALGORITHMS[name].evolutionary]
+
+    @property
+    def graded(self) -> bool:
+        """Whether the stimuli are made from the best match, and not picked from many."""
+        return False
 
     @property
     def kept(self) -> int:
         """How many matches are kept: of each search if the best, and otherwise of each trial."""
-        return self.matches or (1 if self.choose == "best" else CHOSEN)
+        return len(self.distances or []) or self.matches or (1 if self.choose == "best" else CHOSEN)
 
     @property
     def wanted(self) -> int:
         """How many matches each search is asked for."""
-        return self.kept if self.choose == "best" else self.candidates
+        return self.kept if self.choose == "best" else 1 if self.graded else self.candidates
 
     @property
     def levelling(self) -> str:
-        """Worse matches are quieter, so those chosen for a listening test are equalised."""
-        return self.levels or ("as-matched" if self.choose == "best" else "equal")
+        """Worse matches are quieter, so any that listeners will compare are made equally loud."""
+        compared = max(map(len, (self.models, self.algorithms, self.objectives))) > 1
+        return self.levels or ("equal" if compared or self.choose != "best" else "as-matched")
 
-    @property
-    def chosen_by(self) -> list[str]:
-        if self.choose == "disagreement":
-            return self.metrics or ["relative_spectral_error", "log_mel_distance"]
-        return ["relative_spectral_error"]
+    def load_metrics(self, field: Literal["objectives", "metrics"]) -> list[Metric]:
+        """The metrics of this field. It runs the code of any that is a user's own function."""
+        found = []
+        for place, given in enumerate(getattr(self, field) or []):
+            try:
+                found.append(find_metric(given, folder=self._folder))
+            except SettingError as error:
+                raise mistake((field, place), str(error)) from None
+        return find_metrics(found)
+
+    def credit_for(self, path: Path) -> Credit:
+        own = next((c for name, c in self.credits.items() if _is_named(path, name)), Credit())
+        return Credit(credit=own.credit or self.credit, licence=own.licence or self.licence)
+
+
+def _is_named(path: Path, name: str) -> bool:
+    return printable(name).casefold() in (printable(x).casefold() for x in (path.name, path.stem))
 
 
 def read_recipe(path: str | PathLike[str]) -> Recipe:
-    """Read a TOML recipe. Its targets are relative to its own folder."""
+    """Read a TOML recipe. Its targets, and any files of metrics, are relative to its own folder."""
     recipe = read_settings(path, Recipe)
+    recipe._folder = Path(path).parent
     written = (Path(str(target).replace("\\", "/")).expanduser() for target in recipe.targets)
-    recipe.targets = [Path(path).parent / target for target in written]
+    recipe.targets = [recipe._folder / target for target in written]
     return recipe
 
 
@@ -173,8 +253,9 @@ class Job:
     """A trial to make: of the recording at `path`, or else of contrived target `number`."""
 
     name: str
-    recipe: Recipe  # without its list of targets
-    searches: list[Search]
+    recipe: Recipe  # without its targets and their credits
+    searches: list[Combination]
+    metrics: list[Metric]  # those that choose its stimuli, or else that it also records
     path: Path | None = None
     number: int = 0
 
@@ -183,8 +264,11 @@ class Job:
         """What messages and the manifest call the target."""
         return printable(self.path.name or str(self.path)) if self.path else self.name
 
-    def failure(self, cause: str) -> Failure:
-        return Failure(name=self.name, cause=f"{self.label}: {cause}")
+    @property
+    def recorded(self) -> list[Metric]:
+        """The metrics that it records besides the usual ones."""
+        objectives = [each.objective for each in self.searches if each.objective]
+        return find_metrics([*objectives, *self.metrics])
 
     def content(self) -> bytes | None:
         """The recording's bytes, for a worker that may not share this disk."""
@@ -197,34 +281,50 @@ class Job:
 
     def key(self, content: bytes | None) -> str:
         """The same for two jobs only if they make the same trial."""
-        settings = [self.recipe.model_dump(), self.searches, self.number]
+        versions = [(each.name, each.version) for each in self.recorded]
+        models = [each.model for each in self.searches]
+        settings = [self.recipe.model_dump(), versions, models, self.number]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
         digest.update(content or b"")
         return digest.hexdigest()
 
 
 def plan(recipe: Recipe) -> list[Job]:
-    bare = recipe.model_copy(update={"targets": [], "contrived": 0})
-    groups = _by_preparation(recipe)
+    # A credit can be mended, and targets added, without making finished trials again.
+    apart = {"targets": [], "contrived": 0, "credits": {}, "credit": None, "licence": None}
+    bare = recipe.model_copy(update=apart)
+    usual = DEFAULT_METRICS[: {"best": 0, "ladder": 1, "disagreement": 2}[recipe.choose]]
+    metrics = recipe.load_metrics("metrics") or find_metrics(usual)
+    if len(metrics) < len(usual):
+        raise mistake("metrics", "takes two different metrics")
+    objectives: Sequence[Metric | None] = recipe.load_metrics("objectives") or [None]
+    crossed = product(recipe.models, recipe.algorithms, objectives, recipe.seeds)
+    searches = [Combination(algorithm, model, *rest) for model, algorithm, *rest in crossed]
+    paths = find_sounds(recipe.targets)
+    for name in recipe.credits:
+        if not any(_is_named(path, name) for path in paths):
+            known = [path.name for path in paths]
+            raise mistake(("credits", name), no_such("recording", name, known))
+    groups = _by_preparation(searches, recipe.as_is)
     jobs = [
-        Job(safe_name(path.stem) + suffix, bare, searches, path)
-        for path in find_sounds(recipe.targets)
-        for suffix, searches in groups.items()
+        Job(safe_name(path.stem) + suffix, bare, group, metrics, path)
+        for path in paths
+        for suffix, group in groups.items()
     ]
-    searches = recipe.searches
-    jobs += [Job(f"tone{n}", bare, searches, number=n) for n in range(1, recipe.contrived + 1)]
+    numbers = range(1, recipe.contrived + 1)
+    jobs += [Job(f"tone{n}", bare, searches, metrics, number=n) for n in numbers]
     if len(jobs) > MAX_TARGETS:
         raise SettingError(f"the recipe has {len(jobs):,} trials; the limit is {MAX_TARGETS:,}")
     names = distinct((job.name for job in jobs), taken=SET_FILES)
     return [replace(job, name=name) for job, name in zip(jobs, names, strict=True)]
 
 
-def _by_preparation(recipe: Recipe) -> dict[str, list[Search]]:
+def _by_preparation(searches: list[Combination], as_is: bool) -> dict[str, list[Combination]]:
     """Static models fit an excerpt and the rest the whole note, so they cannot share a trial."""
-    static = [each for each in recipe.searches if Model.parse(each.model).steady]
-    others = [each for each in recipe.searches if each not in static]
-    if recipe.as_is or not (static and others):
-        return {"": recipe.searches}
+    static = [each for each in searches if Model.parse(each.model).steady]
+    others = [each for each in searches if each not in static]
+    if as_is or not (static and others):
+        return {"": searches}
     return {"": others, "-steady": static}
 
 

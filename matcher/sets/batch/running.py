@@ -1,17 +1,20 @@
 """Running a recipe into a stimulus set, one whole trial at a time, so that it can be resumed."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from matcher.common.errors import MatcherError, SoundError
-from matcher.common.files import PARTIAL, remove, whole_folder
+from matcher.common.files import PARTIAL, printable, remove, whole_folder
 from matcher.common.progress import Progress
-from matcher.common.settings import Settings, check_settings
+from matcher.common.settings import InvalidSettings, Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
 from matcher.sets.audition import finish_set
-from matcher.sets.batch.recipe import Job, Recipe, default_algorithm, plan, read_recipe
+from matcher.sets.batch.recipe import Job, Recipe, plan, read_recipe
 from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
     MANIFEST,
@@ -24,6 +27,7 @@ from matcher.sets.manifest import (
     read_json,
     write_json,
 )
+from matcher.sound.metrics import MetricLike
 
 RECEIPT = "trial.json"
 
@@ -34,6 +38,7 @@ class Receipt(Settings):
     """Kept in a finished trial's folder: the job that made it, and its entry in the manifest."""
 
     key: str
+    version: str | None = None  # 1.0.0 recorded none
     trial: Trial
 
 
@@ -41,8 +46,9 @@ def match(
     sounds: Location | Iterable[Location],
     out: Location,
     *,
-    model: str = "dynamic-3",
+    model: str | None = None,
     algorithm: str | None = None,
+    objective: MetricLike | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -51,10 +57,12 @@ def match(
     **options: Any,
 ) -> Manifest:
     """Match recordings with one search each. `options` are any other settings of a `Recipe`."""
-    algorithm = algorithm or default_algorithm(options.get("choose"))
-    search = {"models": model, "algorithms": algorithm, "seeds": seed}
-    tables = {algorithm.lower(): settings} if settings else {}
-    recipe = check_settings({"targets": sounds, **search, "settings": tables, **options}, Recipe)
+    search = {"models": model, "algorithms": algorithm, "objectives": objective, "seeds": seed}
+    given = {"targets": sounds, **search, **options}
+    given = {name: value for name, value in given.items() if value is not None}
+    recipe = check_settings(given, Recipe)
+    if settings:
+        recipe = check_settings(given | {"settings": {recipe.algorithms[0]: settings}}, Recipe)
     return run_batch(recipe, out, workers=workers, overwrite=overwrite, progress=progress)
 
 
@@ -76,13 +84,22 @@ def run_batch(
     `progress(done, total, note)` counts trials, and is called several times a second. An exception
     from it stops the batch.
     """
-    recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
-    batch = _Batch(plan(recipe), Path(out), progress)
+    if isinstance(recipe, Recipe):
+        jobs = plan(recipe)
+    else:
+        path, recipe = recipe, read_recipe(recipe)
+        try:
+            jobs = plan(recipe)
+        except InvalidSettings as error:
+            raise error.located(path) from None
+    batch = _Batch(jobs, Path(out), progress)
     batch.resume(overwrite)
     batch.run(workers, scheduler)
-    outcomes = [batch.outcomes[job.name] for job in batch.jobs]
-    manifest = gather(outcomes, _selection(recipe))
-    manifest.recipe = recipe.model_dump(exclude={"targets"}, exclude_none=True)
+    for job in jobs:
+        if job.path and isinstance(trial := batch.outcomes[job.name], Trial):
+            batch.outcomes[job.name] = trial.model_copy(update=dict(recipe.credit_for(job.path)))
+    manifest = gather([batch.outcomes[job.name] for job in jobs], _selection(jobs[0]))
+    manifest.recipe = _record(recipe, jobs)
     return finish_set(manifest, out)
 
 
@@ -91,6 +108,7 @@ class _Batch:
         self.jobs, self.out, self.progress = jobs, out, progress
         self.outcomes: dict[str, Trial | Failure] = {}
         self.done = 0.0
+        self.version = version("evalapp")
 
     def resume(self, overwrite: bool) -> None:
         """Take up the trials that an earlier run finished. Nothing else is lost unasked."""
@@ -100,22 +118,22 @@ class _Batch:
         for name in [job.name for job in self.jobs] + ([] if made else list(SET_FILES)):
             if name not in made and (self.out / name).exists():
                 raise MatcherError(f"{self.out / name}: is in the way; name a new or empty folder")
+        receipts = {name: _read_receipt(self.out / name) for name in sorted(made)}
         for job in self.jobs:
-            if job.name in made and self._take_up(job):
-                made.remove(job.name)
-        if made and not overwrite:
-            raise MatcherError(
-                f"{self.out}: holds {min(made)!r} from other sounds or settings; "
-                "name another folder, or replace the set with --overwrite"
-            )
-        stale = [MANIFEST, *made] if made else []
-        for path in [*(self.out / name for name in stale), *self.out.glob(f"{PARTIAL}*")]:
-            remove(path)
+            if self._take_up(job, receipts.get(job.name)):
+                del receipts[job.name]
+        if receipts and not overwrite:
+            raise MatcherError(f"{self.out}: {self._refusal(*next(iter(receipts.items())))}")
+        for name in [MANIFEST, *receipts] if receipts else []:
+            remove(self.out / name)
+        for path in self.out.glob(f"{PARTIAL}*/target.wav"):  # a trial that was being stored
+            remove(path.parent)
 
-    def _take_up(self, job: Job) -> bool:
+    def _take_up(self, job: Job, receipt: Receipt | None) -> bool:
         """Whether the trial's folder is this job's work. One that has lost a file is made again."""
+        if not receipt or receipt.version != self.version:
+            return False
         try:
-            receipt = check_settings(read_json(self.out / job.name / RECEIPT), Receipt)
             if receipt.key != job.key(job.content()):
                 return False
         except MatcherError:
@@ -124,9 +142,19 @@ class _Batch:
             self.outcomes[job.name] = receipt.trial
         return True
 
+    def _refusal(self, name: str, receipt: Receipt | None) -> str:
+        remedies = "name another folder, or replace the set with --overwrite"
+        if receipt is None or receipt.version == self.version:
+            return f"holds {name!r} from other sounds or settings; {remedies}"
+        return (
+            f"holds {name!r} from version {receipt.version or '1.0.0'}, whose searches, levels and "
+            "metrics may differ from this one's, so its trials cannot be mixed with new ones; "
+            f"finish it with that version, {remedies}"
+        )
+
     def run(self, workers: int | None, scheduler: str | None) -> None:
         waiting = [job for job in self.jobs if job.name not in self.outcomes]
-        started: list[tuple[Job, str]] = []
+        started: list[tuple[Job, str, str | None]] = []
 
         def loaded() -> Iterator[tuple[Job, bytes | None]]:
             for job in waiting:
@@ -135,7 +163,8 @@ class _Batch:
                 except SoundError as error:
                     self.outcomes[job.name] = Failure(name=job.name, cause=str(error))
                 else:
-                    started.append((job, job.key(content)))
+                    digest = None if content is None else hashlib.sha256(content).hexdigest()
+                    started.append((job, job.key(content), digest))
                     yield job, content
 
         try:
@@ -146,11 +175,13 @@ class _Batch:
             raise WorkerLost(f"{error}; run the batch again to resume it") from None
         self.report(0.0)
 
-    def _store(self, job: Job, key: str, result: Any) -> None:
+    def _store(self, job: Job, key: str, digest: str | None, result: Any) -> None:
         if not isinstance(result, Failure):
+            result.trial.source_sha256 = digest
+            receipt = Receipt(key=key, version=self.version, trial=result.trial)
             with whole_folder(self.out / job.name, replace=True) as folder:
                 result.write(folder)
-                write_json(Receipt(key=key, trial=result.trial), folder / RECEIPT)
+                write_json(receipt, folder / RECEIPT)
             result = result.trial
         self.outcomes[job.name] = result
 
@@ -168,16 +199,38 @@ def _make(loaded: tuple[Job, bytes | None], share: Share) -> Any:
     return make_trial(*loaded, share)
 
 
-def _selection(recipe: Recipe) -> Selection:
-    labels = " and ".join(name.replace("_", " ") for name in recipe.chosen_by)
+def _read_receipt(folder: Path) -> Receipt | None:
+    try:
+        return check_settings(read_json(folder / RECEIPT), Receipt)
+    except MatcherError:
+        return None
+
+
+def _record(recipe: Recipe, jobs: list[Job]) -> dict[str, Any]:
+    """The recipe as it would be written beside its recordings, with no path of this machine."""
+    paths = [job.path.absolute() for job in jobs if job.path]
+    levels = zip(*(path.parent.parts[1:] for path in paths), strict=False)
+    shared = 1 + len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    targets = dict.fromkeys(printable("/".join(path.parts[shared:])) for path in paths)
+    settings = recipe.model_dump(mode="json", exclude={"targets"}, exclude_none=True)
+    return {"targets": list(targets), **settings}
+
+
+def _selection(job: Job) -> Selection:
+    recipe = job.recipe
+    labels = " and ".join(metric.name.replace("_", " ") for metric in job.metrics)
+    origin = "the best match, which is the target" if recipe.around_match else "the best match"
     how = {
-        "best": "The best distinct matches of each search",
-        "ladder": f"Matches from close to poor, at least {recipe.gap:g} apart in {labels}",
-        "disagreement": f"The matches on which {labels} disagree most",
-    }[recipe.choose]
+        ("best", False): "The best distinct matches of each search",
+        ("ladder", False): f"Matches from close to poor, at least {recipe.gap:g} apart in {labels}",
+        ("ladder", True): f"Changes of timbre from {origin}, graded by {labels}",
+        ("disagreement", False): f"The matches on which {labels} disagree most",
+        ("disagreement", True): f"Changes of timbre from {origin} that {labels} order oppositely",
+    }[recipe.choose, recipe.graded]
+    chosen_by = job.metrics if recipe.choose != "best" else []
     return Selection(
         method=recipe.choose,
-        metrics=recipe.chosen_by,
+        metrics=[metric.name for metric in chosen_by] or ["relative_spectral_error"],
         levels=recipe.levelling,
         description=f"{how}, {LEVELS[recipe.levelling]}.",
     )

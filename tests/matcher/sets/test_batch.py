@@ -1,17 +1,24 @@
+import hashlib
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pyloudnorm
 import pytest
+import tomlkit
 from scipy.stats import spearmanr
 
 import matcher
 from matcher import MatcherError, Recipe, run_batch
 from matcher.common.errors import SoundError
+from matcher.evolution.optimisers import Optimiser
+from matcher.evolution.run import Solutions
+from matcher.evolution.settings import RandomSettings
+from matcher.sound.metrics import Metric
 from tests.matcher.sets.plain import QUICK, contents, error, heard, note, save
 
 RECIPES = Path(__file__).parents[3] / "stimuli"
@@ -78,11 +85,8 @@ def test_as_matched_levels_give_every_sound_the_target_s_gain(tmp_path):
     assert lufs(tmp_path / trial.stimuli[-1].file) < -23.5
 
 
-def test_a_ladder_needs_no_algorithm_named_and_a_mixed_one_has_no_conditions(tmp_path):
+def test_a_ladder_from_several_algorithms_has_no_conditions(tmp_path):
     sound = save(tmp_path / "a.wav", note())
-    (trial,) = matcher.match(sound, tmp_path / "a", model="static-2", choose="ladder").trials
-    assert [each.search["algorithm"] for each in trial.stimuli] == ["ces"] * 5
-
     mixed = Recipe(targets=sound, models="static-2", algorithms=["ces", "random"], choose="ladder")
     (trial,) = run_batch(mixed, tmp_path / "b").trials
     assert [each.condition for each in trial.stimuli] == [None] * 5
@@ -131,17 +135,38 @@ def test_a_recipe_crosses_targets_models_algorithms_and_seeds(tmp_path):
     assert len({each.patch.model_dump_json() for each in trials[0].stimuli}) == 4
 
 
-def test_the_set_depends_on_the_seed_and_not_on_the_workers(recipe):
+@pytest.fixture
+def extended(recipe, monkeypatch):
+    """A recipe with an algorithm and a metric added as docs/architecture.md shows."""
+    Path("own.py").write_text("def crest(target, sound): return abs(sound).max() / sound.std()")
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.delitem(sys.modules, "own", raising=False)
+    import own
+
+    def guessing(run, settings):
+        while True:
+            x = run.rng.random((50, run.dimensions))
+            yield Solutions(x, run.evaluate(x)).best(1)
+
+    monkeypatch.setitem(matcher.METRICS, "crest", Metric("Crest factor", own.crest))
+    monkeypatch.setitem(matcher.OPTIMISERS, "guessing", Optimiser(guessing, RandomSettings, ""))
+    return Recipe(**recipe.model_dump() | {"algorithms": [*recipe.algorithms, "guessing"]})
+
+
+def test_the_set_depends_on_the_seed_and_not_on_the_workers(extended):
+    recipe = extended
     run_batch(recipe, "one", workers=1)
-    run_batch(recipe, "two", workers=2)
+    stimulus = run_batch(recipe, "two", workers=2).trials[0].stimuli[-1]
+    assert stimulus.condition == "guessing" and stimulus.metrics["crest"] > 1
     run_batch(recipe.model_copy(update={"seeds": [9], "targets": []}), "other", workers=1)
     assert contents(Path("one")) == contents(Path("two"))
     assert contents(Path("one"))["tone1/target.wav"] != contents(Path("other"))["tone1/target.wav"]
 
 
-def test_a_cluster_with_no_shared_folder_makes_the_same_set(recipe, tmp_path_factory):
+def test_a_cluster_with_no_shared_folder_makes_the_same_set(extended, tmp_path_factory):
     from distributed import Client
 
+    recipe = extended
     elsewhere = tmp_path_factory.mktemp("cluster")
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common += ["--scheduler-file", "scheduler.json"]
@@ -216,6 +241,50 @@ def test_another_set_or_a_stranger_s_files_are_never_replaced_unasked(tmp_path):
     assert contents(out) == before
     matcher.match(tmp_path / "b.wav", out, overwrite=True, **QUICK)
     assert {name.split("/")[0] for name in contents(out).keys() ^ before} == {"a", "b"}
+
+
+def test_a_set_can_be_written_into_the_current_folder(recipe):
+    here = Path.cwd().stat().st_ino
+    for _ in range(2):
+        run_batch(recipe.model_copy(update={"algorithms": ["ces"]}), ".", workers=1, overwrite=True)
+    assert Path.cwd().stat().st_ino == here
+    assert Path("notes/300.wav").exists() and len(matcher.read_manifest(".").trials) == 5
+
+
+def test_a_half_finished_set_of_1_0_0_is_kept_and_the_refusal_says_why(tmp_path):
+    old = Path(__file__).parents[2] / "formats" / "1" / "manifest.json"
+    trial = json.loads(old.read_text())["trials"][0]
+    sound, out = save(tmp_path / f"{trial['name']}.wav", note()), tmp_path / "set"
+    save(out / trial["target"], note())
+    (out / trial["name"] / "trial.json").write_text(json.dumps({"key": "0" * 64, "trial": trial}))
+    before = contents(out)
+    with pytest.raises(
+        MatcherError, match=r"from version 1\.0\.0, .* cannot be mixed .*--overwrite"
+    ):
+        matcher.match(sound, out, **QUICK)
+    assert contents(out) == before
+    assert matcher.match(sound, out, overwrite=True, **QUICK).trials
+
+
+def test_a_set_says_how_it_was_made_and_its_recipe_makes_it_again(tmp_path):
+    files = [save(tmp_path / "notes" / name, note()) for name in ("a.wav", "more/b.wav")]
+    credits = {"credit": "A hall", "licence": "CC0", "credits": {"B": {"licence": "CC BY 4.0"}}}
+    manifest = matcher.match(files, tmp_path / "set", workers=1, **QUICK, **credits)
+    assert manifest.version == version("evalapp")
+    assert manifest.recipe["targets"] == ["a.wav", "more/b.wav"]
+    terms = [(trial.credit, trial.licence) for trial in manifest.trials]
+    assert terms == [("A hall", "CC0"), ("A hall", "CC BY 4.0")]
+    assert manifest.trials[0].source_sha256 == hashlib.sha256(files[0].read_bytes()).hexdigest()
+    assert "Licence: CC BY 4.0." in (tmp_path / "set" / "index.html").read_text()
+
+    (tmp_path / "notes" / "r.toml").write_text(tomlkit.dumps(manifest.recipe))
+    run_batch(tmp_path / "notes" / "r.toml", tmp_path / "again", workers=1)
+    assert contents(tmp_path / "again") == contents(tmp_path / "set")
+
+    mended = matcher.match(files, tmp_path / "set", workers=1, **QUICK, credit="A studio")
+    assert (mended.trials[1].credit, mended.trials[1].licence) == ("A studio", None)
+    with pytest.raises(MatcherError, match=r"credits\.c: there is no recording 'c'"):
+        matcher.match(files, tmp_path / "set", **QUICK, credits={"c": {"credit": "x"}})
 
 
 def test_every_everyday_form_of_audio_file_is_matched_or_refused(shared, tmp_path):

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import matcher
 from matcher import Recipe, SettingError, read_manifest
 from matcher.common.settings import InvalidSettings, parse_settings
+from matcher.sets.audition import write_audition
 from matcher.sets.batch.recipe import plan
+from matcher.sets.manifest import Manifest
 from tests.matcher.sets.plain import note, save
 
 WORDS = st.sampled_from(["ces", "static-1", "all", "ladder", "disagreement", "parents", "../a", ""])
@@ -45,12 +47,52 @@ def test_the_example_recipes_are_valid():
         ('choose = "disagreement"\nmetrics = ["mfcc_distance"]', "line 3: metrics: takes two"),
         ("[settings.ces]\nparents = 9", "line 2: settings.ces: is not in algorithms"),
         ('algorithms = "ces"\n[settings.ces]\nparent = 9', "line 4: .*did you mean 'parents'"),
+        (
+            'algorithms = "ces"\n[settings.ces]\nstep = 0.1\nstep_recombination = "x"',
+            "line 5: settings.ces.step_recombination: should be",
+        ),
+        (
+            'objectives = ["mfcc_distance", "logmel"]',
+            r"line 2: objectives\[2\]: there is no metric",
+        ),
+        ("distances = [0.1]", 'line 2: distances: has no effect with choose = "best"'),
+        (
+            'choose = "ladder"\nalgorithms = "ces"\ndistances = 0.1',
+            "line 4: distances: needs pursuit",
+        ),
+        ('targets = "notes\\tuba.wav"', "line 2: targets: a backslash"),
         ("[settings.pursuit]\npopulation = 0", "line 3: settings.pursuit.population: should be"),
     ],
 )
 def test_a_mistake_in_a_recipe_is_named_with_its_line(text, message):
     with pytest.raises(SettingError, match=rf"^r\.toml, {message}"):
         parse_settings(f"contrived = 1\n{text}", Recipe, source="r.toml")
+
+
+def test_letter_case_changes_nothing():
+    spelt = Recipe(contrived=1, choose="Ladder", algorithms="ES", settings={"Es": {}})
+    assert spelt == Recipe(contrived=1, choose="ladder", algorithms="es", settings={"es": {}})
+    assert Recipe(contrived=1, choose="Ladder") == Recipe(contrived=1, choose="ladder")
+    assert Recipe(contrived=1, algorithms="es", settings={"es": {"selection": "Plus"}})
+
+
+def test_a_recipe_made_in_python_raises_the_package_s_own_error():
+    with pytest.raises(
+        matcher.MatcherError, match="metric: unknown setting; did you mean 'metrics'"
+    ):
+        Recipe(contrived=1, metric="mfcc_distance")
+
+
+def test_defaults_follow_from_what_is_compared():
+    alone, compared = Recipe(contrived=1), Recipe(contrived=1, algorithms=["pursuit", "ces"])
+    assert alone.models == [matcher.ALGORITHMS["pursuit"].default_model]
+    assert (alone.levelling, compared.levelling) == ("as-matched", "equal")
+    assert compared.models == ["dynamic-3"]
+    assert Recipe(contrived=1, models=["static-1", "static-2"]).levelling == "equal"
+    assert (
+        Recipe(contrived=1, objectives=["mfcc_distance", "log_mel_distance"]).levelling == "equal"
+    )
+    assert Recipe(contrived=1, choose="ladder", candidates=60).algorithms == ["ces"]
 
 
 def test_targets_are_files_folders_and_patterns_beside_the_recipe(tmp_path):
@@ -71,7 +113,7 @@ def test_any_recipe_is_accepted_or_refused_with_causes(changes):
     except InvalidSettings as refusal:
         assert all(line.startswith("r.toml") for line in str(refusal).splitlines())
     else:
-        assert Recipe(**recipe.model_dump()).searches == recipe.searches != []
+        assert Recipe(**recipe.model_dump()).model_dump() == recipe.model_dump()
 
 
 @given(st.data())
@@ -103,3 +145,14 @@ def test_a_manifest_cannot_point_outside_its_folder(tmp_path, file):
     (tmp_path / "manifest.json").write_text(json.dumps({"trials": trials}))
     with pytest.raises(SettingError, match=r"trials\[1\].stimuli\[1\].file: .* not a path inside"):
         read_manifest(tmp_path)
+
+
+def test_a_large_set_is_auditioned_a_hundred_sounds_at_a_time(tmp_path):
+    def pages(count):
+        trials = [MANIFEST["trials"][0] | {"name": f"trial {n}"} for n in range(count)]
+        write_audition(Manifest(trials=trials), tmp_path)
+        return {page.name: page.read_text().count("<audio") for page in tmp_path.glob("*.html")}
+
+    assert pages(120) == {"index.html": 100, "audition-2.html": 100, "audition-3.html": 40}
+    assert 'href="audition-3.html" rel="next"' in (tmp_path / "audition-2.html").read_text()
+    assert pages(3) == {"index.html": 6}
