@@ -19,7 +19,7 @@ from matcher.common.errors import MatcherError
 
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
 MAX_COLUMNS = 1000
-BATCH = 2000  # rows turned into columns at once
+BATCH = 200  # rows turned into columns at once: too few to set off the garbage collector
 HEADER_ROWS = 50  # how far down the header may stand
 LISTED = 12  # columns in one message
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
