@@ -7,14 +7,16 @@ length, cutting the sound or padding it with silence.
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import entry_points
+from itertools import groupby, product
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,22 +24,26 @@ from matcher.common.errors import SettingError, SoundError, no_such
 from matcher.common.progress import Progress
 from matcher.common.registry import Registry
 from matcher.sound import RATE, audio
-from matcher.sound.loudness import LOUDNESS, gain_to, loudness
+from matcher.sound.loudness import LOUDNESS, gain_to
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.plugins import Plugin
 from matcher.sound.spectra import FRAME, frame_scales, smoothed_spectra
 from matcher.sound.spectrograms import FFT_SIZE as FFT_SIZE
 from matcher.sound.spectrograms import MEL_BANDS as MEL_BANDS
+from matcher.sound.spectrograms import auditory_filters, mel_powers, spectrogram
 from matcher.sound.spectrograms import mel_filters as mel_filters
-from matcher.sound.spectrograms import mel_powers, spectrogram
 from matcher.sound.timbre import FACETS, WEIGHTS, FittedMetric, WeightedSum, analyse_timbre
 
 FLOOR = 1e-4  # -80 dB from the target's greatest magnitude: logarithms ignore what lies below
 RESOLUTIONS = (512, 1024, 2048)
 MFCCS = 20
+BLEND = (2 / 3, 1 / 3, 5)  # log-mel distance, the same on short frames, relative spectral error
+SHORT_SIZE, SHORT_BANDS = 512, 40
 GATE = -70.0  # LUFS
 NO_PITCH = 1200.0  # cents, from a pitched target to a sound that has no pitch
 ENTRY_POINTS = "matcher.metrics"
+
+Key = TypeVar("Key")
 
 
 def _samples(sound: np.ndarray) -> np.ndarray:
@@ -123,6 +129,16 @@ def _mfcc_distance(wanted: np.ndarray, got: np.ndarray) -> float:
     return np.linalg.norm(difference[1:MFCCS], axis=0).mean()
 
 
+def _blend(sound: np.ndarray) -> tuple[np.ndarray, ...]:
+    short = auditory_filters(SHORT_SIZE, SHORT_BANDS) @ np.square(spectrogram(sound, SHORT_SIZE).T)
+    return mel_powers(sound), short, smoothed_spectra(sound)
+
+
+def _blended_distance(wanted: tuple[np.ndarray, ...], got: tuple[np.ndarray, ...]) -> float:
+    distances = _log_mel_distance, _log_mel_distance, _spectral_error
+    return sum(w * d(a, b) for w, d, a, b in zip(BLEND, distances, wanted, got, strict=True))
+
+
 def _centroid(sound: np.ndarray) -> float:
     """Of the mean spectrum, in bins; silence counts as the lowest bin."""
     spectrum = spectrogram(sound).mean(axis=0, dtype=float)
@@ -133,10 +149,14 @@ def _octaves_apart(wanted: float, got: float) -> float:
     return abs(math.log2(got / wanted))
 
 
-def _loudness_difference(target: np.ndarray, sound: np.ndarray) -> float:
+def _level(sound: np.ndarray) -> float:
+    """In LUFS, measured at a usual level, since a faint sound would fall under the gate."""
+    return LOUDNESS - 20 * math.log10(gain_to(LOUDNESS, sound)) if sound.any() else -math.inf
+
+
+def _levels_apart(wanted: float, got: float) -> float:
     """To 0.01 LU, so that sounds made equally loud tie and are not ranked by rounding noise."""
-    level = loudness(gain_to(LOUDNESS, target) * sound)  # a faint pair would fall under the gate
-    return round(abs(max(level, GATE) - LOUDNESS), 2)
+    return round(abs(max(got - wanted, GATE - LOUDNESS)), 2)
 
 
 def _pitch(sound: np.ndarray) -> float | None:
@@ -198,6 +218,14 @@ _BUILT_IN = {
         definition="the mean Euclidean distance between frames of mel-frequency cepstral "
         "coefficients 1 to 19",
     ),
+    "blended_distance": Metric(
+        "Blended distance",
+        _blended_distance,
+        analyse=_blend,
+        same_length=True,
+        definition="two thirds of log-mel distance, a third of the same on 40 auditory bands of "
+        "512-sample frames, and five times relative spectral error",
+    ),
     "centroid_difference": Metric(
         "Centroid difference",
         _octaves_apart,
@@ -208,8 +236,9 @@ _BUILT_IN = {
     ),
     "loudness_difference": Metric(
         "Loudness difference",
-        _loudness_difference,
+        _levels_apart,
         "LU",
+        analyse=_level,
         definition="the absolute difference of integrated loudness (ITU-R BS.1770)",
     ),
     "pitch_difference": Metric(
@@ -365,6 +394,28 @@ def measure(
 ) -> dict[str, float]:
     """The named metrics, or all of them, to six decimals. One that is not defined is left out."""
     return Measurer(target, names, facets=facets)(sound)
+
+
+def measure_pairs(
+    sounds: Mapping[Key, np.ndarray], pairs: Iterable[tuple[Key, Key]]
+) -> dict[tuple[Key, Key], dict[str, float]]:
+    """Every metric and facet for each (target, sound) among some sounds, as `measure` gives them.
+
+    A sound is analysed once, or by a spectral metric once for each length of target.
+    """
+    values: dict[tuple[Key, Key], dict[str, float]] = {
+        pair: {} for pair in sorted(pairs, key=lambda pair: len(sounds[pair[0]]))
+    }
+    # One kind of analysis at a time, which bounds the memory.
+    for _, group in groupby(find_metrics() + FACET_METRICS, attrgetter("analyse", "same_length")):
+        first, *_ = metrics = list(group)
+        analysis = lru_cache(len(sounds))(lambda key, n, by=first: by.analysis(sounds[key], n))
+        for (pair, found), metric in product(values.items(), metrics):
+            length = len(sounds[pair[0]]) * metric.same_length
+            with suppress(SoundError):
+                value = metric.between(*(analysis(key, length) for key in pair))
+                found[metric.name] = round(value, 6)
+    return values
 
 
 def compare(

@@ -22,6 +22,7 @@ from matcher.sound import RATE
 from matcher.sound.spectrograms import FFT_SIZE, auditory_filters, mel_filters, spectrogram
 
 PREFIX = "facet_"  # of a facet's name among a stimulus's metrics
+IN_SAMPLE = "_in_sample"  # ends the name of a metric, beside the answers that it was fitted to
 BRIEF_SIZE = 512  # samples in a frame that is short enough to follow an attack
 FRAME_RATE, BRIEF_RATE = 4 * RATE / FFT_SIZE, 4 * RATE / BRIEF_SIZE
 TOP_BIN = 16_000 * FFT_SIZE // RATE + 1
@@ -34,7 +35,7 @@ TINY = 1e-20  # keeps silence finite
 Timbre = dict[str, np.ndarray]  # by facet
 
 
-class _Note:
+class Note:
     """What the facets are read from. Each array has a column for each frame."""
 
     def __init__(self, sound: np.ndarray) -> None:
@@ -86,7 +87,7 @@ def _in_log_time(
     return np.einsum("sf,...f->s...", shares / np.diff(edges)[:, None], values)
 
 
-def _envelope(note: _Note) -> np.ndarray:
+def _envelope(note: Note) -> np.ndarray:
     from scipy import fft
 
     cepstrum = fft.dct(note.mean(note.decibels(note.bands)))
@@ -94,27 +95,27 @@ def _envelope(note: _Note) -> np.ndarray:
     return fft.idct(cepstrum)
 
 
-def _partials(note: _Note) -> np.ndarray:
+def _partials(note: Note) -> np.ndarray:
     spectrum = note.powers[:TOP_BIN].mean(axis=1) ** COMPRESSION
     return spectrum / np.sqrt(np.square(spectrum).mean() + TINY)
 
 
-def _evolution(note: _Note) -> np.ndarray:
+def _evolution(note: Note) -> np.ndarray:
     mel = mel_filters() @ note.powers
     return _in_log_time(_decibels(mel, mel.max(), 80), FRAME_RATE, 0.03, 2.5)
 
 
-def _attack(note: _Note) -> np.ndarray:
+def _attack(note: Note) -> np.ndarray:
     rise = _in_log_time(note.loudness, BRIEF_RATE, 0.01, 1.83, until=0.19)
     return rise / (note.loudness.max(axis=1) + 0.1)  # a band 40 dB down counts half
 
 
-def _contour(note: _Note) -> np.ndarray:
+def _contour(note: Note) -> np.ndarray:
     loudness = note.loudness.sum(axis=0)
     return _in_log_time(loudness / (loudness.max() + TINY), BRIEF_RATE, 0.02, 3)
 
 
-def _noisiness(note: _Note) -> np.ndarray:
+def _noisiness(note: Note) -> np.ndarray:
     from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
     smooth = uniform_filter1d(note.powers, 3, axis=0)
@@ -122,13 +123,13 @@ def _noisiness(note: _Note) -> np.ndarray:
     return note.mean(note.decibels(auditory_filters(FFT_SIZE, 64) @ valleys))
 
 
-def _fluctuation(note: _Note) -> np.ndarray:
+def _fluctuation(note: Note) -> np.ndarray:
     levels = note.decibels(note.bands, depth=60)  # above the hiss of a 16-bit file
     bends = np.abs(np.diff(levels, 2))  # a steady rise or decay has none
     return np.log(note.mean(np.pad(bends, [(0, 0), (1, 1)])) + 0.1)
 
 
-def _modulation(note: _Note) -> np.ndarray:
+def _modulation(note: Note) -> np.ndarray:
     from scipy import fft
 
     size = fft.next_fast_len(max(2 * note.loudness.shape[1], 2048), real=True)
@@ -142,7 +143,7 @@ def _modulation(note: _Note) -> np.ndarray:
 class Facet:
     label: str
     meaning: str
-    describe: Callable[[_Note], np.ndarray]
+    describe: Callable[[Note], np.ndarray]
     scale: float  # the median difference between two instruments
     weight: float  # in timbre_distance
     order: int = 1  # 2 takes the root mean square of the differences
@@ -223,7 +224,7 @@ def is_facet(name: str) -> bool:
 
 
 def analyse_timbre(sound: np.ndarray) -> Timbre:
-    note = _Note(sound)
+    note = Note(sound)
     return {name: facet.describe(note) for name, facet in FACETS.items()}
 
 

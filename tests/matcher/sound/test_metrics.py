@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import matcher
 from matcher import METRICS, MatcherError, SettingError, as_mono, measure, relative_spectral_error
-from matcher.sound.metrics import Measurer, Metric, find_metric, find_metrics
+from matcher.sound.metrics import Measurer, Metric, find_metric, find_metrics, measure_pairs
 from tests.matcher.sets.plain import note
 
 NOISE = np.random.default_rng(0).normal(0, 0.01, 22050)
@@ -34,6 +35,7 @@ def test_halving_a_sound_gives_the_values_worked_by_hand():
             "multi_resolution_stft": 0.5 + np.log(2),
             "log_mel_distance": 6.0206,
             "mfcc_distance": 0,
+            "blended_distance": 6.0206 + 5 * 0.5,
             "centroid_difference": 0,
             "loudness_difference": 6.02,
             "timbre_distance": 0,
@@ -108,6 +110,14 @@ def test_each_sound_is_analysed_once():
     measurer = Measurer(TARGET, [above, ratio])
     assert [measurer(gain * TARGET)["level_ratio"] for gain in (1, 2, 3)] == [1, 2, 3]
     assert len(analysed) == 4
+
+
+def test_pairs_of_unequal_lengths_are_measured_as_they_are_one_by_one():
+    sounds = {"a": TARGET, "b": SOUND[:9000], "c": NOISE}
+    pairs = list(permutations(sounds, 2))
+    assert measure_pairs(sounds, pairs) == {
+        (a, b): measure(sounds[a], sounds[b], facets=True) for a, b in pairs
+    }
 
 
 def test_a_name_may_be_in_any_letter_case():

@@ -11,6 +11,7 @@ from scipy import signal
 import matcher
 from benchmarks import timbre as benchmark
 from matcher import METRICS, SettingError, measure
+from matcher.sound.descriptors import describe
 from matcher.sound.metrics import find_metric
 from matcher.sound.timbre import FACETS, WEIGHTS
 
@@ -79,6 +80,21 @@ def test_it_rises_as_a_recording_is_spoilt(shared, name):
 def test_a_change_shows_in_the_facet_that_is_named_for_it(sound, leading):
     facets = measure(TONE, sound, [], facets=True)
     assert leading in sorted(facets, key=facets.get)[-2:]
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("spectral_centroid", tone(tilt=0.5)),
+        ("attack_time", tone(attack=0.1)),
+        ("temporal_centroid", tone(decay=0)),
+        ("fluctuation", tone(tremolo=12)),
+        ("noisiness", TONE + 0.01 * NOISE[:RATE]),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_descriptor_grows_with_what_it_describes(name, more):
+    assert describe(more)[name] > describe(TONE)[name]
 
 
 def test_it_is_the_weighted_sum_of_the_recorded_facets():
