@@ -6,8 +6,8 @@ heavy libraries and so is loaded only when wanted.
 
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from evalapp.methods.base import Task
@@ -16,10 +16,8 @@ if TYPE_CHECKING:
 NAMES = tuple(sorted(task.parent.name for task in Path(__file__).parent.glob("*/task.py")))
 
 
-def load(method: str, module: Literal["task", "listener", "report"]) -> ModuleType | Any:
+def load(method: str, module: Literal["task", "report"]) -> ModuleType:
     """Import one of a method's modules."""
-    if module == "listener":
-        return SimpleNamespace(answer=task_of(method).simulate)
     return import_module(f"{__name__}.{method}.{module}")
 
 

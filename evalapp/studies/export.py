@@ -171,15 +171,14 @@ class _Stored:
     def designs(self) -> dict[str, Design]:
         """One for each name in the report, which several parts may share."""
         materials = self.contents.materials
+        late = frozenset(name for name, each in self.added.items() if each.get("afterwards", True))
         designs: dict[str, Design] = {}
         for name, task in self.tasks.items():
             heard = materials.parts[name].model_copy(
                 update={"recipe": materials.sets[task.stimuli].recipe}
             )
             design = design_of(task.kind, heard, data_folder().sounds)
-            design = replace(
-                design, settings=task.model_dump(), added_metrics=frozenset(self.added)
-            )
+            design = replace(design, settings=task.model_dump(), added_metrics=late)
             first = designs.setdefault(task.report_as or name, design)
             designs[task.report_as or name] = replace(
                 first,

@@ -133,7 +133,7 @@ def read_table(
         if data.startswith(b"PK\x03\x04"):
             readings = [("", rows) for rows in _sheets(data, name)]
         else:
-            encoding = _encoding(data)
+            encoding = _encoding(data, name)
             if _MARKUP.match(_text(data, encoding).read(1000)):
                 raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
             readings = [(mark, _records(_text(data, encoding), mark)) for mark in ",;\t"]
@@ -195,13 +195,14 @@ def _check_size(size: int, name: str) -> None:
         raise TableError(f"{name}: a table may hold at most {MAX_BYTES // 10**6} MB")
 
 
-def _encoding(data: bytes) -> str:
+def _encoding(data: bytes, name: str) -> str:
     """Excel saves text as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
     from bs4 import UnicodeDammit
 
-    return (
-        UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
-    )
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if found.contains_replacement_characters:
+        raise TableError(f"{name}: this is not text; save it as CSV UTF-8 or as .xlsx")
+    return found.original_encoding or "utf-8"
 
 
 def _text(data: bytes, encoding: str) -> TextIO:

@@ -113,17 +113,17 @@ def _in_long_form(
         return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
     tool = ""
     if not has_our_headings:
-        own = {f"a {n} matrix": methods.columns_of(n).layout for n in methods.NAMES}
-        for name, layout in own.items():
-            if layout and (matrix := layout(table)):
-                return _Long(matrix, name, is_native=True, repeats=0)
-        for name, convert in TOOLS.items():
-            if found := convert(table, notes):
+        for name in methods.NAMES:
+            if (convert := methods.columns_of(name).layout) and (matrix := convert(table)):
+                return _Long(matrix, f"a {name} matrix", is_native=True, repeats=0)
+        for name, adapt in TOOLS.items():
+            if found := adapt(table, notes):
                 table, tool = found, name
                 break
     layout = Layout(table, roles, method, labels)
     answers = layout.answers()
-    renamed = (f"{role}: {name}" for role, name in layout.account.items() if name != role)
+    own = reserved_columns()
+    renamed = (f"{role}: {name}" for role, name in layout.account.items() if name not in own)
     account = "; ".join(filter(None, [tool, *renamed]))
     if layout.is_native and not tool:
         return _Long(answers, account, is_native=True, repeats=0)

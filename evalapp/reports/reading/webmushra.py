@@ -14,6 +14,7 @@ from matcher.common.tables import Table, TableError, listed
 MARK = "session_test_id"
 UUID = "session_uuid"
 JUDGED = ("trial_id", "rating_stimulus", "rating_non_reference", "choice_non_reference", "stimuli")
+OWN = re.compile(rf"{MARK}|{UUID}|trial_id|stimuli|(rating|choice|stimuli)_.*")
 COUNTER = re.compile(r"(?<=.)(?:[ _-](?:r|rep|repeat|run|t|trial)?(\d{1,6}))+$", re.IGNORECASE)
 LIKERT = "stimuli_rating"
 CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
@@ -24,8 +25,7 @@ def from_webmushra(table: Table, participant: str | None, notes: list[str]) -> t
     method, convert = _layout(table)
     converted = convert(table)
     original = pd.DataFrame(table.columns, table.rows, dtype=str).loc[converted.rows]
-    asked = [name for name in table.header[: table.header.index("trial_id")] if name]
-    asked = [name for name in asked if name not in (MARK, UUID, participant)]
+    asked = [name for name in table.columns if name != participant and not OWN.fullmatch(name)]
     if participant or UUID in table.columns:
         table.require(participant or UUID)
         listeners = original[participant or UUID]
@@ -77,13 +77,9 @@ def _by_sitting(table: Table, asked: list[str], notes: list[str]) -> pd.Series:
         sittings[-1].add(sound)
         numbers.append(len(sittings))
         last = reply
-    # Pages that share an id would split every listener alike, or into unequal pieces.
-    if len(runs) < len(sittings) and (
-        len(set(map(len, sittings))) > 1 or (len(runs) > 1 and len(set(runs)) == 1)
-    ):
-        remedy = f"if one of {listed(asked)} does, name it with --participant; or else " * bool(
-            asked
-        )
+    # Unequal blocks may be pieces of sittings, and pages that share an id split everyone alike.
+    if len(set(map(len, sittings))) > 1 or (len(runs) > 1 and min(runs) == max(runs) > 1):
+        remedy = f"name one of {listed(asked)} with --participant if it does, or " * bool(asked)
         raise TableError(
             f"{table.source}: nothing tells the participants apart; {remedy}add a column {UUID}"
         )
