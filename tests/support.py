@@ -48,9 +48,8 @@ def make_set(folder, trials=2, stimuli=5, *, seconds=0.25, level=0.05, target=Tr
             }
             for rung in range(1, stimuli + 1)
         ]
-        records.append(
-            {"name": name, "stimuli": matches, "target": f"{name}/0.wav" if target else None}
-        )
+        record = {"name": name, "stimuli": matches, "target": f"{name}/0.wav" if target else None}
+        records.append(record | {"findings": []})  # the pitches are meant to differ
     (folder / "manifest.json").write_text(json.dumps({"format": 1, "trials": records}))
     return folder
 

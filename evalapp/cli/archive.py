@@ -35,17 +35,36 @@ def export(study: str, out: Path | None, data: Path) -> None:
 @archive.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--name", help="The study to create or merge into. By default, the archive's own.")
+@click.option(
+    "--yes/--only-answers",
+    "agrees",
+    default=None,
+    help="Without asking, make all of a merge's deletions, exclusions and other changes, or none.",
+)
 @owner_option
 @data_option
-def load(files: tuple[Path, ...], name: str | None, owner: str | None, data: Path) -> None:
-    """Load archives. One whose study is already here is merged into it."""
-    from evalapp.console.access import claim
-    from evalapp.studies.archive_merging import load_archive
+def load(
+    files: tuple[Path, ...], name: str | None, agrees: bool | None, owner: str | None, data: Path
+) -> None:
+    """Load archives. One whose study is already here is merged into it.
+
+    A merge asks before it deletes or excludes a sitting, or adds a metric or invitations.
+    """
+    from evalapp.studies.archive_merging import Outlook, load_archive
+
+    def ask(outlook: Outlook) -> list[str]:
+        if outlook.questions:
+            click.echo(f"Answers: {outlook.summary}. The archive also has other changes.")
+        return [key for key, text in outlook.questions if _agrees(text, agrees)]
 
     with site(data):
         account = account_of(owner)
         for file in files:
-            loaded = load_archive(file, name=name)
-            if loaded.is_new and account:
-                claim(loaded.study, account)
-            click.echo(loaded)
+            click.echo(load_archive(file, name=name, owner=account, ask=ask))
+
+
+def _agrees(change: str, answer: bool | None) -> bool:
+    if answer is None:
+        return click.confirm(f"{change}?")
+    click.echo(f"{change}? {'Yes' if answer else 'No'}")
+    return answer

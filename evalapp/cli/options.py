@@ -1,8 +1,12 @@
 """What the commands that touch stored data share."""
 
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -51,3 +55,15 @@ def site(data: Path) -> Iterator[None]:
 
     with create_app(data).app_context(), explaining_faults():
         yield
+
+
+def command_line(*words: object) -> str:
+    """A command to print, quoted for this system's shell. Windows knows no single quotes."""
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([str(word) for word in words])
+
+
+def csv_output() -> TextIO:
+    """Standard output in UTF-8, keeping CSV's own line ends, which Windows would double."""
+    sys.stdout.reconfigure(newline="", encoding="utf-8")  # type: ignore[union-attr]
+    return sys.stdout

@@ -1,12 +1,12 @@
 """`evalapp study`: a study's life from the command line."""
 
-import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from evalapp.cli.options import address_option, data_option, site, yes_option
+from evalapp.cli.options import address_option, csv_output, data_option, site, yes_option
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def create(file: Path, draft: bool, replace: bool, address: str, data: Path) -> 
     from evalapp.studies.catalogue import contents, load_study
 
     with site(data):
-        stored = load_study(file, state="draft" if draft else "open", replace=replace)
+        state: StudyState = "draft" if draft else "open"
+        stored = load_study(file, state=state, replace=replace, tell=click.echo)
+        click.echo(" ".join(contents(stored).delivery))
         for warning in contents(stored).warnings:
             click.echo(f"Warning: {warning}", err=True)
         click.echo(f"Study {stored.name!r} is {'a ' * (stored.state == 'draft')}{stored.state}.")
@@ -43,11 +45,12 @@ def create(file: Path, draft: bool, replace: bool, address: str, data: Path) -> 
 @data_option
 def list_studies(data: Path) -> None:
     """List the studies and their states."""
+    from evalapp.console.sittings import standing
     from evalapp.studies.catalogue import all_studies
 
     with site(data):
         for each in all_studies():
-            click.echo(f"{each.name}\t{each.state}")
+            click.echo(f"{each.name}\t{standing(each)}")
 
 
 @study.command()
@@ -81,9 +84,22 @@ def invite(name: str, labels: tuple[str, ...], address: str, data: Path) -> None
         found = catalogue.find_study(name)
         rows = [
             (each.label, address.rstrip("/") + invitation_path(found, each))
-            for each in catalogue.invite(found, list(labels))
+            for each in catalogue.invite(found, list(labels), tell=partial(click.echo, err=True))
         ]
-    write_csv(sys.stdout, ["label", "link"], rows)
+    write_csv(csv_output(), ["label", "link"], rows)
+
+
+@study.command()
+@name_argument
+@click.argument("labels", nargs=-1, required=True)
+@data_option
+def uninvite(name: str, labels: tuple[str, ...], data: Path) -> None:
+    """Cancel invitations. A sitting that one has begun keeps its answers."""
+    from evalapp.studies.catalogue import cancel_invitation, find_study
+
+    with site(data):
+        for label in labels:
+            cancel_invitation(find_study(name), label)
 
 
 @study.command()
@@ -110,7 +126,7 @@ def sittings(name: str, data: Path) -> None:
     from evalapp.studies.catalogue import find_study
 
     with site(data):
-        write_payments(find_study(name), sys.stdout)
+        write_payments(find_study(name), csv_output())
 
 
 @study.command()
@@ -150,8 +166,8 @@ def stimuli(name: str, out: Path, data: Path) -> None:
     from evalapp.studies.metrics import write_sheet
     from matcher.common.files import whole_file
 
-    with site(data), whole_file(out) as partial:
-        write_sheet(find_study(name), partial)
+    with site(data), whole_file(out) as file:
+        write_sheet(find_study(name), file)
 
 
 @study.command("add-metrics")
@@ -181,6 +197,20 @@ def add_metrics(
 
 @study.command()
 @name_argument
+@click.argument("metric")
+@click.argument("closer", type=click.Choice(["smaller", "larger"], case_sensitive=False))
+@data_option
+def direction(name: str, metric: str, closer: str, data: Path) -> None:
+    """Correct whether smaller or larger values of one of your own metrics are closer."""
+    from evalapp.studies.catalogue import find_study
+    from evalapp.studies.metrics import set_direction
+
+    with site(data):
+        set_direction(find_study(name), metric, higher_is_closer=closer == "larger")
+
+
+@study.command()
+@name_argument
 @click.argument("new_name")
 @data_option
 def duplicate(name: str, new_name: str, data: Path) -> None:
@@ -198,8 +228,10 @@ def duplicate(name: str, new_name: str, data: Path) -> None:
 def delete(name: str, yes: bool, data: Path) -> None:
     """Delete a study with all its answers."""
     from evalapp.console.sittings import what_goes_with
+    from evalapp.storage.folder import DataFolder
     from evalapp.studies.catalogue import delete_study, find_study
 
+    DataFolder(data).release_reserve()
     with site(data):
         found = find_study(name)
         if not yes:

@@ -2,23 +2,14 @@
 
 from typing import get_args
 
-from sqlalchemy import ColumnElement, case, delete, literal, select
+from sqlalchemy import delete, select
 
 from evalapp.console.accounts import first_account
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Account, Member, Role, Study, db
-from evalapp.studies.catalogue import lock
+from evalapp.studies.catalogue import lock, role_column
 
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
-
-
-def role_column(account: Account) -> ColumnElement[Role | None]:
-    """The account's role in each study of a query, or null."""
-    members = select(Member.role).where(Member.study_id == Study.id).correlate(Study)
-    given = members.where(Member.account_id == account.id).scalar_subquery()
-    if not account.is_first:
-        return given  # type: ignore[return-value]
-    return case((members.where(Member.role == "owner").exists(), given), else_=literal("owner"))
 
 
 def role_in(study: Study, account: Account) -> Role | None:
@@ -36,12 +27,6 @@ def members(study: Study) -> list[tuple[Account, Role]]:
     if all(role != "owner" for _, role in found.values()) and (first := first_account()):
         found[first.id] = first, "owner"
     return sorted(found.values(), key=lambda each: (-ROLES.index(each[1]), each[0].name))
-
-
-def claim(study: Study, account: Account) -> None:
-    """Make an account the owner of a study that it has just created."""
-    db.session.add(Member(study_id=study.id, account_id=account.id, role="owner"))
-    db.session.commit()
 
 
 def share(study: Study, account: Account, role: Role | None) -> None:

@@ -1,44 +1,86 @@
-"""Loading an uploaded archive, in the worker and with the rights of whoever sent it."""
+"""Loading an uploaded archive, in the worker and with the rights of whoever sent it.
 
-from functools import partial
+A merge takes two turns. The first leaves an `outlook` in the job's request, and the second is
+given what was `agreed` to.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
 
 from sqlalchemy import select
 
-from evalapp.console.access import allows, claim, role_in
+from evalapp.console.access import allows, role_in
 from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
+from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Account, Job, Study, db
+from matcher.common.files import whole_file
+from matcher.common.progress import Progress
+
+GONE = "the upload is no longer kept; send the archive again"
 
 
 def start_loading(account: Account, uploads: Uploads, name: str) -> Job:
     """`name` is the study to merge into or create. If empty, the archive's own name is."""
-    request = {"uploads": uploads.token, "name": name}
+    request = {"uploads": uploads.token, "file": uploads.names[0], "name": name}
     return queue.submit(Job(kind="load", account_id=account.id, request=request))
 
 
-def load_upload(job: Job, progress: queue.Progress) -> str:
+def agree(job: Job, keys: Collection[str]) -> None:
+    request = {key: value for key, value in job.request.items() if key != "outlook"}
+    job.request = request | {"agreed": list(keys)}
+    queue.submit(job)
+
+
+def abandon(job: Job) -> None:
+    _waiting(job).unlink(missing_ok=True)
+    db.session.delete(job)
+    db.session.commit()
+
+
+def _waiting(job: Job) -> Path:
+    """Among the study's exports, where a withdrawal deletes it."""
+    return data_folder().exports / str(job.study_id) / job.id
+
+
+@queue.task("load", lane="studies")
+def load_upload(job: Job, progress: Progress) -> str:
     uploads = Uploads(job.account_id or "", job.request["uploads"])
+    file = job.request.get("file", "")
+    path = _waiting(job) if "agreed" in job.request else uploads.folder / file
     try:
-        if not uploads.names:
-            raise EvalappError("the upload is no longer kept; send the archive again")
-        return _load(job, uploads, uploads.names[0])
+        if not path.is_file():
+            raise EvalappError(GONE)
+        note = _load(job, path, file)
+        if "outlook" in job.request:
+            with whole_file(_waiting(job)) as partial:
+                path.replace(partial)
+        db.session.commit()
+        return note
     finally:
-        uploads.clear()  # it may hold the answers of someone who later withdraws
+        if path.is_file():  # it may hold the answers of someone who later withdraws
+            path.unlink()
+        uploads.clear()
 
 
-def _load(job: Job, uploads: Uploads, file: str) -> str:
-    from evalapp.studies.archive_merging import add_archive, merge_archive  # imports NumPy
+def _load(job: Job, path: Path, file: str) -> str:
+    from evalapp.studies.archive_merging import add_archive, foresee, merge_archive  # NumPy
     from evalapp.studies.archive_reading import open_archive
 
     account = db.session.get_one(Account, job.account_id)
-    own = partial(claim, account=account)
-    with open_archive(uploads.folder / file, file) as archive:
+    with open_archive(path, file) as archive:
         name = job.request["name"] or archive.contents.definition.name
-        study = db.session.scalar(select(Study).filter_by(name=name))
-        if study and not allows(role_in(study, account), "experimenter"):
+        which = {"id": job.study_id} if "agreed" in job.request else {"name": name}
+        study = db.session.scalar(select(Study).filter_by(**which))
+        if study is None:
+            loaded = add_archive(archive, name, account)
+            job.study_id = loaded.study.id
+            return str(loaded)
+        if not allows(role_in(study, account), "experimenter"):
             raise EvalappError(f"the name {name!r} is taken; load the archive under another")
-        loaded = merge_archive(archive, study) if study else add_archive(archive, name, own)
-    job.study_id = loaded.study.id
-    db.session.commit()
-    return str(loaded)
+        if "agreed" in job.request:
+            return str(merge_archive(archive, study, job.request["agreed"]))
+        outlook = foresee(archive, study)._asdict()
+    job.study_id, job.request = study.id, job.request | {"name": name, "outlook": outlook}
+    return ""

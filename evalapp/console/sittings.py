@@ -1,5 +1,6 @@
 """How a study's sittings stand, what they said, and whom to pay. Needs an app context."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
@@ -11,7 +12,7 @@ from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
-from evalapp.sittings.admission import is_live
+from evalapp.sittings.admission import INCLUDED, is_live
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import (
     HAS_COMMENT,
@@ -33,10 +34,11 @@ STATUSES = {
     "screened_out": "Screened out",
     "no_consent": "No consent",
 }
-FILTERS = STATUSES | {"excluded": "Excluded", "simulated": "Simulated"}
+OTHER_FILTERS = {"excluded": "Excluded", "simulated": "Simulated"}
 TIMED = 200  # the latest finished sittings, of which the median time is taken
 LONGEST_REASON = 500
 
+IS_FINISHED = Sitting.state == "finished"
 IS_EXCLUDED = or_(Sitting.excluded_by_rule.is_not(None), Sitting.excluded_by_hand.is_not(None))
 
 
@@ -51,12 +53,27 @@ class Comment(NamedTuple):
 
 
 def status_column(study: Study) -> ColumnElement[str]:
+    """Nobody is under way in a closed study, since it takes no more answers."""
     started = Sitting.state == "started"
+    if study.state == "closed":
+        return case((started, "dropped_out"), else_=Sitting.state)
     return case((is_live(study), "under_way"), (started, "dropped_out"), else_=Sitting.state)
 
 
+def statuses(study: Study) -> dict[str, str]:
+    """The label of each status. Whoever a closing stopped did not choose to drop out."""
+    return STATUSES | ({"dropped_out": "Unfinished"} if study.state == "closed" else {})
+
+
+def standing(study: Study) -> str:
+    """The study's state, or `full` if it is open and has met its quota."""
+    quota = study.state == "open" and contents(study).definition.quota
+    counted_in = select(func.count()).where(Sitting.study_id == study.id, INCLUDED, IS_FINISHED)
+    return "full" if quota and (db.session.scalar(counted_in) or 0) >= quota else study.state
+
+
 def tally(study: Study) -> Counter[str]:
-    """Real sittings by the keys of FILTERS, with `started` for all and `included` for the quota."""
+    """Real sittings by status and filter, with `started` for all and `included` for the quota."""
     kinds = select(
         Sitting.simulated, status_column(study).label("status"), IS_EXCLUDED.label("excluded")
     )
@@ -81,7 +98,7 @@ def median_time(study: Study) -> timedelta | None:
 
 
 def listing(study: Study, only: str = "") -> AnyQuery:
-    """Sittings and their statuses, latest first. `only` is a key of FILTERS, or all real ones."""
+    """Sittings and their statuses, latest first. `only` picks a status or another filter."""
     query = select(Sitting, status_column(study))
     query = query.filter_by(study_id=study.id, simulated=only == "simulated")
     if only in STATUSES:
@@ -90,18 +107,32 @@ def listing(study: Study, only: str = "") -> AnyQuery:
     return query.order_by(Sitting.started_at.desc())
 
 
-def is_called(name: str) -> ColumnElement[bool]:
-    """True of the sitting with this pseudonym or recruitment identifier."""
-    name = name.strip()
-    prefix = name.lower().removeprefix("simulated-").removeprefix("p")
-    known_as = Sitting.identifier.in_([name, name.lower(), name.upper()])
-    return or_(known_as, func.substr(Sitting.id, 1, 10) == prefix)
+def called(study: Study, name: str, *, partly: bool = False) -> list[str]:
+    """The ids of sittings with this pseudonym or identifier, in any case, spacing or accents."""
+    sought, found = _folded(name), []
+    pseudonym = sought.removeprefix("simulated-").removeprefix("p")
+    everyone = select(Sitting.id, Sitting.identifier).filter_by(study_id=study.id)
+    for sitting_id, identifier in db.session.execute(everyone):
+        known_as = _folded(identifier or "")
+        is_near = sought in known_as or (len(pseudonym) > 3 and sitting_id.startswith(pseudonym))
+        if sought and (sought == known_as or pseudonym == sitting_id[:10] or (partly and is_near)):
+            found.append(sitting_id)
+    return found
+
+
+def _folded(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name.upper().casefold())
+    return "".join(c for c in letters if not (c.isspace() or unicodedata.combining(c)))
 
 
 def find_participant(study: Study, name: str) -> Sitting:
-    mine = select(Sitting).filter_by(study_id=study.id)
-    if sitting := db.session.scalar(mine.where(is_called(name))):
-        return sitting
+    found = [db.session.get_one(Sitting, each) for each in called(study, name)]
+    found = [each for each in found if each.identifier == name] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        choices = " or ".join(f"{each.participant} ({each.identifier})" for each in found)
+        raise EvalappError(f"{name!r} could be {choices}; give the pseudonym")
     raise EvalappError(f"study {study.name!r} has no participant {name!r}")
 
 

@@ -1,10 +1,16 @@
 """The data folder, which holds all that an installation stores."""
 
+import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from flask import current_app
+
+from matcher.common import files
+
+RESERVE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,30 @@ class DataFolder:
     def withdrawn(self) -> Path:
         """An empty file for each withdrawn sitting, so that no backup or archive brings it back."""
         return self.root / "withdrawn"
+
+    @property
+    def reserve(self) -> Path:
+        """Room kept on the disk. Without any, SQLite can neither open a database nor delete."""
+        return self.root / "reserve"
+
+    @property
+    def is_nearly_full(self) -> bool:
+        return shutil.disk_usage(self.root).free < 4 * RESERVE_BYTES
+
+    def keep_reserve(self) -> None:
+        with suppress(OSError):
+            if not self.reserve.exists() and not self.is_nearly_full:
+                self.reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros might be compressed
+
+    def release_reserve(self) -> None:
+        """For the two ways out of a full disk: deleting a study, and backing up to another."""
+        if self.reserve.exists() and self.is_nearly_full:
+            self.reserve.unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Delete what killed processes left half made, which may hold answers."""
+        for folder in (self.root, self.copies, self.sets, *self.exports.glob("*")):
+            files.sweep(folder)
 
     def discard_exports(self, study_id: str) -> None:
         """They hold answers, so they go whenever any of the study's answers do."""

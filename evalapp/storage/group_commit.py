@@ -4,19 +4,25 @@ SQLite has one writer at a time, and the others poll for their turn, so under lo
 never get it. Here they queue, and whoever is first writes for all who are waiting.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from datetime import timedelta
 from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
 from flask import current_app
+from sqlalchemy import select
 
 from evalapp.errors import EvalappError
-from evalapp.storage.tables import db
+from evalapp.storage.tables import Sitting, db, now
 
 T = TypeVar("T")
 Write = tuple[Callable[[], Any], Future[Any]]
+
+LULL = timedelta(minutes=1)
+PAUSE_SECONDS = 0.02
 
 
 class _Queue:
@@ -66,3 +72,20 @@ def _attempt(work: Callable[[], T], outcome: Future[T]) -> Callable[[], None]:
         return partial(outcome.set_result, work())
     except EvalappError as refusal:
         return partial(outcome.set_exception, refusal)
+
+
+def is_busy() -> bool:
+    """Whether anyone has been taking part lately."""
+    recent = select(Sitting.slot).where(Sitting.active_at > now() - LULL)
+    return bool(db.session.scalar(select(recent.exists())))
+
+
+def giving_way(batches: Iterable[T]) -> Iterator[T]:
+    """Commit a long write batch by batch, leaving gaps in which participants' answers get in."""
+    asked, pauses = 0.0, False
+    for batch in batches:
+        if time.monotonic() - asked > 1:
+            asked, pauses = time.monotonic(), db.engine.name == "sqlite" and is_busy()
+        yield batch
+        db.session.commit()
+        time.sleep(PAUSE_SECONDS * pauses)

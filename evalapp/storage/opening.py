@@ -42,6 +42,8 @@ def init_app(
             with whole_file(folder.database_kind) as note:
                 note.write_text(kind)
         app.secret_key = _secret(folder)
+        folder.sweep()
+        folder.keep_reserve()
 
 
 @contextmanager

@@ -5,21 +5,20 @@ What is still to be wiped is in the names of empty notes, so that it outlasts a 
 
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 
 from flask import has_request_context
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.storage import engines
 from evalapp.storage.folder import data_folder
-from evalapp.storage.tables import Sitting, Study, db, now
+from evalapp.storage.group_commit import is_busy
+from evalapp.storage.tables import Sitting, Study, db
 from matcher.common.files import whole_file
 
 UNWIPED = ".unwiped"
 QUICKLY_REWRITTEN_BYTES = 20_000_000
-LULL = timedelta(minutes=1)
 IDS_AT_ONCE = 10_000
 
 
@@ -35,6 +34,7 @@ def wipe_later(deleted_id: str) -> None:
 
 def finish() -> None:
     """Wipe whatever is noted, as far as can be done without holding up participants."""
+    data_folder().sweep()
     notes = list(data_folder().withdrawn.glob(f"{UNWIPED}.*"))
     if notes and _wipe([each.name.split(".")[-1] for each in notes]):
         for each in notes:
@@ -69,9 +69,8 @@ def _may_rewrite() -> bool:
     """Answers wait while the database is rewritten, so no visitor can set that off at will."""
     if has_request_context():
         return False
-    is_busy = select(Sitting.slot).where(Sitting.active_at > now() - LULL).exists()
     is_small = data_folder().database.stat().st_size < QUICKLY_REWRITTEN_BYTES
-    return is_small or not db.session.scalar(select(is_busy))
+    return is_small or not is_busy()
 
 
 def _purge(copy: Path, ids: Collection[str]) -> bool:

@@ -42,7 +42,7 @@ from evalapp.studies.withdrawal import withdrawn_sittings
 from matcher.common.files import whole_file
 from matcher.common.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".evalapp.zip"
 HEADER, SITTINGS = "archive.json", "sittings.jsonl"
 AT_ONCE = 200  # sittings held in memory
@@ -54,11 +54,12 @@ Position = Annotated[int, Field(ge=0, le=MOST_PAGES)]
 
 class AddedMetric(Settings):
     higher_is_closer: bool
+    afterwards: bool = True  # real answers existed when it was added
     values: dict[str, dict[str, dict[str, float]]]  # by part, trial and stimulus
 
 
 class Header(Settings):
-    format: Literal[1]
+    format: Literal[1, 2]
     state: StudyState
     definition: Definition
     materials: Materials
@@ -73,6 +74,7 @@ class ArchivedAnswer(Settings):
     listening: dict[Name, Listening]
     response_seconds: float = Field(ge=0, le=LONGEST_SECONDS)
     sample_rate: int | None = Field(ge=1, le=1_000_000)
+    decibels: float | None = None
     stored_at: NaiveDatetime
 
 

@@ -1,22 +1,40 @@
-"""Loading an archive as a new study, or merging it into one. Needs an app context."""
+"""Loading an archive as a new study, or merging it into one. Needs an app context.
+
+A merge always adds the answers that the study lacks. Whatever else the archive would change may
+undo a decision made here, so each such change is a `Question` that can be answered no.
+"""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
+from evalapp.sittings.admission import find_sitting
+from evalapp.storage import wiping
 from evalapp.storage.folder import data_folder
-from evalapp.storage.tables import Answer, Recording, Sitting, Study, db, new_token
+from evalapp.storage.group_commit import giving_way
+from evalapp.storage.tables import (
+    Account,
+    Answer,
+    Invitation,
+    Recording,
+    Sitting,
+    Study,
+    db,
+    new_token,
+)
 from evalapp.studies import archive as layout
 from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.archive import ArchivedSitting
 from evalapp.studies.archive_reading import Archive, ArchiveError, open_archive
 from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Definition
-from matcher.common.files import whole_file
+from evalapp.studies.materials import Shelf
+from matcher.common.files import scratch_folder
 from matcher.common.settings import check_settings
 
 CHANGES = {
@@ -24,10 +42,24 @@ CHANGES = {
     "continued": "brought up to date",
     "excluded": "excluded as in the archive",
     "withdrawn": "deleted as withdrawn",
+    "spared": "kept, though deleted in the archive",
     "left out": "left out as withdrawn",
     "diverged": "kept as here, since the archive has other answers",
 }
-PROGRESS = {"position", "state", "failed_catches", "excluded_by_rule", "active_at"}
+PROGRESS = {"position", "state", "failed_catches", "excluded_by_rule", "active_at", "plan"}
+PAGES_AT_ONCE = 100  # in one transaction, for which participants' answers wait
+
+
+class Question(NamedTuple):
+    key: str
+    text: str
+
+
+class Outlook(NamedTuple):
+    """What a merge will do in any case, and what it will do only if that is agreed."""
+
+    summary: str
+    questions: list[Question]
 
 
 @dataclass(frozen=True)
@@ -39,39 +71,53 @@ class Loaded:
     sittings: Counter[str]
 
     def __str__(self) -> str:
-        told = [
-            f"{count:,} sitting{'s' * (count != 1)} {words}"
-            for change, words in CHANGES.items()
-            if (count := self.sittings[change])
-        ]
         verb = "Created" if self.is_new else "Merged into"
-        return f"{verb} study {self.study.name!r}: {', '.join(told) or 'no new sittings'}."
+        return f"{verb} study {self.study.name!r}: {_told(self.sittings)}."
 
 
-def load_archive(path: str | PathLike[str], *, name: str | None = None) -> Loaded:
-    """Merge an archive into the study called `name` (by default, its own), or create that study."""
+def _told(sittings: Counter[str]) -> str:
+    told = [
+        f"{count:,} sitting{'s' * (count != 1)} {words}"
+        for change, words in CHANGES.items()
+        if (count := sittings[change])
+    ]
+    return ", ".join(told) or "no new sittings"
+
+
+def load_archive(
+    path: str | PathLike[str],
+    *,
+    name: str | None = None,
+    owner: Account | None = None,
+    ask: Callable[[Outlook], Collection[str]] | None = None,
+) -> Loaded:
+    """Merge an archive into the study called `name` (by default, its own), or create that study.
+
+    `ask` is shown what a merge will do, and returns the keys of the questions that it agrees to.
+    Without it, all are agreed to.
+    """
     with open_archive(path) as archive:
         name = name or archive.contents.definition.name
         study = db.session.scalar(select(Study).filter_by(name=name))
-        return merge_archive(archive, study) if study else add_archive(archive, name)
+        if study is None:
+            return add_archive(archive, name, owner)
+        return merge_archive(archive, study, ask(foresee(archive, study)) if ask else None)
 
 
-def add_archive(
-    archive: Archive, name: str, created: Callable[[Study], None] | None = None
-) -> Loaded:
-    """Create the archive's study. One that was open arrives paused, since its link is new.
-
-    `created` is called before any sitting is stored, which is the time to give it an owner.
-    """
+def add_archive(archive: Archive, name: str, owner: Account | None = None) -> Loaded:
+    """Create the archive's study. One that was open arrives paused, since its link is new."""
     settings = archive.contents.definition.model_dump(mode="json") | {"name": name}
     new = Contents(check_settings(settings, Definition), archive.contents.materials)
     _refuse_strays(archive, None)
-    _store_sounds(archive)
     state = archive.header.state
-    study = catalogue.add_study(new, "paused" if state == "open" else state)
+    with scratch_folder(data_folder().root) as staged:
+        shelf = Shelf(staged)
+        for file in new.materials.files() - shelf.stored:
+            shelf.put(archive.read(layout.sound_member(file)), PurePath(file).suffix)
+        for file in new.materials.heard():
+            shelf.compress(file)
+        study = catalogue.add_study(new, staged, "paused" if state == "open" else state, owner)
     try:
-        if created:
-            created(study)
         return Loaded(study, True, merge_archive(archive, study).sittings)
     except BaseException:
         db.session.rollback()
@@ -79,30 +125,50 @@ def add_archive(
         raise
 
 
-def merge_archive(archive: Archive, study: Study) -> Loaded:
-    """Add what the archive has and the study lacks. Doing so again changes nothing."""
-    _refuse_other_study(archive, study)
-    _refuse_strays(archive, study)
-    deleted = _pass_on_withdrawals(archive, study)
+def foresee(archive: Archive, study: Study) -> Outlook:
+    """What `merge_archive` would do. Changes nothing."""
+    merge = _Merge(archive, study)
+    changes = Counter(
+        merge.change_to(sitting, merge.here(sitting)) for sitting in archive.sittings()
+    )
+    return Outlook(_told(changes), list(merge.questions()))
+
+
+def merge_archive(archive: Archive, study: Study, agreed: Collection[str] | None = None) -> Loaded:
+    """Add what the archive has and the study lacks, and make the `agreed` changes, or else all.
+
+    Each sitting is stored whole or not at all, and merging again changes nothing, so a merge that
+    was cut short can simply be repeated.
+    """
+    merge, revision = _Merge(archive, study), study.revision
+    asked = {question.key for question in merge.questions()}
+    agreed = asked if agreed is None else asked.intersection(agreed)
+    changes = merge.pass_on_withdrawals(agreed)
     try:
+        for batch in giving_way(_batches(archive)):
+            catalogue.lock(study)
+            if study.revision != revision:  # edited meanwhile
+                _refuse_other_study(archive, study)
+            for sitting in batch:
+                changes.update(merge.take(sitting, agreed))
         catalogue.lock(study)
-        _refuse_other_study(archive, study)  # it may have been edited meanwhile
-        merge = _Merge(archive, study)
-        changes = Counter(merge.take(sitting) for sitting in archive.sittings())
-        added = {key: each.model_dump() for key, each in archive.header.added_metrics.items()}
-        study.added_metrics = added | study.added_metrics
-        catalogue.invite(study, archive.header.invitations)  # commits it all
+        study.added_metrics = merge.metrics(agreed) | study.added_metrics
+        catalogue.invite(study, archive.header.invitations * ("invite" in agreed))  # commits
     except BaseException:
         db.session.rollback()
         raise
-    return Loaded(study, False, changes + Counter(withdrawn=deleted))
+    return Loaded(study, False, changes)
 
 
-def _store_sounds(archive: Archive) -> None:
-    for file in archive.contents.materials.files():
-        if not (data_folder().sounds / file).exists():
-            with whole_file(data_folder().sounds / file) as partial:
-                partial.write_bytes(archive.read(layout.sound_member(file)))
+def _batches(archive: Archive) -> Iterator[list[ArchivedSitting]]:
+    batch, pages = [], 0
+    for sitting in archive.sittings():
+        batch.append(sitting)
+        pages += len(sitting.plan) + PAGES_AT_ONCE * bool(sitting.recordings)
+        if pages >= PAGES_AT_ONCE:
+            yield batch
+            batch, pages = [], 0
+    yield batch
 
 
 def _refuse_other_study(archive: Archive, study: Study) -> None:
@@ -129,58 +195,99 @@ def _refuse_strays(archive: Archive, study: Study | None) -> None:
             raise ArchiveError(f"{archive.name}: a withdrawal code in it is another sitting's")
 
 
-def _pass_on_withdrawals(archive: Archive, study: Study) -> int:
-    """Withdraw here whoever withdrew there. An archive has no say over any other study."""
-    present = set(db.session.scalars(select(Sitting.id)))
-    ours = set(db.session.scalars(select(Sitting.id).filter_by(study_id=study.id)))
-    withdrawn = set(archive.header.withdrawn)
-    for sitting_id in withdrawn - present - withdrawal.withdrawn_sittings():
-        with whole_file(data_folder().withdrawn / sitting_id) as note:
-            note.touch()
-    for sitting_id in withdrawn & ours:
-        withdrawal.withdraw(db.session.get_one(Sitting, sitting_id))
-    return len(withdrawn & ours)
+def _known_as(sitting: Sitting) -> str:
+    known = [sitting.identifier, sitting.state.replace("_", " "), f"{sitting.position} pages done"]
+    return f"{sitting.participant} ({', '.join(filter(None, known))})"
 
 
 class _Merge:
-    """Takes archived sittings into a study, inside one transaction."""
+    """An archive beside a study that it may be merged into."""
 
     def __init__(self, archive: Archive, study: Study) -> None:
+        _refuse_other_study(archive, study)
+        _refuse_strays(archive, study)
         self.archive, self.study = archive, study
-        self.connection = db.session.connection()
-        columns = select(Sitting.id, Sitting.identifier, Sitting.position, Sitting.excluded_by_hand)
-        rows = self.connection.execute(columns.filter_by(study_id=study.id).with_for_update())
-        self.here = {row.id: row for row in rows}
-        self.identifiers = {row.identifier for row in self.here.values()}
-        self.withdrawn = withdrawal.withdrawn_sittings()
+        self.was_frozen = catalogue.is_frozen(study)
+        ours = db.session.scalars(select(Sitting).filter_by(study_id=study.id))
+        self.ours = {sitting.id: sitting for sitting in ours}
+        self.deleted_there = sorted(self.ours.keys() & set(archive.header.withdrawn))
 
-    def take(self, sitting: ArchivedSitting) -> str:
-        """Returns what became of it: a key of CHANGES, or `unchanged`."""
-        if sitting.id in self.withdrawn:
+    def questions(self) -> Iterator[Question]:
+        for ours in map(self.ours.__getitem__, self.deleted_there):
+            text = f"Delete {_known_as(ours)} for good: it was withdrawn or deleted there"
+            yield Question(f"withdraw {ours.id}", text)
+        for each in self.archive.listed:
+            here = self.ours.get(each.id)
+            if here and each.excluded_by_hand and not here.excluded_by_hand:
+                text = f"Exclude {_known_as(here)}, as there: {each.excluded_by_hand}"
+                yield Question(f"exclude {here.id}", text)
+        for name in self.archive.header.added_metrics:
+            if name not in self.study.added_metrics:
+                yield Question(f"metric {name}", f"Add the metric {name!r}")
+        labels = db.session.scalars(select(Invitation.label).filter_by(study_id=self.study.id))
+        if new := sorted(set(self.archive.header.invitations) - set(labels)):
+            more = f" and {len(new) - 5:,} more" if new[5:] else ""
+            yield Question("invite", f"Make invitations for {', '.join(new[:5])}{more}")
+
+    def pass_on_withdrawals(self, agreed: Collection[str]) -> Counter[str]:
+        """An archive has no say over any other study's sittings."""
+        present, noted = (
+            set(db.session.scalars(select(Sitting.id))),
+            withdrawal.withdrawn_sittings(),
+        )
+        for sitting_id in set(self.archive.header.withdrawn) - present - noted:
+            wiping.note(sitting_id)
+        going = [each for each in self.deleted_there if f"withdraw {each}" in agreed]
+        for sitting_id in going:
+            withdrawal.withdraw(self.ours[sitting_id])
+        return Counter(withdrawn=len(going), spared=len(self.deleted_there) - len(going))
+
+    def metrics(self, agreed: Collection[str]) -> dict[str, Any]:
+        return {
+            name: metric.model_dump() | {"afterwards": metric.afterwards or self.was_frozen}
+            for name, metric in self.archive.header.added_metrics.items()
+            if f"metric {name}" in agreed
+        }
+
+    def here(self, sitting: ArchivedSitting) -> int | None:
+        """How far the sitting has gone here, if it is here."""
+        query = select(Sitting.position).filter_by(id=sitting.id).with_for_update()
+        return db.session.scalar(query)
+
+    def change_to(self, sitting: ArchivedSitting, position: int | None) -> str:
+        """What becomes of its answers: a key of CHANGES, or `unchanged`."""
+        if withdrawal.is_withdrawn(sitting.id):
             return "left out"
-        if sitting.id not in self.here:
-            self._add(sitting)
+        if position is None:
             return "added"
-        here, change = self.here[sitting.id], "unchanged"
-        if sitting.excluded_by_hand and not here.excluded_by_hand:
-            self._update(sitting, {"excluded_by_hand"})
-            change = "excluded"
-        if self._has_diverged(sitting, min(here.position, sitting.position)):
+        if self._has_diverged(sitting, min(position, sitting.position)):
             return "diverged"
-        if sitting.position > here.position:
+        return "continued" if sitting.position > position else "unchanged"
+
+    def take(self, sitting: ArchivedSitting, agreed: Collection[str]) -> list[str]:
+        position = self.here(sitting)
+        change = self.change_to(sitting, position)
+        if change == "added":
+            self._add(sitting)
+        elif change == "continued":
             self._update(sitting, PROGRESS)
-            unsent = delete(Recording).filter_by(sitting_id=sitting.id, position=here.position)
+            unsent = delete(Recording).filter_by(sitting_id=sitting.id, position=position)
             self.connection.execute(unsent)
-            self._add_answers(sitting, since=here.position)
-            change = "continued"
-        return change
+            self._add_answers(sitting, since=position or 0)
+        if f"exclude {sitting.id}" not in agreed:
+            return [change]
+        self._update(sitting, {"excluded_by_hand"})
+        return [change, "excluded"]
+
+    @property
+    def connection(self) -> Connection:
+        return db.session.connection()
 
     def _add(self, sitting: ArchivedSitting) -> None:
         row = {key: getattr(sitting, key) for key in layout.SITTING_COLUMNS}
-        if sitting.identifier and sitting.identifier in self.identifiers:
+        if sitting.identifier and find_sitting(self.study, sitting.identifier):
             # Two laptops may each have had a participant "1".
             row["identifier"] = f"{sitting.identifier[:80]} (P{sitting.id[:10].upper()})"
-        self.identifiers.add(row["identifier"])
         self.connection.execute(
             insert(Sitting), row | {"study_id": self.study.id, "key": new_token()}
         )

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -18,11 +19,12 @@ from evalapp.sittings.plans import make_plan
 from evalapp.studies import archive as layout
 from evalapp.studies.archive import ArchivedSitting, Header
 from evalapp.studies.contents import Contents
-from evalapp.studies.materials import sound_name
+from evalapp.studies.sounds import sound_name
 from matcher import MatcherError
 from matcher.common.settings import check_settings
 from matcher.common.zips import Zip, open_zip
 
+SUFFIXES = (".wav",)
 LONGEST_LINE = 20_000_000
 
 # What a method raises on a page or answer that it could not have made.
@@ -38,6 +40,7 @@ class Listed(NamedTuple):
 
     id: str
     withdrawal_code: str
+    excluded_by_hand: str | None
 
 
 @contextmanager
@@ -51,7 +54,8 @@ class Archive:
     def __init__(self, zipped: Zip) -> None:
         self._zipped, self.name, self.read = zipped, zipped.name, zipped.read
         self.header = self._read_header()
-        self.contents = Contents(self.header.definition, self.header.materials)
+        materials = self.header.materials.model_copy(update={"levels": {}})  # ours to measure
+        self.contents = Contents(self.header.definition, materials)
         self._files = self.contents.materials.files()
         self._stimuli = {
             (part, trial.name): {REFERENCE, *(stimulus.name for stimulus in trial.stimuli)}
@@ -88,14 +92,17 @@ class Archive:
 
     def _check_study(self) -> None:
         for file in self._files:
-            wav = self.read(layout.sound_member(file))
-            if sound_name(wav) != file:
+            content, suffix = self.read(layout.sound_member(file)), PurePath(file).suffix
+            if sound_name(content, suffix) != file or suffix not in SUFFIXES:
                 raise self._error(f"the sound {file!r:.80} is damaged")
-            matcher.read_sound(io.BytesIO(wav), name=f"{self.name}: {file}")
+            matcher.read_sound(io.BytesIO(content), name=f"{self.name}: {file}")
         definition, materials = self.contents.definition, self.contents.materials
         try:
             _require(materials.parts.keys() == definition.parts.keys())
-            _require(all(task.stimuli in materials.sets for task in definition.parts.values()))
+            for name, task in definition.parts.items():
+                given = [trial.name for trial in materials.sets[task.stimuli].trials]
+                heard = {trial.name for trial in materials.parts[name].trials}
+                _require({*(task.trials or given), *task.practice_trials} == heard <= set(given))
             for page in make_plan(self.contents, 0):
                 self._check_page(page)
         except (*_MISSHAPEN, EvalappError, MatcherError):
@@ -111,8 +118,8 @@ class Archive:
                 raise self._error(f"{place}: the sitting does not fit the study") from None
             for recording in sitting.recordings:
                 self.read(layout.recording_member(sitting.id, recording.position))
-            listed.append(Listed(sitting.id, sitting.withdrawal_code))
-        if any(len(set(column)) < len(listed) for column in zip(*listed, strict=True)):
+            listed.append(Listed(sitting.id, sitting.withdrawal_code, sitting.excluded_by_hand))
+        if any(len(set(column)) < len(listed) for column in [*zip(*listed, strict=True)][:2]):
             raise self._error(f"{layout.SITTINGS} holds a sitting twice")
         return listed
 
@@ -140,7 +147,7 @@ class Archive:
         if page.role:
             Commented.model_validate({key: content[key] for key in Commented.model_fields})
             task = self.contents.definition.parts[page.step]
-            scores = [row[task.score] for row in task.rows(page, content)]
+            scores = [task.score_of(row) for row in task.rows(page, content)]
             _require(all(score is None or math.isfinite(score) for score in scores))
 
 

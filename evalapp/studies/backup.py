@@ -47,6 +47,7 @@ def back_up(data: str | Path, file: str | Path, *, database_url: str | None = No
         raise EvalappError(f"{data} is not a data folder, so there is nothing to back up")
     if file.exists():
         raise EvalappError(f"{file} already exists; name a new file")
+    folder.release_reserve()
     with (
         _opened(folder, database_url),
         whole_file(file) as partial,

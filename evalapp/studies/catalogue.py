@@ -1,21 +1,28 @@
 """Creating, finding, changing and deleting studies. Everything here needs an app context."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, case, delete, literal, select, update
 from sqlalchemy.exc import IntegrityError
 
 from evalapp.errors import EvalappError
+from evalapp.storage import wiping
 from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
+from evalapp.storage.group_commit import giving_way
 from evalapp.storage.health import NO_SOUND, Fault
 from evalapp.storage.tables import (
+    Account,
     Answer,
     Invitation,
+    Job,
+    Member,
+    Role,
     Sitting,
     Study,
     StudyMaterials,
@@ -23,10 +30,12 @@ from evalapp.storage.tables import (
     db,
     new_id,
 )
-from evalapp.studies.contents import Contents, Materials
+from evalapp.studies import sounds
+from evalapp.studies.contents import Contents, Materials, carried_over, without_sources
 from evalapp.studies.definition import Definition, read_definition
 from matcher.common.errors import no_such, suggest
-from matcher.common.files import scratch_folder, whole_file
+from matcher.common.files import scratch_folder
+from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, check_settings, mistake
 from matcher.sets.manifest import Manifest
 
@@ -34,6 +43,15 @@ if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
 
 MOST_INVITATIONS = 10_000
+SITTINGS_AT_ONCE = 10
+METRICS = "metrics"
+SAVED_MEANWHILE = "the study was saved elsewhere meanwhile; save again to replace that"
+
+Tell = Callable[[str], None]
+
+
+def _untold(message: str) -> None:
+    pass
 
 
 class FrozenError(EvalappError):
@@ -52,6 +70,15 @@ def find_study(name: str) -> Study:
     raise EvalappError(f"there is no study {name!r}; {hint}")
 
 
+def role_column(account: Account) -> ColumnElement[Role | None]:
+    """The account's role in each study of a query, or null."""
+    members = select(Member.role).where(Member.study_id == Study.id).correlate(Study)
+    given = members.where(Member.account_id == account.id).scalar_subquery()
+    if not account.is_first:
+        return given  # type: ignore[return-value]
+    return case((members.where(Member.role == "owner").exists(), given), else_=literal("owner"))
+
+
 def contents(study: Study) -> Contents:
     """The study's definition and sounds, parsed once for each revision."""
     return _contents(study.id, study.revision)
@@ -59,64 +86,20 @@ def contents(study: Study) -> Contents:
 
 @lru_cache(maxsize=64)
 def _contents(study_id: str, revision: str) -> Contents:
-    query = (
-        select(Study.definition, StudyMaterials.content)
-        .join(StudyMaterials)
-        .where(Study.id == study_id)
-    )
+    query = select(Study.definition, Study.materials_revision).filter_by(id=study_id)
     definition, materials = db.session.execute(query).one()
-    return Contents(Definition.model_validate(definition), Materials.model_validate(materials))
+    return Contents(Definition.model_validate(definition), _materials(study_id, materials))
 
 
-def create_study(definition: Definition, locate: "Locate", state: StudyState = "draft") -> Study:
-    """Store a new study with its own copy of its sounds."""
-    _refuse_taken_name(definition.name)
-    with _gathered(definition, locate) as (new, staged):
-        _keep_sounds(staged)
-    return add_study(new, state)
+@lru_cache(maxsize=32)
+def _materials(study_id: str, revision: str) -> Materials:
+    query = select(StudyMaterials.content).filter_by(study_id=study_id)
+    return Materials.model_validate(db.session.execute(query).scalar_one())
 
 
-def add_study(new: Contents, state: StudyState = "draft") -> Study:
-    """Store a new study whose sounds are already in the data folder."""
-    study = Study(state=state)
-    db.session.add(study)
-    _commit(study, new)
-    return study
-
-
-def update_study(study: Study, definition: Definition, locate: "Locate") -> None:
-    """Change a study. Once real answers exist, only what leaves their meaning alone may change."""
-    if definition.name != study.name:
-        _refuse_taken_name(definition.name)
-    with _gathered(definition, locate) as (new, staged):
-        _refuse_if_frozen(study, new)
-        _keep_sounds(staged)
-    lock(study)
-    if new.fingerprint != contents(study).fingerprint:
-        sittings = select(Sitting.id).filter_by(study_id=study.id)
-        db.session.execute(sittings.with_for_update())  # no first answer may slip in
-        _refuse_if_frozen(study, new)
-        db.session.execute(delete(Sitting).filter_by(study_id=study.id))  # their plans are stale
-        study.added_metrics = {}
-    _commit(study, new)
-
-
-def rename_study(study: Study, name: str) -> None:
-    renamed = contents(study).definition.model_dump() | {"name": name}
-    update_study(study, check_settings(renamed, Definition), own_sets(study))
-
-
-def duplicate_study(study: Study, name: str) -> Study:
-    """A draft with the same settings, sounds and added metrics, and no sittings."""
-    original = contents(study)
-    definition = check_settings(original.definition.model_dump() | {"name": name}, Definition)
-    copy = add_study(Contents(definition, original.materials))
-    copy.added_metrics = study.added_metrics
-    db.session.commit()
-    return copy
-
-
-def load_study(path: str | Path, *, state: StudyState = "open", replace: bool = False) -> Study:
+def load_study(
+    path: str | Path, *, state: StudyState = "open", replace: bool = False, tell: Tell = _untold
+) -> Study:
     """Create the study of a `study.toml`, or with `replace` update the one of that name."""
     from evalapp.studies.materials import in_folder
 
@@ -125,18 +108,162 @@ def load_study(path: str | Path, *, state: StudyState = "open", replace: bool = 
         study = db.session.scalar(select(Study).filter_by(name=definition.name))
         if study is None or not replace:
             return create_study(definition, locate, state)
-        update_study(study, definition, locate)
+        update_study(study, definition, locate, tell=tell)
     except InvalidSettings as error:
         raise error.located(Path(path)) from None
     return study
 
 
-def own_sets(study: Study, otherwise: "Locate | None" = None) -> "Locate":
+def create_study(
+    definition: Definition,
+    locate: "Locate",
+    state: StudyState = "draft",
+    *,
+    owner: Account | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Store a new study with its own copy of its sounds."""
+    from evalapp.studies.materials import Gathering, Shelf  # NumPy stays off participants' path
+
+    check_design(None, definition)
+    with scratch_folder(data_folder().root) as staged:
+        new = Gathering(definition, locate, Shelf(staged), None, progress).finish()
+        return add_study(new, staged, state, owner)
+
+
+def add_study(
+    new: Contents, staged: Path, state: StudyState = "draft", owner: Account | None = None
+) -> Study:
+    """Store a new study, whose sounds are in the data folder or else in `staged`."""
+    study = Study(id=new_id(), state=state)
+    with _taking_up(new, staged), _committing(new.definition):
+        db.session.add(study)
+        _set_definition(study, new.definition)
+        db.session.flush()
+        db.session.add(StudyMaterials(study_id=study.id, content=_as_stored(new.materials)))
+        if owner:
+            db.session.add(Member(study_id=study.id, account_id=owner.id, role="owner"))
+    return study
+
+
+def duplicate_study(study: Study, name: str, owner: Account | None = None) -> Study:
+    """A draft with the same settings, sounds and added metrics, and no sittings."""
+    new = Contents(_renamed(study, name), contents(study).materials)
+    with scratch_folder(data_folder().root) as nothing_new:
+        copy = add_study(new, nothing_new, owner=owner)
+    added = study.added_metrics.items()
+    copy.added_metrics = {key: metric | {"afterwards": False} for key, metric in added}
+    db.session.commit()
+    return copy
+
+
+def rename_study(study: Study, name: str) -> None:
+    update_study(study, _renamed(study, name))
+
+
+def check_design(study: Study | None, definition: Definition) -> None:
+    """Refuse what can be refused without looking at a stimulus set."""
+    if not study or definition.name != study.name:
+        _refuse_taken_name(definition.name)
+    if study:
+        before, after = contents(study).definition.meaning(), definition.meaning()
+        keys = [key for key in before | after if before.get(key) != after.get(key)]
+        if without_sources(before) != without_sources(after):
+            _refuse_if_frozen(study, ", ".join(f"`{key}`" for key in keys))
+
+
+def touches_sounds(study: Study, definition: Definition) -> bool:
+    """Whether a new design has to be fitted to its sets again, which may take long."""
+    old = contents(study).definition
+    return (definition.pages, definition.loudness_ceiling) != (old.pages, old.loudness_ceiling)
+
+
+def update_study(
+    study: Study,
+    definition: Definition,
+    locate: "Locate | None" = None,
+    *,
+    tell: Tell = _untold,
+    progress: Progress | None = None,
+) -> None:
+    """Change a study. Once real answers exist, only what leaves their meaning alone may change.
+
+    Without `locate`, it keeps its own copies of its sets. `tell` hears of whatever is dropped.
+    """
+    check_design(study, definition)
+    old = contents(study)
+    if locate is None and not touches_sounds(study, definition):
+        _replace(study, old, Contents(definition, old.materials), tell)
+        return
+    from evalapp.studies.materials import Gathering, Shelf
+
+    with scratch_folder(data_folder().root) as staged:
+        gathering = Gathering(definition, locate or own_sets(study), Shelf(staged), old, progress)
+        if change := _frozen_change(old, gathering.outline, is_outline=True):
+            _refuse_if_frozen(study, change)
+        new = gathering.finish()
+        with _taking_up(new, staged):
+            _replace(study, old, new, tell)
+            _discard_unused(old.materials.files() - new.materials.files())
+
+
+def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
+    """All that is slow comes before the lock, for which participants' answers wait."""
+    revision, is_same_sound = study.revision, new.materials == old.materials
+    change = _frozen_change(old, new)
+    added, dropped = (None, []) if is_same_sound else carried_over(study.added_metrics, old, new)
+    stored = None if is_same_sound else _as_stored(new.materials)
+    with _committing(new.definition):
+        if stored:
+            db.session.execute(
+                update(StudyMaterials).filter_by(study_id=study.id).values(content=stored)
+            )
+        lock(study)
+        if study.revision != revision:
+            raise EvalappError(SAVED_MEANWHILE)
+        if change:
+            dropped += _clear_sittings(study, change)
+        if stored:
+            study.materials_revision, study.added_metrics = new_id(), added or {}
+        _set_definition(study, new.definition)
+    if change:
+        data_folder().discard_exports(study.id)
+    for message in dropped:
+        tell(message)
+
+
+def _frozen_change(old: Contents, new: Contents, *, is_outline: bool = False) -> str:
+    """What differs that real answers would freeze, if anything. An outline has no sounds yet."""
+    if new.materials is old.materials:
+        return "design" * (new.definition.meaning() != old.definition.meaning())
+    if new.names() != old.names() or (not is_outline and new.fingerprint != old.fingerprint):
+        return "sounds"
+    return METRICS * (new.metrics() != old.metrics())
+
+
+def _clear_sittings(study: Study, change: str) -> list[str]:
+    """Refuse a change that real answers forbid, or delete the sittings that it outdates."""
+    ours = select(Sitting.id).filter_by(study_id=study.id)
+    count = len(db.session.execute(ours.with_for_update()).all())  # no first answer may slip in
+    _refuse_if_frozen(study, change)
+    if change == METRICS:
+        return []
+    db.session.execute(delete(Sitting).filter_by(study_id=study.id))
+    pilots = update(Job).filter_by(study_id=study.id, kind="pilot")
+    stopping = pilots.where(Job.state.in_(["waiting", "running"])).values(state="cancelled")
+    is_stopped = db.session.connection().execute(stopping).rowcount
+    said = f"Sittings of the old design, all simulated or unanswered, are deleted ({count:,})."
+    return ["The pilot of the old design is stopped."] * bool(is_stopped) + [said] * bool(count)
+
+
+def own_sets(
+    study: Study, otherwise: "Locate | None" = None, *, but: Collection[str] = ()
+) -> "Locate":
     """Find the sets that a study already holds, whatever has become of their sources."""
     sets = contents(study).materials.sets
 
     def locate(name: str) -> tuple[Manifest, Path]:
-        if name in sets:
+        if name in sets and name not in but:
             return sets[name], data_folder().sounds
         if otherwise is None:
             raise EvalappError(no_such("stimulus set", name, sets))
@@ -150,15 +277,25 @@ def is_frozen(study: Study) -> bool:
     return bool(db.session.scalar(select(real.exists())))
 
 
-def set_state(study: Study, state: StudyState) -> None:
-    """`paused` admits nobody new; `closed` also stops the sittings that are under way."""
-    study.state = state
+def set_state(study: Study, state: StudyState, *, was: str | None = None) -> bool:
+    """`paused` admits nobody new; `closed` also stops the sittings that are under way.
+
+    With `was`, nothing changes unless the study is still in that state. Returns whether it was.
+    """
+    lock(study)
+    if is_expected := was in (None, study.state):
+        study.state = state
     db.session.commit()
+    return is_expected
 
 
-def invite(study: Study, labels: list[str]) -> list[Invitation]:
-    """A personal invitation for each label. A label that has one already keeps it."""
-    labels = list(dict.fromkeys(filter(None, map(str.strip, labels))))
+def invite(study: Study, labels: list[str], *, tell: Tell = _untold) -> list[Invitation]:
+    """A personal invitation for each label. A label that has one already keeps it.
+
+    `tell` hears of repeated labels, since two people may have been meant.
+    """
+    counts = Counter(filter(None, map(str.strip, labels)))
+    labels = list(counts)
     for label in labels:
         if len(label) > 100 or not label.isprintable():
             raise EvalappError(f"{label[:100]!r} is not a label: use up to 100 visible characters")
@@ -174,29 +311,61 @@ def invite(study: Study, labels: list[str]) -> list[Invitation]:
     ]
     db.session.add_all(invitations)
     db.session.commit()
+    repeats = {"Listed more than once": [label for label in labels if counts[label] > 1]}
+    repeats["Invited before"] = [label for label in labels if label in known]
+    for how, some in repeats.items():
+        if some:
+            listed = ", ".join(some[:10]) + (f" and {len(some) - 10:,} more" if some[10:] else "")
+            tell(f"{how}: {listed}. A label has one link, for one sitting.")
     return invitations
 
 
+def cancel_invitation(study: Study, label: str) -> None:
+    """Its link stops working. A sitting that it has begun stays, with its answers."""
+    cancelling = delete(Invitation).filter_by(study_id=study.id, label=label.strip())
+    if not db.session.connection().execute(cancelling).rowcount:
+        db.session.rollback()
+        raise EvalappError(f"study {study.name!r} has no invitation {label!r:.110}")
+    db.session.commit()
+
+
 def delete_study(study: Study) -> None:
-    """Delete a study, its sounds and every trace of its answers, short of backups and archives."""
-    files = contents(study).materials.files()
+    """Delete a study, its sounds and every trace of its answers, short of backups and archives.
+
+    Files go before rows, since on a full disk they make the room that deleting rows takes.
+    """
+    folder = data_folder()
+    folder.release_reserve()
+    set_state(study, "closed")
+    folder.discard_exports(study.id)
+    with sounds.turn():
+        _discard_unused(contents(study).materials.files(), but_for=study)
+    ids = db.session.scalars(select(Sitting.id).filter_by(study_id=study.id)).all()
+    for some in giving_way(wiping.batches(ids, SITTINGS_AT_ONCE)):
+        if folder.is_nearly_full:
+            empty_log(db.engine)
+        wiping.delete_rows(db.session.connection(), Sitting, some)
     db.session.delete(study)
     db.session.commit()
-    data_folder().discard_exports(study.id)
-    empty_log(db.engine)
-    for other in all_studies():
-        files -= contents(other).materials.files()
-    for file in files:
-        (data_folder().sounds / file).unlink(missing_ok=True)
+    folder.discard_exports(study.id)  # any that was being made
+    wiping.wipe_later(study.id)
+    wiping.finish()
 
 
 def missing_sound() -> Fault | None:
     """A sound that a running study plays, and that the data folder lacks."""
-    stored = {path.name for path in data_folder().sounds.glob("*")}
+    folder = data_folder().sounds
+    changed_at = folder.stat().st_mtime_ns if folder.exists() else 0
     for study in db.session.scalars(select(Study).where(Study.state.in_(["open", "paused"]))):
-        if missing := contents(study).materials.files() - stored:
-            return Fault(NO_SOUND, f"{data_folder().sounds / min(missing)}, of study {study.name}")
+        if missing := _missing(study.id, study.materials_revision, folder, changed_at):
+            return Fault(NO_SOUND, f"{folder / missing}, of study {study.name}")
     return None
+
+
+@lru_cache(maxsize=256)
+def _missing(study_id: str, revision: str, folder: Path, changed_at: int) -> str | None:
+    """Looked for again only once the study's sounds or their folder have changed."""
+    return min(_materials(study_id, revision).files() - sounds.stored(), default=None)
 
 
 def lock(study: Study) -> None:
@@ -209,34 +378,50 @@ def lock(study: Study) -> None:
 
 
 @contextmanager
-def _gathered(definition: Definition, locate: "Locate") -> Iterator[tuple[Contents, Path]]:
-    """A study's contents, with its sounds staged apart so that a refusal leaves none behind."""
-    from evalapp.studies.materials import gather_materials  # NumPy stays off participants' path
-
-    with scratch_folder(data_folder().root) as staged:
-        yield Contents(definition, gather_materials(definition, locate, staged)), staged
-
-
-def _keep_sounds(staged: Path) -> None:
-    for sound in staged.iterdir():
-        if not (kept := data_folder().sounds / sound.name).exists():
-            with whole_file(kept) as partial:
-                sound.replace(partial)
+def _taking_up(new: Contents, staged: Path) -> Iterator[None]:
+    """Keep the staged sounds for a block that stores the study, unless it fails."""
+    files = {sound.name for sound in staged.iterdir()}
+    with sounds.turn():
+        try:
+            sounds.keep(staged, new.materials.files())
+            yield
+        except Exception:
+            db.session.rollback()
+            _discard_unused(files & new.materials.files())
+            raise
 
 
-def _commit(study: Study, new: Contents) -> None:
-    study.name, study.revision = new.definition.name, new_id()
-    study.definition = new.definition.model_dump(mode="json")
-    study.materials_revision = new_id()
+def _discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
+    others = select(Study.id, Study.materials_revision)
+    for study_id, revision in db.session.execute(others).all() if files else []:
+        if not but_for or study_id != but_for.id:
+            files = files - _materials(study_id, revision).files()
+    sounds.discard(files)
+
+
+@contextmanager
+def _committing(definition: Definition) -> Iterator[None]:
     try:
-        db.session.flush()
-        content = new.materials.model_dump(mode="json")
-        db.session.merge(StudyMaterials(study_id=study.id, content=content))
+        yield
         db.session.commit()
-    except IntegrityError:  # someone else took the name meanwhile
+    except BaseException as error:
         db.session.rollback()
-        _refuse_taken_name(new.definition.name)
+        if isinstance(error, IntegrityError):  # someone else took the name meanwhile
+            _refuse_taken_name(definition.name)
         raise
+
+
+def _set_definition(study: Study, definition: Definition) -> None:
+    study.name, study.revision = definition.name, new_id()
+    study.definition = definition.model_dump(mode="json")
+
+
+def _as_stored(materials: Materials) -> dict[str, Any]:
+    return materials.model_dump(mode="json")
+
+
+def _renamed(study: Study, name: str) -> Definition:
+    return check_settings(contents(study).definition.model_dump() | {"name": name}, Definition)
 
 
 def _refuse_taken_name(name: str) -> None:
@@ -244,11 +429,8 @@ def _refuse_taken_name(name: str) -> None:
         raise mistake("name", f"a study {name!r} already exists")
 
 
-def _refuse_if_frozen(study: Study, new: Contents) -> None:
-    old = contents(study)
-    if new.fingerprint != old.fingerprint and is_frozen(study):
-        before, after = old.definition.meaning(), new.definition.meaning()
-        changes = ", ".join(f"`{key}`" for key in before if before[key] != after[key]) or "sounds"
-        message = f"study {study.name!r} has real answers, so its {changes} cannot change"
-        db.session.rollback()
-        raise FrozenError(f"{message}; duplicate it under another name")
+def _refuse_if_frozen(study: Study, change: str) -> None:
+    if is_frozen(study):
+        refusal = f"study {study.name!r} has real answers, so its {change} cannot change"
+        other_way = "add new ones with `evalapp study add-metrics`, or " * (change == METRICS)
+        raise FrozenError(f"{refusal}; {other_way}duplicate it under another name")

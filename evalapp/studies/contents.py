@@ -2,17 +2,41 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pydantic import BaseModel
 
+from evalapp.errors import EvalappError
 from evalapp.methods.page import Page, Sound, Step
-from evalapp.studies.definition import Definition
+from evalapp.studies.definition import Definition, Place
 from evalapp.studies.steps import Text, Volume
-from matcher.sets.manifest import Manifest
+from matcher import MatcherError
+from matcher.common.settings import mistake
+from matcher.sets.manifest import Manifest, Trial, summarise_findings
 
 ADDED_VOLUME = ""  # names the volume page that a plan adds by itself; no other step can
+HEAVY_PAGE = 10_000_000  # bytes
+SLOW_LINE = 1_600_000  # bits a second
+
+
+class Source(BaseModel):
+    """The state in which a stimulus set was copied. A study from 1.0.0 has no such record."""
+
+    stamp: str = ""  # of its manifest, and of the sizes and times of its sounds
+    made_at: int = 0  # its manifest's time, in nanoseconds
+    lowered: dict[str, float] = {}  # decibels, for each trial that was above full scale
+
+
+class Level(BaseModel):
+    """A trial's loudest sound, its place among the files, and the gain at which none clips."""
+
+    loudness: float
+    place: int
+    headroom: float
 
 
 class Materials(BaseModel):
@@ -22,10 +46,21 @@ class Materials(BaseModel):
     parts: dict[str, Manifest]  # as heard: the part's trials, under the ceiling, with any anchors
     noises: list[Sound] = []  # for the headphone check; the first is its example
     loudest: str
+    gain: float | None = None  # decibels, for every sound; 1.0.0 gave each trial its own
+    heaviest_page: int | None = None  # bytes
+    # These two let a later save skip what has not changed.
+    sources: dict[str, Source] = {}
+    levels: dict[str, Level] = {}
+
+    def heard(self) -> set[str]:
+        return {noise.file for noise in self.noises} | _files(self.parts)
 
     def files(self) -> set[str]:
-        trials = [t for each in (self.sets, self.parts) for m in each.values() for t in m.trials]
-        return {noise.file for noise in self.noises}.union(*(trial.files for trial in trials))
+        return self.heard() | _files(self.sets)
+
+
+def _files(manifests: dict[str, Manifest]) -> set[str]:
+    return {file for each in manifests.values() for trial in each.trials for file in trial.files}
 
 
 @dataclass(frozen=True)
@@ -44,11 +79,59 @@ class Contents:
     @cached_property
     def warnings(self) -> list[str]:
         """What the experimenter should know before opening the study."""
-        return [
+        found = [
             f"{name}: {warning}"
             for name, task in self.definition.parts.items()
             for warning in task.warnings(self.materials.parts[name].trials)
         ]
+        used: dict[str, dict[str, Trial]] = {}
+        for part, trial, _ in self.given():
+            used.setdefault(self.definition.parts[part].stimuli, {})[trial.name] = trial
+        for name, trials in used.items():
+            found += [f"{name}: {line}" for line in summarise_findings([*trials.values()])]
+        if (weight := self.materials.heaviest_page or 0) > HEAVY_PAGE:
+            found.append(
+                f"At {SLOW_LINE / 1e6:g} Mbit/s, the heaviest page takes "
+                f"{8 * weight / SLOW_LINE:.0f} s to load. Shorter or fewer sounds load sooner."
+            )
+        return found
+
+    @cached_property
+    def delivery(self) -> list[str]:
+        """What becomes of the sounds on their way to a participant, in sentences."""
+        materials, ceiling = self.materials, self.definition.loudness_ceiling
+        limit = f"to stay under {ceiling:g} LUFS and full scale"
+        if materials.gain:
+            said = [f"Every sound is lowered by {-materials.gain:g} dB, {limit}."]
+        elif materials.gain is None and self._is_lowered():
+            said = [f"Loud trials are lowered one by one, {limit}, as release 1.0.0 stored them."]
+        else:
+            said = ["Sounds are played at the levels that their sets have."]
+        if weight := materials.heaviest_page:
+            size = f"{weight / 1e6:,.1f} MB" if weight >= 1e6 else f"{weight / 1e3:.0f} kB"
+            said.append(f"The heaviest page weighs {size}.")
+        return said
+
+    def _is_lowered(self) -> bool:
+        given = _files(self.materials.sets)
+        trials = (trial for part in self.materials.parts.values() for trial in part.trials)
+        return any(trial.files[0] not in given for trial in trials)
+
+    def given(self) -> Iterator[tuple[str, Trial, Trial]]:
+        """Each part's name and trials, as its set gave them and as they are heard."""
+        for name, task in self.definition.parts.items():
+            trials = {trial.name: trial for trial in self.materials.sets[task.stimuli].trials}
+            for heard in self.materials.parts[name].trials:
+                yield name, trials[heard.name], heard
+
+    def names(self) -> list[object]:
+        trials = ((name, trial) for name, _, trial in self.given())
+        return [(part, t.name, [(s.name, s.condition) for s in t.stimuli]) for part, t in trials]
+
+    def metrics(self) -> list[object]:
+        """The values and directions that its sets gave. Real answers freeze these too."""
+        values = [[each.metrics for each in trial.stimuli] for _, trial, _ in self.given()]
+        return [values, [part.directions for part in self.materials.parts.values()]]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -60,11 +143,63 @@ class Contents:
             ]
             for name, manifest in self.materials.parts.items()
         }
-        settings = _without_sources(self.definition.meaning())
+        settings = without_sources(self.definition.meaning())
         return hashlib.sha256(json.dumps([settings, heard], sort_keys=True).encode()).hexdigest()
 
 
-def _without_sources(entry: dict) -> dict:
+@contextmanager
+def blaming(place: Place) -> Iterator[None]:
+    """Raise what goes wrong in the block as a mistake at this place in a definition."""
+    try:
+        yield
+    except (EvalappError, MatcherError) as error:
+        raise mistake(place, str(error)) from None
+
+
+def without_sources(entry: dict) -> dict:
     """Where a stimulus set was found does not change what is heard."""
-    pages = [_without_sources(page) for page in entry.get("pages", [])]
+    pages = [without_sources(page) for page in entry.get("pages", [])]
     return entry | {"stimuli": None, "pages": pages}
+
+
+def carried_over(
+    added: dict[str, Any], old: Contents, new: Contents
+) -> tuple[dict[str, Any], list[str]]:
+    """A study's added metrics for the stimuli that a change leaves alone, and what it loses.
+
+    A part that is new or renamed takes the values that its sounds had in another.
+    """
+    if not added:
+        return {}, []
+    before, after = _origins(old), _origins(new)
+    kept, lost = {}, []
+    for name, metric in added.items():
+        had = {
+            (part, trial, stimulus): value
+            for part, trials in metric["values"].items()
+            for trial, stimuli in trials.items()
+            for stimulus, value in stimuli.items()
+            if (part, trial, stimulus) in before
+        }
+        anywhere = {before[place]: value for place, value in had.items()}
+        values: dict[str, dict[str, dict[str, float]]] = {}
+        for place, origin in after.items():
+            value = had.get(place) if before.get(place) == origin else anywhere.get(origin)
+            if value is not None:
+                values.setdefault(place[0], {}).setdefault(place[1], {})[place[2]] = value
+        if values:
+            kept[name] = metric | {"values": values}
+        if count := len(anywhere.keys() - set(after.values())):
+            fate = f"has lost {count:,} of its values" if values else "is deleted"
+            lost.append(f"The added metric {name!r} {fate}, as their sounds changed or went.")
+    return kept, lost
+
+
+def _origins(contents: Contents) -> dict[tuple[str, str, str], tuple[str | None, ...]]:
+    """What each stimulus was made from, by its part, trial and name. An anchor has no file."""
+    origins: dict[tuple[str, str, str], tuple[str | None, ...]] = {}
+    for part, given, heard in contents.given():
+        files = {stimulus.name: stimulus.file for stimulus in given.stimuli}
+        for name in (stimulus.name for stimulus in heard.stimuli):
+            origins[part, given.name, name] = given.name, name, given.target, files.get(name)
+    return origins

@@ -8,7 +8,8 @@ from itsdangerous import BadSignature, URLSafeTimedSerializer
 from sqlalchemy import and_, bindparam, select
 from sqlalchemy.orm import undefer
 
-from evalapp.storage.tables import Invitation, Sitting, Study, db
+from evalapp.storage.tables import Account, Invitation, Sitting, Study, db
+from evalapp.studies.catalogue import role_column
 
 PREFIX = "/t"
 TRIAL_RUN_SECONDS = 24 * 3600
@@ -29,9 +30,13 @@ _BY_ID = _WITH_SITTING.where(Study.id == bindparam("study"))
 Purpose = Literal["real", "pilot", "preview"]
 
 
-def study_path(study: Study, purpose: Purpose = "real") -> str:
-    """The path of a study's link. Those for a pilot or a preview expire after a day."""
-    return f"{PREFIX}/{study.link if purpose == 'real' else _signer().dumps([study.id, purpose])}"
+def study_path(study: Study, purpose: Purpose = "real", *, holder: Account | None = None) -> str:
+    """The path of a study's link.
+
+    Those for a pilot or a preview expire after a day, or once their `holder` cannot see the study.
+    """
+    claim = [study.id, purpose, holder and holder.id]
+    return f"{PREFIX}/{study.link if purpose == 'real' else _signer().dumps(claim)}"
 
 
 def invitation_path(study: Study, invitation: Invitation) -> str:
@@ -47,13 +52,20 @@ def follow(link: str, key: str | None = None) -> tuple[Study | None, Purpose, Si
     """The study that the last segment of a link leads to, why, and its sitting of that key."""
     found, purpose = None, "real"
     if "." in link:  # only signed links have dots
-        with suppress(BadSignature):
-            study_id, purpose = _signer().loads(link, max_age=TRIAL_RUN_SECONDS)
-            found = db.session.execute(_BY_ID, {"study": study_id, "key": key}).first()
+        with suppress(BadSignature, ValueError):
+            study_id, purpose, holder = _signer().loads(link, max_age=TRIAL_RUN_SECONDS)
+            if holder is None or _may_see(holder, study_id):
+                found = db.session.execute(_BY_ID, {"study": study_id, "key": key}).first()
     elif link.isprintable():
         found = db.session.execute(_BY_LINK, {"link": link, "key": key}).first()
     study, sitting = found or (None, None)
     return study, cast(Purpose, purpose), sitting
+
+
+def _may_see(account_id: str, study_id: str) -> bool:
+    account = db.session.get(Account, account_id)
+    role = account and select(role_column(account)).select_from(Study).filter_by(id=study_id)
+    return role is not None and bool(db.session.scalar(role))
 
 
 def _signer() -> URLSafeTimedSerializer:

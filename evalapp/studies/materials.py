@@ -1,10 +1,18 @@
-"""Making a study's own copy of its sounds, as participants will hear them."""
+"""Making a study's own copy of its sounds, as participants will hear them.
+
+A design is first checked against its sets' manifests, which opens no sound. Then only what has
+changed is done: a set is copied if its files have, and a trial is measured and written again if
+its sounds, its anchors or the study's gain have.
+"""
 
 import hashlib
 import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soundfile
@@ -14,18 +22,23 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
 from evalapp.methods.page import Sound
 from evalapp.sittings.plans import MOST_PAGES, PartPlanner, make_plan
-from evalapp.studies import huggins
-from evalapp.studies.contents import Contents, Materials
-from evalapp.studies.definition import Definition, Place
+from evalapp.storage.folder import data_folder
+from evalapp.studies import huggins, sounds
+from evalapp.studies.contents import Contents, Level, Materials, Source, blaming
+from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Headphones
-from matcher import MatcherError
 from matcher.common.errors import suggest
-from matcher.common.settings import mistake
-from matcher.sets.manifest import Manifest, Stimulus, Trial
+from matcher.common.progress import Progress
+from matcher.sets.checks import check_set
+from matcher.sets.levels import bit_depth, heard_loudness, lowering
+from matcher.sets.manifest import MANIFEST, Manifest, Stimulus, Trial
 from matcher.sound.loudness import gain_to
 
 Locate = Callable[[str], tuple[Manifest, Path]]  # a part's `stimuli` to its set and its folder
 Sounds = dict[str, tuple[np.ndarray, int]]  # samples and their rate, by file
+Each = TypeVar("Each")
+
+SILENT = -100.0  # LUFS, in place of minus infinity
 
 
 def in_folder(folder: Path) -> Locate:
@@ -33,37 +46,234 @@ def in_folder(folder: Path) -> Locate:
     return lambda path: (matcher.read_manifest(folder / path), folder / path)
 
 
-def gather_materials(definition: Definition, locate: Locate, sounds: Path) -> Materials:
-    """Write all that a study plays to `sounds`, and check that its parts fit their sets.
+class Shelf:
+    """The stored sounds, and a folder of new ones that join them only if all goes well."""
 
-    Mistakes are raised as InvalidSettings, at the part that they concern.
+    def __init__(self, staged: Path) -> None:
+        self.staged, self.stored = staged, sounds.stored()
+
+    def path(self, file: str) -> Path:
+        return (data_folder().sounds if file in self.stored else self.staged) / file
+
+    def put(self, content: bytes, suffix: str = ".wav") -> str:
+        file = sounds.sound_name(content, suffix)
+        if file not in self.stored:
+            self.path(file).write_bytes(content)
+        return file
+
+    def put_sound(self, samples: np.ndarray, rate: int, bits: int) -> str:
+        """As a WAV file with no metadata to give it away."""
+        wav = io.BytesIO()
+        matcher.write_sound(wav, samples, rate, bits)
+        return self.put(wav.getvalue())
+
+    def put_together(self, together: Sounds, decibels: float, bits: int) -> dict[str, str]:
+        gain = 10 ** (decibels / 20)
+        return {key: self.put_sound(gain * x, rate, bits) for key, (x, rate) in together.items()}
+
+    def compress(self, file: str) -> None:
+        """Give a sound its FLAC file, unless it has one or has more channels than FLAC holds."""
+        if (name := sounds.flac_name(file)) in self.stored:
+            return
+        flac = io.BytesIO()
+        with suppress(soundfile.SoundFileError), soundfile.SoundFile(self.path(file)) as wav:
+            soundfile.write(
+                flac, wav.read(dtype="int32"), wav.samplerate, wav.subtype, None, "FLAC"
+            )
+            self.path(name).write_bytes(flac.getvalue())
+
+    def weight(self, file: str) -> int:
+        """The bytes in which a sound is sent."""
+        flac = self.path(sounds.flac_name(file))
+        return (flac if flac.exists() else self.path(file)).stat().st_size
+
+
+@dataclass(frozen=True)
+class _Use:
+    """A part's use of one trial of a set that has been copied."""
+
+    trial: Trial
+    task: Task
+    lowered: float  # decibels, when it was copied
+
+    @cached_property
+    def added(self) -> list[str]:
+        """The stimuli that the method makes from the target, such as anchors."""
+        given = {stimulus.name for stimulus in self.trial.stimuli}
+        return [name for name in self.task.processors() if self.trial.target and name not in given]
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two uses that sound the same at the same gain."""
+        made_of = bool(self.trial.target), self.trial.files, self.added, self.lowered
+        return hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
+
+    def as_heard(self, files: list[str], metrics: list[dict[str, float]]) -> Trial:
+        """The trial with the added stimuli and their metrics, and with these files in order."""
+        added = zip(self.added, metrics, strict=True)
+        stimuli = [Stimulus(name=name, file=name, metrics=values) for name, values in added]
+        return _with_files(self.trial, [*self.trial.stimuli, *stimuli], files)
+
+
+class Gathering:
+    """The materials of one design. Mistakes are InvalidSettings, at the part that they concern.
+
+    `earlier` is the study as it stands, if the design is to replace one.
     """
-    shelf = _Shelf(sounds, definition.loudness_ceiling)
-    sets: dict[str, Manifest] = {}
-    parts: dict[str, Manifest] = {}
-    for name, task in definition.parts.items():
-        with _blaming((*definition.places[name], "stimuli")):
-            if task.stimuli not in sets:
-                sets[task.stimuli] = shelf.copy_set(*locate(task.stimuli))
-        with _blaming(definition.places[name]):
-            trials = [shelf.as_heard(trial, task) for trial in _chosen(task, sets[task.stimuli])]
-            parts[name] = Manifest(trials=trials, selection=sets[task.stimuli].selection)
-            _check_fit(name, task, parts[name])
-    checked = any(isinstance(step, Headphones) for step in definition.steps.values())
-    noises = shelf.noises() if checked else []
-    materials = Materials(sets=sets, parts=parts, noises=noises, loudest=shelf.loudest())
-    with _blaming(("pages",)):
-        if len(make_plan(Contents(definition, materials), 0)) > MOST_PAGES:
-            raise EvalappError(f"a sitting has over {MOST_PAGES:,} pages; set trials_per_sitting")
-    return materials
 
+    def __init__(
+        self,
+        definition: Definition,
+        locate: Locate,
+        shelf: Shelf,
+        earlier: Contents | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.definition, self.shelf, self.progress = definition, shelf, progress
+        self.earlier = earlier or Contents(definition, Materials(sets={}, parts={}, loudest=""))
+        self.found: dict[str, tuple[Manifest, Path]] = {}
+        for name, task in definition.parts.items():
+            with blaming((*definition.places[name], "stimuli")):
+                if task.stimuli not in self.found:
+                    self.found[task.stimuli] = locate(task.stimuli)
+        self.outline = self._outline()
 
-@contextmanager
-def _blaming(place: Place) -> Iterator[None]:
-    try:
-        yield
-    except (EvalappError, MatcherError) as error:
-        raise mistake(place, str(error)) from None
+    def _outline(self) -> Contents:
+        """The study as the manifests describe it, checked for whatever would fail in a sitting."""
+        sets = {name: manifest for name, (manifest, _) in self.found.items()}
+        parts = {}
+        for name, task in self.definition.parts.items():
+            with blaming(self.definition.places[name]):
+                uses = [_Use(trial, task, 0) for trial in _chosen(task, sets[task.stimuli])]
+                trials = [u.as_heard(u.trial.files + u.added, [{}] * len(u.added)) for u in uses]
+                parts[name] = _part(sets[task.stimuli], trials)
+                _check_fit(name, task, parts[name])
+        noises = [Sound(name="1", file="")]
+        outline = Contents(
+            self.definition, Materials(sets=sets, parts=parts, noises=noises, loudest="")
+        )
+        with blaming(("pages",)):
+            if len(make_plan(outline, 0)) > MOST_PAGES:
+                raise EvalappError(
+                    f"a sitting has over {MOST_PAGES:,} pages; set trials_per_sitting"
+                )
+        return outline
+
+    def finish(self) -> Contents:
+        """Put on the shelf all that the study plays."""
+        made = Materials(sets={}, parts={}, loudest="")
+        for name, task in self.definition.parts.items():
+            with blaming((*self.definition.places[name], "stimuli")):
+                if task.stimuli not in made.sets:
+                    made.sets[task.stimuli], made.sources[task.stimuli] = self._copy(task.stimuli)
+        self._add_parts(made)
+        if any(isinstance(step, Headphones) for step in self.definition.steps.values()):
+            made.noises = self._noises(made.loudest)
+        for file in self._counting(sorted(made.heard()), "Compressing"):
+            self.shelf.compress(file)
+        made.heaviest_page = max(self._page_weights(made))
+        return Contents(self.definition, made)
+
+    def _copy(self, name: str) -> tuple[Manifest, Source]:
+        (manifest, folder), had = self.found[name], self.earlier.materials
+        if folder == data_folder().sounds:
+            return manifest, had.sources.get(name, Source())
+        source = _source(manifest, folder)
+        for kept, its in had.sources.items():
+            if kept in had.sets and its.stamp == source.stamp and self._has(*had.sets[kept].trials):
+                return had.sets[kept], its
+        trials = []
+        for trial in self._counting(manifest.trials, "Copying and checking"):
+            if trial.findings is None:
+                check_set(Manifest(trials=[trial]), folder)
+            together, bits = _read({file: folder / file for file in trial.files})
+            if lowered := _headroom(together):
+                source.lowered[trial.name] = lowered
+            stored = self.shelf.put_together(together, lowered, bits)
+            trials.append(_with_files(trial, trial.stimuli, [stored[f] for f in trial.files]))
+        return manifest.model_copy(update={"trials": trials}), source
+
+    def _add_parts(self, made: Materials) -> None:
+        had, ceiling = self.earlier.materials, self.definition.loudness_ceiling
+        uses = _uses(self.definition, made)
+        wanted = {use.key: use for part in uses.values() for use in part}
+        before = _uses(self.earlier.definition, had) if had.parts else {}
+        keys = {(name, use.trial.name): use.key for name, part in before.items() for use in part}
+        trials = ((name, trial) for name, part in had.parts.items() for trial in part.trials)
+        heard = {keys[name, trial.name]: trial for name, trial in trials if self._has(trial)}
+        if heard.keys() == wanted.keys() and ceiling == self.earlier.definition.loudness_ceiling:
+            made.gain, made.levels, made.loudest = had.gain, had.levels, had.loudest
+        else:
+            levels = made.levels = {
+                use.key: had.levels.get(use.key) or self._measure(use)
+                for use in self._counting(list(wanted.values()), "Measuring")
+            }
+            loudest = max(levels, key=lambda key: levels[key].loudness)
+            room = min(level.headroom for level in levels.values())
+            made.gain = min(lowering([np.zeros(1)], ceiling - levels[loudest].loudness), room)
+            for use in self._counting(list(wanted.values()), "Setting levels"):
+                if use.key not in heard or made.gain != had.gain:
+                    heard[use.key] = self._hear(use, made.gain)
+            made.loudest = heard[loudest].files[levels[loudest].place]
+        for name, part in uses.items():
+            source = made.sets[self.definition.parts[name].stimuli]
+            made.parts[name] = _part(source, [_like(use, heard[use.key]) for use in part])
+
+    def _measure(self, use: _Use) -> Level:
+        """The trial's levels as its set had them."""
+        together, _ = self._sounds_of(use)
+        levels = [_loudness(*together[file]) for file in use.trial.files + use.added]
+        return Level(
+            loudness=round(max(levels) - use.lowered, 4),
+            place=levels.index(max(levels)),
+            headroom=round(_headroom(together) + use.lowered, 1),
+        )
+
+    def _hear(self, use: _Use, gain: float) -> Trial:
+        if not (decibels := round(gain - use.lowered, 1)) and not use.added:
+            return use.trial
+        together, bits = self._sounds_of(use)
+        stored = self.shelf.put_together(together, decibels, bits)
+        mono = [matcher.as_mono(*together[file]) for file in use.trial.files[:1] + use.added]
+        metrics = [matcher.measure(mono[0], sound, facets=True) for sound in mono[1:]]
+        return use.as_heard([stored[file] for file in use.trial.files + use.added], metrics)
+
+    def _sounds_of(self, use: _Use) -> tuple[Sounds, int]:
+        together, bits = _read({file: self.shelf.path(file) for file in use.trial.files})
+        target, rate = together[use.trial.files[0]]
+        processors = use.task.processors()
+        return together | {name: (processors[name](target, rate), rate) for name in use.added}, bits
+
+    def _noises(self, loudest: str) -> list[Sound]:
+        """Quieter than the loudest sound, since noise is harsher than its loudness suggests."""
+        had = self.earlier.materials
+        if had.noises and had.loudest == loudest and had.heard() <= self.shelf.stored:
+            return had.noises
+        runs = list(huggins.noises())
+        level = round(max(_loudness(*matcher.read_sound(self.shelf.path(loudest))), -60) - 3)
+        gain = round(gain_to(level, runs[0][1], huggins.RATE), 4)
+        return [
+            Sound(name=str(tone), file=self.shelf.put_sound(gain * samples, huggins.RATE, 16))
+            for tone, samples in runs
+        ]
+
+    def _page_weights(self, made: Materials) -> Iterator[int]:
+        """Each sound of a page is sent in as many bytes as the largest."""
+        weights = {file: self.shelf.weight(file) for file in made.heard()}
+        for name, task in self.definition.parts.items():
+            for item in (item for trial in made.parts[name].trials for item in task.items(trial)):
+                page = task.arrange(item, list(range(len(item.sounds))), 0)
+                played = list(filter(None, [page["target"], *page["sounds"]]))
+                yield len(played) * max(weights[sound.file] for sound in played)
+
+    def _has(self, *trials: Trial) -> bool:
+        return all(file in self.shelf.stored for trial in trials for file in trial.files)
+
+    def _counting(self, work: list[Each], doing: str) -> Iterator[Each]:
+        for done, each in enumerate(work):
+            if self.progress:
+                self.progress(done, len(work), doing)
+            yield each
 
 
 def _chosen(task: Task, manifest: Manifest) -> list[Trial]:
@@ -88,98 +298,51 @@ def _check_fit(name: str, task: Task, manifest: Manifest) -> None:
     PartPlanner(name, task, manifest, 0, "").pages()
 
 
-class _Shelf:
-    """Writes sounds under the hash of their content, with no metadata to give them away."""
-
-    def __init__(self, folder: Path, ceiling: float) -> None:
-        self.folder, self.ceiling = folder, ceiling
-        self.heard: dict[str, float] = {}  # the loudness of each file that participants hear
-
-    def copy_set(self, manifest: Manifest, folder: Path) -> Manifest:
-        trials = []
-        for trial in manifest.trials:
-            sounds = {file: matcher.read_sound(folder / file) for file in trial.files}
-            bits = _bits([folder / file for file in sounds])
-            trials.append(_with_files(trial, self._store_together(sounds, _headroom(sounds), bits)))
-        return manifest.model_copy(update={"trials": trials})
-
-    def as_heard(self, trial: Trial, task: Task) -> Trial:
-        """The trial with the method's own stimuli, lowered whole if it is above the ceiling."""
-        sounds = {file: matcher.read_sound(self.folder / file) for file in trial.files}
-        bits = _bits([self.folder / file for file in sounds])
-        if trial.target:
-            trial = _with_processed(trial, task, sounds[trial.target], sounds)
-        levels = {file: _loudness(*sound) for file, sound in sounds.items()}
-        decibels = min(_floored(self.ceiling - max(levels.values())), _headroom(sounds))
-        stored = self._store_together(sounds, decibels, bits)
-        self.heard |= {stored[file]: level + decibels for file, level in levels.items()}
-        return _with_files(trial, stored)
-
-    def noises(self) -> list[Sound]:
-        """Quieter than the loudest sound, since noise is harsher than its loudness suggests."""
-        runs = list(huggins.noises())
-        level = round(max(*self.heard.values(), -60) - 3)
-        gain = round(gain_to(level, runs[0][1], huggins.RATE), 4)
-        return [
-            Sound(name=str(tone), file=self._store(gain * samples, huggins.RATE, 16))
-            for tone, samples in runs
-        ]
-
-    def loudest(self) -> str:
-        return max(self.heard, key=self.heard.__getitem__)
-
-    def _store_together(self, sounds: Sounds, decibels: float, bits: int) -> dict[str, str]:
-        gain = 10 ** (decibels / 20)
-        return {file: self._store(gain * x, rate, bits) for file, (x, rate) in sounds.items()}
-
-    def _store(self, samples: np.ndarray, rate: int, bits: int) -> str:
-        wav = io.BytesIO()
-        matcher.write_sound(wav, samples, rate, bits)
-        path = self.folder / sound_name(wav.getvalue())
-        path.write_bytes(wav.getvalue())
-        return path.name
+def _uses(definition: Definition, materials: Materials) -> dict[str, list[_Use]]:
+    uses = {}
+    for name, task in definition.parts.items():
+        lowered = materials.sources.get(task.stimuli, Source()).lowered
+        trials = _chosen(task, materials.sets[task.stimuli])
+        uses[name] = [_Use(trial, task, lowered.get(trial.name, 0.0)) for trial in trials]
+    return uses
 
 
-def sound_name(wav: bytes) -> str:
-    return f"{hashlib.sha256(wav).hexdigest()[:32]}.wav"
+def _like(use: _Use, heard: Trial) -> Trial:
+    """The use's own names and metrics, with the sounds of a trial that was heard alike."""
+    added = heard.stimuli[len(use.trial.stimuli) :]
+    return use.as_heard(heard.files, [stimulus.metrics for stimulus in added])
 
 
-def _headroom(sounds: Sounds) -> float:
-    """The gain in decibels, at most 0, at which none of the sounds clips."""
-    return _floored(-20 * np.log10(max(np.abs(x).max(initial=1.0) for x, _ in sounds.values())))
+def _part(manifest: Manifest, trials: list[Trial]) -> Manifest:
+    return manifest.model_copy(update={"trials": trials, "recipe": None, "failures": []})
 
 
-def _floored(decibels: float) -> float:
-    """Down to a tenth of a decibel, so that every machine stores the same samples."""
-    return float(np.floor(10 * decibels) / 10)
+def _with_files(trial: Trial, stimuli: list[Stimulus], files: list[str]) -> Trial:
+    """`files` are in the order of `Trial.files`."""
+    pairs = zip(stimuli, files[bool(trial.target) :], strict=True)
+    stimuli = [stimulus.model_copy(update={"file": file}) for stimulus, file in pairs]
+    return trial.model_copy(update={"target": trial.target and files[0], "stimuli": stimuli})
+
+
+def _source(manifest: Manifest, folder: Path) -> Source:
+    """Sizes and times say cheaply that a set is as it was. If they differ, its sounds decide."""
+    digest = hashlib.sha256(manifest.model_dump_json().encode())
+    for file in (file for trial in manifest.trials for file in trial.files):
+        with suppress(OSError):  # reading it will say what is wrong
+            status = (folder / file).stat()
+            digest.update(repr((status.st_size, status.st_mtime_ns, status.st_ino)).encode())
+    return Source(stamp=digest.hexdigest()[:32], made_at=(folder / MANIFEST).stat().st_mtime_ns)
+
+
+def _read(paths: dict[str, Path]) -> tuple[Sounds, int]:
+    """A trial's sounds, and one depth for them all, or a file's size would single it out."""
+    together = {file: matcher.read_sound(path) for file, path in paths.items()}
+    return together, bit_depth(soundfile.info(path).subtype for path in paths.values())
+
+
+def _headroom(together: Sounds) -> float:
+    return lowering(samples for samples, _ in together.values())
 
 
 def _loudness(samples: np.ndarray, rate: int) -> float:
-    """As heard: a mono sound goes to both ears, where it is 3 LU louder than in one."""
-    return matcher.loudness(samples[:, :2] if samples.shape[1] > 1 else samples[:, [0, 0]], rate)
-
-
-def _bits(paths: list[Path]) -> int:
-    """One depth for a whole trial, or a file's size would single it out."""
-    deep = ("PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-    return 24 if any(soundfile.info(path).subtype in deep for path in paths) else 16
-
-
-def _with_processed(
-    trial: Trial, task: Task, target: tuple[np.ndarray, int], sounds: Sounds
-) -> Trial:
-    """Add the stimuli that the method makes to the trial, and their samples to `sounds`."""
-    samples, rate = target
-    stimuli = list(trial.stimuli)
-    for name, process in task.processors().items():
-        if name not in (stimulus.name for stimulus in stimuli):
-            sounds[name] = process(samples, rate), rate
-            metrics = matcher.measure(matcher.as_mono(*target), matcher.as_mono(*sounds[name]))
-            stimuli.append(Stimulus(name=name, file=name, metrics=metrics))
-    return trial.model_copy(update={"stimuli": stimuli})
-
-
-def _with_files(trial: Trial, stored: dict[str, str]) -> Trial:
-    stimuli = [s.model_copy(update={"file": stored[s.file]}) for s in trial.stimuli]
-    target = stored[trial.target] if trial.target else None
-    return trial.model_copy(update={"target": target, "stimuli": stimuli})
+    return max(heard_loudness(samples, rate), SILENT)

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import ZipFile
 
+import matcher
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study, db
-from evalapp.studies.catalogue import contents, lock
-from matcher.common.errors import suggest
+from evalapp.studies.catalogue import contents, is_frozen, lock
+from matcher.common.directions import known_direction
+from matcher.common.errors import no_such, suggest
 from matcher.common.files import distinct, safe_name
 from matcher.common.tables import Table, column_key, read_table, write_csv
 from matcher.sets.manifest import Stimulus
@@ -59,7 +61,7 @@ def read_sheet(study: Study, path: Path, *, name: str | None = None) -> dict[str
     known = {*COLUMNS, *map(column_key, own_metrics(study))}
     found = {}
     for column in [each for each in table.columns if each not in known and table.is_numeric(each)]:
-        _check_name(column, table)
+        _check_name(study, column, table)
         values: Values = {}
         for matched, number in zip(rows, table.numbers(column), strict=True):
             for row in [] if math.isnan(number) else matched:
@@ -80,8 +82,9 @@ def add_metrics(
     for name in set(higher_is_closer) - metrics.keys():
         raise EvalappError(f"{name!r} is not a new column; {suggest(name, metrics)}")
     lock(study)
+    when = {"afterwards": is_frozen(study)}
     added = study.added_metrics | {
-        name: {"higher_is_closer": name in higher_is_closer, "values": values}
+        name: when | {"higher_is_closer": name in higher_is_closer, "values": values}
         for name, values in metrics.items()
     }
     if len(added) > MOST_ADDED:
@@ -89,6 +92,32 @@ def add_metrics(
         raise EvalappError(f"a study can have at most {MOST_ADDED} added metrics")
     study.added_metrics = added
     db.session.commit()
+
+
+def set_direction(study: Study, name: str, *, higher_is_closer: bool) -> None:
+    """Correct which way a metric runs. Once real answers exist, reports mark it as added later.
+
+    One that came with a set is overlaid with an added copy, so the set's stays as it was.
+    """
+    known = directions(study)
+    if name not in known:
+        raise EvalappError(no_such("metric of your own", name, known))
+    if known[name] == higher_is_closer:
+        return
+    values: Values = study.added_metrics.get(name, {}).get("values", {})
+    for row in [] if name in study.added_metrics else _heard(study):
+        if (value := row.stimulus.metrics.get(name)) is not None:
+            values.setdefault(row.part, {}).setdefault(row.trial, {})[row.stimulus.name] = value
+    add_metrics(study, {name: values}, higher_is_closer=[name] * higher_is_closer)
+
+
+def directions(study: Study) -> dict[str, bool]:
+    """Whether larger is closer, for each metric that was added or that is a set's own."""
+    parts = contents(study).materials.parts.values()
+    given = {name: way for part in parts for name, way in part.directions.items()}
+    own = [name for name in own_metrics(study) if name not in matcher.METRICS]
+    added = {name: metric["higher_is_closer"] for name, metric in study.added_metrics.items()}
+    return {name: (given.get(name) or known_direction(name)) == "larger" for name in own} | added
 
 
 def remove_metric(study: Study, name: str) -> None:
@@ -114,8 +143,12 @@ def _value(values: Values, row: Heard) -> float | None:
 
 
 def own_metrics(study: Study) -> list[str]:
+    """Those that came with its sets. The facets of timbre distance are only for fitting."""
+    from matcher.sound.timbre import is_facet  # imports NumPy
+
     trials = (t for manifest in contents(study).materials.parts.values() for t in manifest.trials)
-    return list(dict.fromkeys(name for t in trials for s in t.stimuli for name in s.metrics))
+    names = dict.fromkeys(name for t in trials for s in t.stimuli for name in s.metrics)
+    return [name for name in names if not is_facet(name)]
 
 
 def _heard(study: Study) -> Iterator[Heard]:
@@ -163,10 +196,12 @@ def _matched(table: Table, heard: list[Heard]) -> list[list[Heard]]:
     return matched
 
 
-def _check_name(column: str, table: Table) -> None:
-    from evalapp.studies.export import RESERVED  # imports pandas
+def _check_name(study: Study, column: str, table: Table) -> None:
+    from evalapp.reports.columns import reserved_columns  # imports pandas
 
-    if column in RESERVED:
+    if column in reserved_columns(
+        {task.kind for task in contents(study).definition.parts.values()}
+    ):
         raise EvalappError(f"{table.source}: reports have a column {column!r}; rename yours")
     if not (0 < len(column) <= 100 and column.isprintable()):
         raise EvalappError(

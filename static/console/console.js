@@ -23,15 +23,6 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-function selectLine(number) {
-  const source = document.getElementById("toml");
-  const lines = source.value.split("\n");
-  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
-  source.focus();
-  source.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
-  source.scrollTop = (source.scrollHeight * (number - 4)) / lines.length;
-}
-
 /** Why the server would refuse a form's files, at the cost of all that was typed. */
 function overLimit(form) {
   const files = all("[type=file]", form).flatMap((input) => [...input.files]);
@@ -52,13 +43,8 @@ function fitToContent(frame) {
   if (frame.contentDocument?.URL !== "about:blank") fit();
 }
 
-let unsaved = Boolean(document.querySelector("[data-unsaved]"));
-document.querySelector(".builder")?.addEventListener("input", () => (unsaved = true));
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.copy) copy(target);
-  if (target.dataset.line) selectLine(Number(target.dataset.line));
 });
 
 document.addEventListener("submit", (event) => {
@@ -66,7 +52,6 @@ document.addEventListener("submit", (event) => {
   const refusal = overLimit(form);
   say(refusal);
   if (refusal || button?.ariaDisabled) return event.preventDefault();
-  unsaved = false;
   if (!button?.dataset.busy) return;
   const label = button.textContent;
   Object.assign(button, { textContent: button.dataset.busy, ariaDisabled: "true" });
@@ -77,6 +62,8 @@ document.addEventListener("submit", (event) => {
 showLocalTimes(document);
 all("iframe").forEach(fitToContent);
 all("[data-live]").forEach((region) => keepLive(region, showLocalTimes, say));
+// builder.js keeps a draft under this name until it is known to be saved.
+if (document.querySelector("[data-saved]")) sessionStorage.removeItem(sessionStorage.getItem("saving"));
 document.querySelector("[data-start]")?.click();
 // A report that was waited for has its job in the address, which a reload should not keep.
 const address = document.querySelector("[data-address]")?.dataset.address;

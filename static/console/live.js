@@ -8,9 +8,26 @@ async function fetchPage(address) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
+function isBeingCopied(region) {
+  const selection = getSelection();
+  return !selection.isCollapsed && region.contains(selection.anchorNode);
+}
+
+/** The focus and any sideways scroll stay where they were. */
+function replace(region, fresh) {
+  const named = (each) => each.id || each.getAttribute("href") || each.ariaLabel || each.textContent;
+  const focused = region.contains(document.activeElement) && named(document.activeElement);
+  const scrolled = region.querySelector(".scroll")?.scrollLeft ?? 0;
+  region.replaceChildren(...fresh.childNodes);
+  region.querySelector(".scroll")?.scrollTo(scrolled, 0);
+  const controls = [...region.querySelectorAll("a, button, input, [tabindex]")];
+  controls.find((each) => named(each) === focused)?.focus({ preventScroll: true });
+}
+
 /** Once the page no longer has the region, as when a job ends, the whole page is loaded. */
 export async function keepLive(region, prepare, say) {
   const source = region.dataset.source || location.pathname + location.search;
+  let shown = region.innerHTML;
   for (let wasAway = false; ; ) {
     await pause(Number(region.dataset.live));
     if (document.hidden) continue;
@@ -21,7 +38,9 @@ export async function keepLive(region, prepare, say) {
     const fresh = page.getElementById(region.id);
     if (!fresh) return region.dataset.source ? location.replace(source) : location.reload();
     prepare(fresh);
-    const inUse = region.contains(document.activeElement);
-    if (!inUse && fresh.innerHTML !== region.innerHTML) region.replaceChildren(...fresh.childNodes);
+    if (fresh.innerHTML !== shown && !isBeingCopied(region)) {
+      shown = fresh.innerHTML;
+      replace(region, fresh);
+    }
   }
 }

@@ -1,22 +1,26 @@
 """The study builder: a form and a `study.toml`, which are two views of one definition."""
 
+import json
 import re
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from flask import Response, abort, flash, request
+from flask import Response, abort, current_app, flash, g, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, select
+from itsdangerous import BadSignature, URLSafeSerializer
+from sqlalchemy import select
 
-from evalapp.console import sets
-from evalapp.console.access import claim
-from evalapp.console.pages.forms import Form, rearrange
+from evalapp.console import saving, sets
+from evalapp.console.pages.forms import Control, Form, Removed, at, rearrange
 from evalapp.console.pages.site import blueprint, go, me, page, study_route
 from evalapp.console.pages.starters import STARTERS, starting_settings
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
-from evalapp.storage.tables import Sitting, Study, db
+from evalapp.storage.opening import explaining_faults
+from evalapp.storage.tables import Job, Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS, Definition, parse_definition
 from matcher.common.files import distinct
@@ -27,6 +31,7 @@ Data = dict[str, Any]
 LABELS = {
     "kind": {"headphones": "Headphone check"} | {kind: task.label for kind, task in TASKS.items()},
     "language": {"en": "English", "de": "German", "fr": "French", "es": "Spanish"},
+    "good": {"": "Neither end", "low": "The low end", "high": "The high end"},
     "entry": {
         "open": "Anyone with the link",
         "invitation": "Personal invitations",
@@ -54,21 +59,15 @@ def new_study() -> ResponseReturnValue:
 
 @blueprint.route("/studies/new/design", methods=["GET", "POST"])
 def design_new() -> ResponseReturnValue:
-    builder = Builder(None)
-    if request.method == "POST":
-        return builder.submitted()
     starter, stimuli = request.args.get("template", "blank"), request.args.get("set", "")
     if starter not in STARTERS:
         abort(404)
-    return builder.as_form(starting_settings(starter, stimuli, free_name(stimuli)))
+    return Builder(None).respond(lambda: starting_settings(starter, stimuli, free_name(stimuli)))
 
 
 @study_route("/design", "experimenter", "GET", "POST")
 def design(study: Study) -> ResponseReturnValue:
-    builder = Builder(study)
-    if request.method == "POST":
-        return builder.submitted()
-    return builder.as_form(_settings_of(catalogue.contents(study).definition))
+    return Builder(study).respond(lambda: _settings_of(catalogue.contents(study).definition))
 
 
 @study_route("/settings", "analyst")
@@ -99,17 +98,32 @@ class Builder:
         is_frozen = self.study and catalogue.is_frozen(self.study)
         self.frozen = stored.definition.meaning() if stored and is_frozen else {}
         self.revision = request.form.get("revision", self.study.revision if self.study else "")
+        self.is_unsaved = request.method == "POST"
+        self.changed = saving.changed_sets(self.study, me()) if self.study and not is_frozen else []
+        self.renew = [name for name in self.changed if name in request.form.getlist("renew")]
+        if self.changed and not self.is_unsaved and g.console["role"] == "owner":
+            self.renew = self.changed  # a colleague's set may only happen to have the name
+        self.removed: list[Removed] = []
+        with suppress(BadSignature):
+            self.removed = [Removed(*e) for e in _signer().loads(request.form.get("removed", ""))]
 
-    def submitted(self) -> ResponseReturnValue:
-        action = request.form.get("action", "save")
+    def respond(self, settings: Callable[[], Data]) -> ResponseReturnValue:
+        if request.method == "POST":
+            return self._submitted(request.form.get("action", "save"))
+        if "job" in request.args:
+            return self._being_saved(request.args["job"])
+        return self.as_form(settings())
+
+    def _submitted(self, action: str) -> ResponseReturnValue:
         if "toml" in request.form:
             return self._from_text(request.form["toml"].replace("\r\n", "\n"), action)
         data = self.form.read(request.form)
+        self._forget_good_ends(data)
         if "frozen" in request.form:  # a browser does not send disabled controls
             data |= self.frozen
         if action not in ("save", "switch"):
             kind = request.form.get(f"kind {action.partition(' ')[2]}", "")
-            focus = rearrange(self.form.controls(data), data, action, kind)
+            focus = rearrange(self.form.controls(data), data, action, kind, self.removed)
             return self.as_form(data, focus=focus)
         try:
             definition = check_settings(data, Definition)
@@ -119,56 +133,111 @@ class Builder:
         except InvalidSettings as error:
             return self.as_form(data, problems=error.problems), 400
 
+    def _forget_good_ends(self, data: Data) -> None:
+        """Which end is good was said of a scale's old words, and may be false of its new ones."""
+        for item in self.form.controls(data).walk():
+            shown = request.form.get(f"scale {item.path}", "").partition(" ")
+            good, _, words = _scale(item).partition(" ")
+            if good and good == shown[0] and words != shown[2]:
+                del at(data, item.path)["good"]
+                flash(
+                    f"Scale {item.number} has new words, so neither end now counts as good.",
+                    "warning",
+                )
+
     def _from_text(self, text: str, action: str) -> ResponseReturnValue:
+        if action not in ("save", "switch"):
+            return self.as_text(text)
         try:
             definition = parse_definition(text.removeprefix("\ufeff"))
-            return (
-                self._save(definition)
-                if action == "save"
-                else self.as_form(_settings_of(definition))
-            )
+            if action == "save":
+                return self._save(definition, text)
+            return self.as_form(_settings_of(definition))
         except InvalidSettings as error:
             # What is found on saving, such as a missing set, knows its field but not its line.
             found = error if error.source else error.located_in(text)
             return self.as_text(text, problems=found.problems), 400
 
-    def _save(self, definition: Definition) -> ResponseReturnValue:
+    def _save(self, definition: Definition, text: str | None = None) -> ResponseReturnValue:
+        notes: list[str] = []
+        renew = [n for n in self.renew if n in (part.stimuli for part in definition.parts.values())]
         try:
-            study = self._update(self.study, definition) if self.study else self._create(definition)
+            if self.study and self.revision != self.study.revision:
+                self.revision = self.study.revision
+                raise EvalappError(catalogue.SAVED_MEANWHILE)
+            with explaining_faults():
+                job = saving.save(
+                    me(), self.study, definition, renew=renew, text=text, tell=notes.append
+                )
         except EvalappError as error:
+            db.session.rollback()
             raise mistake((), str(error)) from None
-        flash("The study is saved.")
-        return go("overview", study_id=study.id)
+        if job:
+            return go("design" if self.study else "design_new", job=job.id)
+        return _saved(notes)
 
-    def _create(self, definition: Definition) -> Study:
-        study = catalogue.create_study(definition, sets.locator(me()))
-        claim(study, me())
-        return study
-
-    def _update(self, study: Study, definition: Definition) -> Study:
-        if self.revision != study.revision:
-            self.revision = study.revision
-            raise EvalappError(
-                "the study was saved elsewhere meanwhile; save again to replace that"
+    def _being_saved(self, job_id: str) -> ResponseReturnValue:
+        """Wait for the worker. If it fails, the design comes back as it was sent."""
+        job = db.first_or_404(select(Job).filter_by(id=job_id, kind="save", account_id=me().id))
+        if job.is_active:
+            return page("saving", job=job)
+        if job.state == "done":
+            return _saved(job.note.splitlines(), study_id=job.study_id)
+        if job.study_id != (self.study and self.study.id):
+            abort(404)
+        problems, self.is_unsaved, self.renew = saving.problems_of(job), True, job.request["renew"]
+        if job.note != catalogue.SAVED_MEANWHILE:
+            self.revision = job.request["revision"]
+        if text := job.request["text"]:
+            return self.as_text(
+                text, problems=InvalidSettings("", problems).located_in(text).problems
             )
-        catalogue.update_study(study, definition, catalogue.own_sets(study, sets.locator(me())))
-        return study
+        definition = check_settings(job.request["definition"], Definition)
+        return self.as_form(_settings_of(definition), problems=problems)
 
     def as_form(self, data: Data, *, problems: list[Problem] | None = None, focus: str = "") -> str:
         form = self.form.controls(data)
-        blamed = form.blame(problems or [])
-        return self._page(form=form, blamed=blamed, focus=focus, common=COMMON, tasks=TASKS)
+        return self._page(
+            form=form,
+            blamed=form.blame(problems or []),
+            focus=focus,
+            common=COMMON,
+            tasks=TASKS,
+            scale_of=_scale,
+            removed=self.removed,
+            signed_removed=_signer().dumps(self.removed),
+        )
 
     def as_text(self, text: str, *, problems: list[Problem] | None = None) -> str:
         return self._page(text=text, problems=problems or [])
 
     def _page(self, **context: Any) -> str:
-        at_risk = 0
+        at_risk, warnings = 0, []
         if self.study and not self.frozen:
-            at_risk = (
-                db.session.scalar(select(func.count()).where(Sitting.study_id == self.study.id))
-                or 0
-            )
+            at_risk = db.session.query(Sitting.id).filter_by(study_id=self.study.id).count()
+            warnings = catalogue.contents(self.study).warnings
         return page(
-            "builder", frozen=self.frozen, revision=self.revision, at_risk=at_risk, **context
+            "builder",
+            builder=self,
+            frozen=self.frozen,
+            at_risk=at_risk,
+            warnings=warnings,
+            **context,
         )
+
+
+def _saved(notes: list[str], **study: str | None) -> ResponseReturnValue:
+    flash(" ".join(["The study is saved.", *notes]), "saved")
+    return go("overview", **study)
+
+
+def _scale(item: Control) -> str:
+    """A scale's good end and its words, or nothing if it has no such end."""
+    values = {child.key: child.value for child in item.children}
+    good = values.get("good", [""])[0]
+    return good and f"{good} {json.dumps([values.get(key) for key in ('low', 'high', 'labels')])}"
+
+
+def _signer() -> URLSafeSerializer:
+    """What Undo puts back is not checked again, so it must be what this site took out."""
+    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt="removed")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 from werkzeug.datastructures import MultiDict
@@ -173,7 +173,7 @@ class Form:
                 chosen = [_text(each) for each in (value if isinstance(value, list) else [value])]
                 offered = [*self._options(control.key, schema), *filter(None, chosen)]
                 control.options = {each: labels.get(each, each) for each in offered}
-                control.value = chosen
+                control.value, control.placeholder = chosen, labels.get("", "")
             case "switch":
                 control.value = bool(value)
             case "lines":
@@ -246,10 +246,21 @@ class Form:
             index += 1
 
 
-def rearrange(root: Control, data: dict[str, Any], action: str, kind: str = "") -> str:
+class Removed(NamedTuple):
+    """An item that was taken out of a list, for Undo to put back."""
+
+    path: str
+    label: str
+    item: dict[str, Any]
+
+
+def rearrange(
+    root: Control, data: dict[str, Any], action: str, kind: str, removed: list[Removed]
+) -> str:
     """Add, remove or move an item of a list in `data`. Returns the path to show next.
 
-    `action` is `add` and a list's path, or `remove`, `up`, `down`, `in` or `out` and an item's.
+    `action` is `add` and a list's path; or `remove`, `up`, `down`, `in` or `out` and an item's;
+    or `undo`, which puts back the last of `removed`.
     """
     verb, _, path = action.partition(" ")
     lists = {each.path: each for each in root.walk() if each.widget == "list"}
@@ -257,16 +268,31 @@ def rearrange(root: Control, data: dict[str, Any], action: str, kind: str = "") 
         items = _items(data, path)
         items.append({"kind": kind} if kind else {})
         return f"{path}.{len(items) - 1}"
+    if verb == "undo" and removed:
+        return _put_back(removed.pop(), data, lists)
     parent, _, last = path.rpartition(".")
     if parent not in lists or path not in (child.path for child in lists[parent].children):
         return ""
     items, index = _items(data, parent), int(last)
     if verb == "remove":
-        del items[index]
+        gone = lists[parent].children[index]
+        removed.append(Removed(path, f"{gone.label} {gone.number}", items.pop(index)))
         return parent
     to, place = _destination(verb, parent, index, lists)
     _items(data, to).insert(place, items.pop(index))
+    # An inner item's path may lead elsewhere now.
+    removed[:] = [each for each in removed if each.path.count(".") == 1]
     return f"{to}.{place}"
+
+
+def _put_back(removed: Removed, data: dict[str, Any], lists: dict[str, Control]) -> str:
+    parent, _, last = removed.path.rpartition(".")
+    if parent not in lists:
+        return ""
+    items = _items(data, parent)
+    place = min(int(last), len(items))
+    items.insert(place, removed.item)
+    return f"{parent}.{place}"
 
 
 def _destination(verb: str, parent: str, index: int, lists: dict[str, Control]) -> tuple[str, int]:
@@ -281,11 +307,16 @@ def _destination(verb: str, parent: str, index: int, lists: dict[str, Control]) 
     return parent, min(max(place, 0), len(lists[parent].children) - 1)
 
 
-def _items(data: Any, path: str) -> list[Any]:
-    *steps, last = path.split(".")
-    for step in steps:
+def at(data: Any, path: str) -> Any:
+    """The table at a path, which is made if it is not there."""
+    for step in filter(None, path.split(".")):
         data = data[int(step)] if isinstance(data, list) else data.setdefault(step, {})
-    return data.setdefault(last, [])
+    return data
+
+
+def _items(data: Any, path: str) -> list[Any]:
+    table, _, last = path.rpartition(".")
+    return at(data, table).setdefault(last, [])
 
 
 def _join(path: str, key: str) -> str:

@@ -30,11 +30,28 @@ def add_member(study: Study) -> ResponseReturnValue:
     account = accounts.account_named(name)
     if account is None or role not in access.ROLES:
         return _manage_page(study, f"there is no account {name[:100]!r}"), 400
+    if role == "owner" and account.id != me().id:
+        return go("hand_over", account_id=account.id)
     try:
         access.share(study, account, cast(Role, role))
     except EvalappError as error:
         return _manage_page(study, str(error)), 400
     flash(f"{account.name} is now {'the' if role == 'owner' else 'an'} {role}.")
+    return go("manage")
+
+
+@study_route("/members/<account_id>/own", "owner", "GET", "POST")
+def hand_over(study: Study, account_id: str) -> ResponseReturnValue:
+    account = db.get_or_404(Account, account_id)
+    if request.method != "POST":
+        consequences = [
+            "You become an experimenter, and can no longer share or delete the study.",
+            f"Only {account.name} can give it back, and can also remove you.",
+        ]
+        question = f"Hand the study over to {account.name}?"
+        return confirmation(question, consequences, "Hand over", url_for(".manage"))
+    access.share(study, account, "owner")
+    flash(f"{account.name} is now the owner.")
     return go("manage")
 
 
@@ -53,8 +70,7 @@ def remove_member(study: Study, account_id: str) -> ResponseReturnValue:
 
 @study_route("/duplicate", "experimenter", "POST")
 def duplicate(study: Study) -> ResponseReturnValue:
-    copy = catalogue.duplicate_study(study, free_name(f"{study.name}-copy"))
-    access.claim(copy, me())
+    copy = catalogue.duplicate_study(study, free_name(f"{study.name}-copy"), me())
     flash("This is a copy, with the same sounds and no sittings.")
     return go("design", study_id=copy.id)
 
@@ -86,9 +102,19 @@ def load_archive() -> ResponseReturnValue:
     return go("loading_archive", job_id=loading.start_loading(me(), uploads, name).id)
 
 
-@blueprint.get("/archives/<job_id>")
+@blueprint.route("/archives/<job_id>", methods=["GET", "POST"])
 def loading_archive(job_id: str) -> ResponseReturnValue:
     job = db.first_or_404(select(Job).filter_by(id=job_id, kind="load", account_id=me().id))
+    outlook = job.request.get("outlook") if job.state == "done" else None
+    if outlook and request.method == "POST":
+        if request.form.get("action") == "cancel":
+            loading.abandon(job)
+            flash("Nothing was merged.")
+            return go("home")
+        loading.agree(job, request.form.getlist("agreed"))
+        return go("loading_archive", job_id=job_id)
+    if outlook:
+        return page("merge", name=job.request["name"], **outlook)
     if job.state == "done":
         flash(job.note)
         return go("overview", study_id=job.study_id)

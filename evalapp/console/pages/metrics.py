@@ -22,6 +22,7 @@ def list_metrics(study: Study) -> ResponseReturnValue:
 
 def _metrics_page(study: Study, **context: Any) -> str:
     own, stimuli = metrics.own_metrics(study), metrics.count_stimuli(study)
+    context["directions"] = metrics.directions(study)
     return page("metrics", own=own, stimuli=stimuli, count_values=metrics.count_values, **context)
 
 
@@ -53,6 +54,14 @@ def _read_upload(study: Study, uploads: Uploads) -> dict[str, metrics.Values]:
     if refused or not uploads.names:
         raise EvalappError(refused[0] if refused else "choose the sheet with your new columns")
     return metrics.read_sheet(study, uploads.folder / uploads.names[0], name=uploads.names[0])
+
+
+@study_route("/metrics/direction", "experimenter", "POST")
+def set_direction(study: Study) -> ResponseReturnValue:
+    name, closer = request.args.get("name", ""), request.args.get("closer")
+    metrics.set_direction(study, name, higher_is_closer=closer == "larger")
+    flash(f"For “{name}”, {'larger' if closer == 'larger' else 'smaller'} is now closer.")
+    return go("list_metrics")
 
 
 @study_route("/metrics/delete", "experimenter", "GET", "POST")

@@ -25,7 +25,7 @@ from werkzeug.exceptions import HTTPException, default_exceptions
 from werkzeug.wrappers import Response
 from wtforms import ValidationError
 
-from evalapp.console import uploads, wording
+from evalapp.console import sittings, uploads, wording
 from evalapp.console.access import allows, role_in
 from evalapp.console.accounts import PREFIX
 from evalapp.errors import EvalappError
@@ -63,9 +63,7 @@ def _guard() -> Response | None:
         request.max_content_length = uploads.MOST_BYTES if is_upload else FORM_BYTES
         request.max_form_memory_size = FORM_BYTES
     elif request.endpoint not in PUBLIC:
-        onward = (
-            request.path if request.method == "GET" and request.endpoint != "console.home" else None
-        )
+        onward = None if request.endpoint == "console.home" else _page_of_request()
         return redirect(url_for("console.sign_in", next=onward), 303)
     typed = (text for values in request.values.listvalues() for text in values)
     if any("\0" in text for text in (request.path, *typed)):  # PostgreSQL cannot hold it
@@ -76,6 +74,12 @@ def _guard() -> Response | None:
         except ValidationError:
             raise CSRFError("This form has expired. Go back, reload it and try again.") from None
     return None
+
+
+def _page_of_request() -> str | None:
+    """Where to come back to. A form that posts to its own page is shown there again."""
+    has_page = request.url_rule and "GET" in (request.url_rule.methods or ())
+    return request.path if has_page else None
 
 
 @blueprint.context_processor
@@ -98,9 +102,10 @@ def _http_error(error: HTTPException) -> tuple[str, int]:
     status = error.code or 500
     is_stock = error.description == getattr(default_exceptions.get(status), "description", None)
     explained = EXPLANATIONS.get(status) if is_stock or status == 429 else None
-    return page(
-        "error", heading=error.name.capitalize(), message=explained or error.description
-    ), status
+    heading, back = error.name.capitalize(), None
+    if isinstance(error, CSRFError):
+        heading, back = "Nothing was changed", _page_of_request()
+    return page("error", heading=heading, message=explained or error.description, back=back), status
 
 
 @blueprint.errorhandler(EvalappError)
@@ -123,6 +128,7 @@ def study_route(rule: str, needs: Role, *methods: str) -> Callable[[View], View]
             if not allows(role, needs):
                 abort(403)
             g.console = {"study": study, "role": role, "definition": contents(study).definition}
+            g.console["standing"] = sittings.standing(study)
             return view(study, **values)
 
         path = f"/studies/<study_id>{rule}"

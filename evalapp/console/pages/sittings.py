@@ -14,6 +14,8 @@ from evalapp.methods.page import Page
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import withdrawal
 
+MOST_FOUND = 10_000
+
 
 def _sitting(study: Study, sitting_id: str) -> Sitting:
     return db.first_or_404(select(Sitting).filter_by(id=sitting_id, study_id=study.id))
@@ -23,8 +25,12 @@ def _sitting(study: Study, sitting_id: str) -> Sitting:
 def list_sittings(study: Study) -> ResponseReturnValue:
     only, sought = request.args.get("only", ""), request.args.get("find", "").strip()
     query = sittings.listing(study, only)
-    listed = paged(query.where(sittings.is_called(sought)) if sought else query)
-    context = {"tally": sittings.tally(study), "filters": sittings.FILTERS}
+    if sought:
+        query = query.where(
+            Sitting.id.in_(sittings.called(study, sought, partly=True)[:MOST_FOUND])
+        )
+    listed, filters = paged(query), sittings.statuses(study) | sittings.OTHER_FILTERS
+    context = {"tally": sittings.tally(study), "filters": filters}
     return page("sittings", listed=listed, only=only, sought=sought, **context)
 
 
@@ -41,7 +47,7 @@ def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
         "sitting",
         sitting=sitting,
         status=db.session.scalar(status),
-        statuses=sittings.STATUSES,
+        statuses=sittings.statuses(study),
         answers=[
             (Page.model_validate(sitting.plan[a.position]), a) for a in db.session.scalars(answers)
         ],

@@ -9,7 +9,6 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import and_, func, select
 
 from evalapp.console import pilots, sets, sittings
-from evalapp.console.access import role_column
 from evalapp.console.pages.site import (
     address,
     blueprint,
@@ -23,7 +22,6 @@ from evalapp.console.pages.site import (
 )
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
-from evalapp.sittings.admission import INCLUDED
 from evalapp.storage.tables import Invitation, Job, Sitting, Study, StudyState, db
 from evalapp.studies import catalogue, links
 from matcher.common.tables import write_csv
@@ -34,14 +32,13 @@ LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 @blueprint.get("", strict_slashes=False)
 def home() -> ResponseReturnValue:
-    role, title = role_column(me()), Study.definition["title"].as_string()
-    query = select(Study, title, role).where(role.is_not(None)).order_by(Study.created_at.desc())
-    listed = paged(query)
+    role, title = catalogue.role_column(me()), Study.definition["title"].as_string()
+    query = select(Study, title, Study.definition["quota"].as_integer(), role)
+    listed = paged(query.where(role.is_not(None)).order_by(Study.created_at.desc()))
     shown = Sitting.study_id.in_([row[0].id for row in listed.rows])
-    done = select(Sitting.study_id, func.count()).where(
-        shown, INCLUDED, Sitting.state == "finished"
-    )
-    finished = {row[0]: row[1] for row in db.session.execute(done.group_by(Sitting.study_id))}
+    counts = select(Sitting.study_id, func.count(), func.count().filter(sittings.IS_EXCLUDED))
+    counts = counts.where(shown, sittings.IS_FINISHED, Sitting.simulated.is_(False))
+    finished = {row[0]: row[1:] for row in db.session.execute(counts.group_by(Sitting.study_id))}
     has_sets = bool(listed.rows or sets.ready_sets(me()))
     return page("studies", listed=listed, finished=finished, has_sets=has_sets)
 
@@ -53,7 +50,7 @@ def overview(study: Study) -> ResponseReturnValue:
         "overview",
         contents=catalogue.contents(study),
         tally=sittings.tally(study),
-        statuses=sittings.STATUSES,
+        statuses=sittings.statuses(study),
         median=sittings.median_time(study),
         is_frozen=catalogue.is_frozen(study),
         link=address(links.study_path(study)),
@@ -66,13 +63,16 @@ def overview(study: Study) -> ResponseReturnValue:
 
 @study_route("/<any(open, pause, close):verb>", "experimenter", "POST")
 def set_state(study: Study, verb: str) -> ResponseReturnValue:
-    catalogue.set_state(study, STATES[verb])
+    """The button of a page left open must not undo what has been decided since."""
+    was = request.args.get("was", "open" if verb == "pause" else None)
+    if not catalogue.set_state(study, STATES[verb], was=was) and study.state != STATES[verb]:
+        flash(f"Nothing was changed: the study had meanwhile become {study.state}.", "warning")
     return go("overview")
 
 
 @study_route("/preview", "analyst")
 def preview(study: Study) -> ResponseReturnValue:
-    return redirect(request.script_root + links.study_path(study, "preview"), 303)
+    return redirect(request.script_root + links.study_path(study, "preview", holder=me()), 303)
 
 
 @study_route("/qr.svg", "experimenter")
@@ -108,7 +108,9 @@ def invitations(study: Study) -> ResponseReturnValue:
     typed, error = request.form.get("labels", ""), ""
     if request.method == "POST":
         try:
-            made = catalogue.invite(study, typed.splitlines())
+            made = catalogue.invite(
+                study, typed.splitlines(), tell=partial(flash, category="warning")
+            )
         except EvalappError as refusal:
             error = str(refusal)
         else:
@@ -117,10 +119,23 @@ def invitations(study: Study) -> ResponseReturnValue:
     theirs = and_(Sitting.study_id == study.id, Sitting.identifier == Invitation.label)
     query = select(Invitation, sittings.status_column(study)).outerjoin(Sitting, theirs)
     listed = paged(query.where(Invitation.study_id == study.id).order_by(Invitation.label))
-    context = {"link_of": partial(_link_of, study), "statuses": sittings.STATUSES}
+    context = {"link_of": partial(_link_of, study), "statuses": sittings.statuses(study)}
     return page(
         "invitations", listed=listed, typed=typed, error=error, **context
     ), 400 if error else 200
+
+
+@study_route("/invitations/cancel", "experimenter", "GET", "POST")
+def cancel_invitation(study: Study) -> ResponseReturnValue:
+    label = request.args.get("label", "")
+    db.first_or_404(select(Invitation).filter_by(study_id=study.id, label=label))
+    if request.method != "POST":
+        consequences = ["Its link stops working.", "A sitting that it has begun keeps its answers."]
+        question, back = f"Cancel the invitation “{label}”?", url_for(".invitations")
+        return confirmation(question, consequences, "Cancel invitation", back)
+    catalogue.cancel_invitation(study, label)
+    flash(f"The invitation “{label}” is cancelled.")
+    return go("invitations")
 
 
 @study_route("/invitations.csv", "experimenter")

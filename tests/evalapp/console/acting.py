@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup
 from werkzeug.datastructures import MultiDict
 
 from evalapp.console import access, accounts
-from evalapp.jobs import lane
+from evalapp.jobs import worker
 from evalapp.storage.tables import Study, db
 
 PASSWORD = "correct horse"
@@ -26,7 +26,7 @@ def wav(hertz=440, seconds=0.3, channels=1, rate=44_100):
 def work(app):
     """Do what the background worker would."""
     for name in ("sets", "studies"):
-        lane.work_off(app, name)
+        worker.work_off(app, name)
 
 
 def values_of(form):
@@ -86,7 +86,8 @@ class Experimenter:
             values.setlist(field, [(io.BytesIO(data), name) for name, data in given.items()])
         how = {"data" if form.get("method") == "post" else "query_string": values}
         address, method = form.get("action", self.response.request.path), form.get("method", "get")
-        return self._show(self.client.open(address, method=method, follow_redirects=True, **how))
+        self._show(self.client.open(address, method=method, follow_redirects=True, **how))
+        return self.wait() if "Saving goes on" in self.text else self
 
     def _called(self, tag, words):
         found = (e for e in self.page.select(tag) if words in (e.text.strip(), e.get("aria-label")))

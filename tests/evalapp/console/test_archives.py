@@ -1,16 +1,22 @@
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
+from unittest.mock import Mock
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select
 
 from evalapp import reports
 from evalapp.app import create_app
+from evalapp.cli import main
 from evalapp.console import sittings
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
+from evalapp.storage import group_commit
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import catalogue, metrics, withdrawal
 from evalapp.studies.archive import write_archive
@@ -194,8 +200,76 @@ def test_the_console_loads_an_archive_with_the_senders_rights(app, admin, laptop
     admin.visit(study, "/manage").follow("Merge an archive").press(
         "Load", files={"b.zip": pack(laptop).read_bytes()}
     )
-    assert "2 Finished" in admin.wait().text
+    assert "2 Finished" in admin.wait().press("Merge").wait().text
     assert not [path for path in app.config["DATA_FOLDER"].uploads.rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+def parted(app, laptop, tmp_path):
+    """An archive from a laptop that deleted ANN, and has an exclusion and a metric undone here."""
+    study = new_study(app, tmp_path, entry="lab")
+    for code in ("ann", "bob"):
+        Participant(app, study.path, code=code).finish()
+    load(laptop, pack(app))
+    Participant(laptop, opened(laptop), code="cy").finish()
+    with laptop.app_context():
+        there = catalogue.find_study("study")
+        withdrawal.withdraw(sittings.find_participant(there, "ann"))
+        sittings.exclude(sittings.find_participant(there, "bob"), "coughing")
+        metrics.add_metrics(there, {"mine": {"ranking": {"tone1": {"match1": 1.0}}}})
+    return pack(laptop, "there.zip")
+
+
+def standing(app):
+    return {each.identifier: each.excluded for each in stored(app, Sitting)}
+
+
+def test_the_console_shows_what_a_merge_will_do_and_does_what_is_ticked(app, admin, parted):
+    admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
+    assert "1 sitting added" in admin.text and standing(app) == {"ANN": None, "BOB": None}
+    delete, exclude, metric = admin.page.select("label.choice")
+    assert "ANN" in delete.text and "coughing" in exclude.text and "mine" in metric.text
+    admin.press("Merge", {"agreed": exclude.input["value"]}).wait()
+    assert "1 sitting kept, though deleted in the archive" in admin.text
+    assert standing(app) == {"ANN": None, "BOB": "coughing", "CY": None}
+    assert not stored(app, Study)[0].added_metrics
+    assert not list(app.config["DATA_FOLDER"].exports.glob("*/*"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed", "left"),
+    [
+        ([], "", {"ANN": None, "BOB": None}),
+        ([], "y\nn\nn\n", {"BOB": None, "CY": None}),
+        (["--only-answers"], "", {"ANN": None, "BOB": None, "CY": None}),
+        (["--yes"], "", {"BOB": "coughing", "CY": None}),
+    ],
+)
+def test_the_command_asks_too(app, parted, tmp_path, flags, typed, left):
+    command = ["archive", "import", str(parted), "--data", str(tmp_path / "data"), *flags]
+    assert "Delete P" in CliRunner().invoke(main, command, typed).output
+    assert standing(app) == left
+
+
+def test_a_merge_lets_answers_in_and_can_be_repeated_if_cut_short(
+    app, laptop, tmp_path, monkeypatch
+):
+    study = new_study(app, tmp_path)
+    load(laptop, pack(app))
+    participant = Participant(laptop, opened(laptop))
+    simulate(study.path, listeners=3, app=app)
+
+    def answering_and_dying(seconds):
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(participant.submit).result().json["stored"]
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("evalapp.studies.archive_merging.PAGES_AT_ONCE", 1)
+        patched.setattr(group_commit, "time", Mock(monotonic=monotonic, sleep=answering_and_dying))
+        load(laptop, pack(app))
+    assert load(laptop, pack(app)).endswith("2 sittings added.")
+    assert len(stored(laptop, Answer)) == 3 * 2 + 1
 
 
 def escaping(members):
@@ -208,7 +282,7 @@ def escaping(members):
     ("change", "message"),
     [
         (escaping, "outside the zip file"),
-        (lambda members: members.update({"archive.json": '{"format": 2}'}), "newer version"),
+        (lambda members: members.update({"archive.json": '{"format": 3}'}), "newer version"),
         (lambda members: members.update({max(n for n in members if ".wav" in n): "x"}), "damaged"),
         (
             lambda members: members.update({"sittings.jsonl": members["sittings.jsonl"] * 2}),

@@ -6,9 +6,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from werkzeug.datastructures import MultiDict
 
+from evalapp.console import accounts, pilots, sets
 from evalapp.console.pages.forms import Form
 from evalapp.console.pages.starters import STARTERS
-from evalapp.storage.tables import Member, Sitting, Study
+from evalapp.storage.tables import Job, Member, Sitting, Study
 from evalapp.studies import catalogue
 from evalapp.studies.definition import STEPS, TASKS, Definition
 from matcher.common.settings import Settings
@@ -208,3 +209,81 @@ def test_malformed_forms_and_files_are_refused_whole(app, admin, tones, data):
     status = admin.client.post(NEW, data=form).status_code
     assert status in (200, 303, 400)
     assert len(stored(app, Study)) == len(stored(app, Member)) == before + (status == 303)
+
+
+def sounds_of(app, name="tones"):
+    with app.app_context():
+        return catalogue.contents(catalogue.find_study(name)).materials.heard()
+
+
+def remake(app, tmp_path, owner=None):
+    with app.app_context():
+        if owner is None:
+            sets.delete_set(sets.find_set("tones"))
+        folder = make_set(tmp_path / "again", stimuli=2, level=0.03)
+        sets.add_set(folder, name="tones", owner=owner and accounts.find_account(owner))
+
+
+def test_a_draft_takes_up_a_set_that_was_remade_and_says_so(app, admin, tones, tmp_path):
+    assert "is not the one" not in admin.open(NEW).press("Save study").follow("Design").text
+    before = sounds_of(app)
+    remake(app, tmp_path)
+    assert "“tones” is not the one that this study copied" in admin.follow("Design").text
+    assert "It now plays your set “tones” as it is today" in admin.press("Save study").text
+    assert len(sounds_of(app)) == 6 and not sounds_of(app) & before
+    assert not before & {file.name for file in app.config["DATA_FOLDER"].sounds.iterdir()}
+    assert "is not the one" not in admin.follow("Design").text
+
+
+def test_a_colleagues_set_of_the_same_name_is_not_taken_unasked(app, admin, tones, tmp_path):
+    admin.open(NEW).press("Save study")
+    study, before = stored(app, Study)[0], sounds_of(app)
+    colleague = Experimenter(app, "colleague").given(study, "experimenter")
+    remake(app, tmp_path, "colleague")
+    colleague.visit(study, "/design").press("Save study", {"pages.0.repeats": "1"})
+    assert "The study is saved" in colleague.text and sounds_of(app) == before
+
+
+def test_what_is_removed_can_be_put_back_in_turn(app, admin, tmp_path):
+    study = new_study(app, tmp_path, *ELABORATE, sounds={"stimuli": 3})
+    before = as_toml(admin.visit(study, "/design"))
+    admin.visit(study, "/design").press("Remove Question 2.1").press("Remove Consent 1")
+    assert "Removed Block 2" in admin.press("Remove Block 2").text
+    admin.press("Undo", {"title": "Typed meanwhile"}).press("Undo").press("Undo")
+    assert "Undo" not in admin.text
+    assert tomllib.loads(as_toml(admin)) == tomllib.loads(before) | {"title": "Typed meanwhile"}
+
+
+def test_a_design_that_the_worker_refuses_comes_back_whole(app, admin, tones):
+    admin.open(NEW).press("Save study", {"title": "Hours of work", "pages.0.repeats": "9"})
+    assert "cannot repeat 9" in admin.text and not stored(app, Study)
+    admin.press("Save study", {"pages.0.repeats": "1"})
+    assert definition_of(app, "tones").title == "Hours of work"
+
+
+def test_a_new_quota_needs_no_worker(app, admin, tmp_path):
+    admin.visit(new_study(app, tmp_path), "/design").press("Save study", {"quota": "7"})
+    assert definition_of(app, "study").quota == 7 and not stored(app, Job)
+
+
+@pytest.mark.parametrize(
+    ("typed", "good"),
+    [
+        ({"low": "Dull", "high": "Bright"}, None),
+        ({"high": "Fine", "good": "high"}, "high"),
+        ({"points": "9"}, "low"),
+    ],
+)
+def test_a_retyped_scale_forgets_its_good_end(app, admin, tmp_path, typed, good):
+    admin.visit(new_study(app, tmp_path, part("semantic")), "/design")
+    admin.press("Save study", {f"pages.0.scales.0.{key}": text for key, text in typed.items()})
+    assert definition_of(app, "study").parts["semantic"].scales[0].good == good
+
+
+def test_a_new_design_stops_the_pilot_of_the_old(app, admin, tmp_path):
+    study = new_study(app, tmp_path)
+    with app.app_context():
+        pilots.start_pilot(catalogue.find_study("study"), 2)
+    admin.visit(study, "/design").press("Save study", {"welcome": "Hello"})
+    assert "The pilot of the old design is stopped" in admin.text
+    assert not admin.wait().page.select(".note.error") and not stored(app, Sitting)

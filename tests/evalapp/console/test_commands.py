@@ -70,4 +70,4 @@ def test_a_study_is_run_archived_and_deleted(app, run, tmp_path):
     run("archive", "export", "study")
     assert "1 sitting, 2 answers" in run("study", "delete", "study", typed="y\n")
     assert "1 sitting added" in run("archive", "import", "study.evalapp.zip")
-    assert "not an archive" in run("archive", "import", "sheet.csv", status=1)
+    assert "not a zip file" in run("archive", "import", "sheet.csv", status=1)

@@ -25,7 +25,8 @@ ANALYSTS = {
     *("recording", "comments", "payments", "report", "request_export", "export", "export_file"),
     *("list_metrics", "metrics_sheet"),
 }
-OWNERS = {"add_member", "remove_member", "delete_study"}
+OWNERS = {"add_member", "remove_member", "delete_study", "hand_over"}
+FIRST_ACCOUNTS = {"invite_colleague", "cancel_links", "reset_password", "remove_account"}
 SECRET = "Confidential title"
 FORM = {
     "name": "outsider",
@@ -83,7 +84,7 @@ class Scene:
                 path = self.load if view == "loading_archive" else path
                 for method in rule.methods & set(methods):
                     data = FORM | {"csrf_token": token} if method == "POST" else None
-                    query = {"name": "mine"}
+                    query = {"name": "mine", "label": "someone"}
                     yield (
                         view,
                         client.open(
@@ -121,9 +122,7 @@ def test_another_owner_finds_nothing(app, scene):
     outsider = Experimenter(app, "outsider")
     before = everything_stored(app)
     for view, response in scene.walk(outsider.client, outsider.token, skip=PUBLIC | {"sign_out"}):
-        assert view in OWN or response.status_code == (
-            403 if view == "invite_colleague" else 404
-        ), view
+        assert view in OWN or response.status_code == (403 if view in FIRST_ACCOUNTS else 404), view
         assert SECRET not in response.text and ">tones<" not in response.text, view
     assert everything_stored(app) == before
 
@@ -147,7 +146,7 @@ def test_an_experimenter_cannot_share_or_delete(app, scene):
         for view, r in scene.walk(outsider.client, outsider.token, skip=OWN)
         if r.status_code == 403
     }
-    assert refused == OWNERS | {"invite_colleague"}
+    assert refused == OWNERS | FIRST_ACCOUNTS
 
 
 def test_a_study_of_ones_own_opens_no_other(app, scene, tmp_path):

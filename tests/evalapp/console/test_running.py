@@ -91,7 +91,7 @@ def test_invitations_are_listed_with_what_became_of_them(app, admin, tmp_path):
     study = new_study(app, tmp_path, entry="invitation")
     admin.visit(study).follow("Invitation links").press("Make links", {"labels": "one\r\n\r\ntwo"})
     Participant(app, rows_of(admin.follow("Download all as CSV").response.data)[0]["link"]).finish()
-    assert "one Finished Copy two Not started" in admin.visit(study, "/invitations").text
+    assert "one Finished Copy Cancel two Not started" in admin.visit(study, "/invitations").text
 
 
 @on_both_databases

@@ -1,9 +1,23 @@
 """What is deleted is gone from every file of the data folder."""
 
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from evalapp.app import create_app
+from evalapp.cli import main
+from evalapp.storage import snapshots
 from evalapp.storage.folder import data_folder
-from evalapp.studies import catalogue
+from evalapp.storage.tables import Sitting, db
+from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.archive import write_archive
-from tests.support import Participant, new_study, part
+from evalapp.studies.backup import back_up
+from tests.support import Participant, new_study, part, stored
 
 SECRET = "a remark that only this listener made"
 
@@ -27,3 +41,58 @@ def test_deleting_a_study_from_python_deletes_its_exports(app, tmp_path):
         write_archive(catalogue.find_study("study"), export)
         catalogue.delete_study(catalogue.find_study("study"))
     assert not export.exists() and not holding(app, SECRET)
+
+
+def test_deleting_a_study_deletes_it_from_the_copies_and_spares_the_others(app, tmp_path):
+    answered(app, tmp_path)
+    new_study(app, tmp_path, name="other", title="A study that stays")
+    with app.app_context():
+        copy = snapshots.keep_copy("migrating")
+        assert copy.name in holding(app, SECRET)
+        catalogue.delete_study(catalogue.find_study("study"))
+    assert not holding(app, SECRET) and copy.name in holding(app, "A study that stays")
+
+
+KILLED_RESTORE = """
+import os, signal, sys
+from evalapp.studies import backup
+backup._checked_copy = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+backup.restore(*sys.argv[1:], replace=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_withdrawal_reaches_what_a_killed_restore_left(app, tmp_path):
+    answered(app, tmp_path)
+    back_up(tmp_path / "data", tmp_path / "b.zip")
+    command = [sys.executable, "-c", KILLED_RESTORE, tmp_path / "b.zip", tmp_path / "data"]
+    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
+    assert "database.sqlite3" in holding(app, SECRET)
+    with app.app_context():
+        withdrawal.withdraw(withdrawal.find_by_code(stored(app, Sitting)[0].withdrawal_code))
+    assert not holding(app, SECRET)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", disk]
+    if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("command", ["backup b.zip", "study delete study --yes"])
+def test_a_full_disk_can_be_backed_up_and_made_room_on(small_disk, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    app = create_app(small_disk)
+    answered(app, tmp_path)
+    new_study(app, tmp_path, name="other")  # so that no sound can go
+    with app.app_context():
+        db.engine.dispose()
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (small_disk / "filler").write_bytes(bytes(12 * 2**20))
+    result = CliRunner().invoke(main, [*command.split(), "--data", str(small_disk)])
+    assert result.exit_code == 0, result.output
+    assert "answers: 1" in result.output if "backup" in command else not holding(app, SECRET)

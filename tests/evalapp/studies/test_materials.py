@@ -30,7 +30,7 @@ def heard_loudness(path):
     return pyloudnorm.Meter(rate).integrated_loudness(samples[:, [0, -1]])
 
 
-def test_nothing_passes_the_ceiling_and_a_trial_keeps_its_balance(app, tmp_path):
+def test_nothing_passes_the_ceiling_and_one_gain_keeps_every_difference(app, tmp_path):
     folder = make_set(tmp_path / "set", stimuli=2, seconds=0.5, level=0.02)
     square = np.sign(np.sin(np.arange(22_050) / 3))
     soundfile.write(folder / "tone2/1.wav", 0.99 * square, 44_100)
@@ -45,21 +45,28 @@ def test_nothing_passes_the_ceiling_and_a_trial_keeps_its_balance(app, tmp_path)
     assert -18.11 < levels[materials.loudest] <= -17.99
     given = heard_loudness(folder / "tone2/1.wav") - heard_loudness(folder / "tone2/0.wav")
     assert levels[loud.files[1]] - levels[loud.target] == pytest.approx(given, abs=0.05)
-    untouched = soundfile.read(folder / "tone1/0.wav")[0]
-    assert np.array_equal(soundfile.read(sounds / quiet.target)[0], untouched)
+    lowered = levels[quiet.target] - heard_loudness(folder / "tone1/0.wav")
+    assert lowered == pytest.approx(materials.gain, abs=0.05)
+    assert levels[loud.target] - heard_loudness(folder / "tone2/0.wav") == pytest.approx(
+        lowered, abs=0.05
+    )
+    with app.app_context():
+        assert f"Every sound is lowered by {-materials.gain} dB" in contents(study).delivery[0]
 
 
 def test_a_file_above_full_scale_is_lowered_and_not_clipped(app, tmp_path):
-    folder = make_set(tmp_path / "set", trials=1, stimuli=2)
+    folder = make_set(tmp_path / "set", stimuli=2)
     click = np.zeros(44_100)
     click[100:102] = 3, 1.5
     soundfile.write(folder / "tone1/1.wav", click, 44_100, "FLOAT")
     study = new_study(app, tmp_path)
 
     with app.app_context():
-        (trial,) = contents(study).materials.parts["ranking"].trials
+        trial, other = contents(study).materials.parts["ranking"].trials
+        targets = [soundfile.read(data_folder().sounds / t.target)[0] for t in (trial, other)]
         stored = soundfile.read(data_folder().sounds / trial.stimuli[0].file)[0]
     assert stored[100] / stored[101] == pytest.approx(2, abs=0.001)
+    assert targets[0].std() == pytest.approx(targets[1].std(), rel=0.002)
 
 
 def test_huggins_noise_differs_between_the_ears_only_in_its_band():

@@ -1,0 +1,106 @@
+"""Saving a study's design. Whatever has to do with its sounds is done in the worker."""
+
+from collections.abc import Collection
+
+from evalapp.console import sets
+from evalapp.console.access import allows, role_in
+from evalapp.errors import EvalappError
+from evalapp.jobs import queue
+from evalapp.storage.tables import Account, Job, Study, db
+from evalapp.studies import catalogue
+from evalapp.studies.contents import blaming
+from evalapp.studies.definition import Definition
+from matcher.common.progress import Progress
+from matcher.common.settings import InvalidSettings, Problem, check_settings
+from matcher.sets.manifest import MANIFEST
+
+
+def changed_sets(study: Study, account: Account) -> list[str]:
+    """The study's sets that the account has too, but not as they were when the study took them."""
+    materials = catalogue.contents(study).materials
+    copied = {name: source.made_at for name, source in materials.sources.items()}
+    manifests = {
+        name: sets.folder_of(stored.id) / MANIFEST
+        for name, stored in sets.ready_sets(account).items()
+        if name in materials.sets
+    }
+    return [
+        name
+        for name, manifest in manifests.items()
+        if manifest.exists() and manifest.stat().st_mtime_ns != copied.get(name)
+    ]
+
+
+def save(
+    account: Account,
+    study: Study | None,
+    definition: Definition,
+    *,
+    renew: Collection[str] = (),
+    text: str | None = None,
+    tell: catalogue.Tell,
+) -> Job | None:
+    """Save a design at once if that is quick, or else return the job that will.
+
+    The sets in `renew` are copied afresh. `text` is the design as typed, kept in case it fails.
+    """
+    catalogue.check_design(study, definition)
+    if study and not renew and not catalogue.touches_sounds(study, definition):
+        catalogue.update_study(study, definition, tell=tell)
+        return None
+    held = catalogue.contents(study).materials.sets if study else {}
+    for name, task in definition.parts.items():
+        if task.stimuli not in held:
+            with blaming((*definition.places[name], "stimuli")):
+                sets.find_set(task.stimuli, account)
+    request = {
+        "definition": definition.model_dump(mode="json"),
+        "text": text,
+        "revision": study.revision if study else "",
+        "renew": list(renew),
+    }
+    study_id = study.id if study else None
+    return queue.submit(Job(kind="save", account_id=account.id, study_id=study_id, request=request))
+
+
+def problems_of(job: Job) -> list[Problem]:
+    """Why a job failed, at the settings concerned."""
+    found = job.request.get("problems") or [([], job.note or "saving was stopped")]
+    return [Problem(tuple(path), None, cause) for path, cause in found]
+
+
+@queue.task("save", lane="studies")
+def save_design(job: Job, progress: Progress) -> str:
+    try:
+        return "\n".join(_save(job, progress))
+    except InvalidSettings as error:
+        db.session.rollback()
+        job.request = job.request | {"problems": [(p.path, p.cause) for p in error.problems]}
+        db.session.commit()
+        raise
+
+
+def _save(job: Job, progress: Progress) -> list[str]:
+    account, study = db.session.get(Account, job.account_id or ""), None
+    if job.study_id:
+        study = db.session.get_one(Study, job.study_id)
+    if account is None or (study and not allows(role_in(study, account), "experimenter")):
+        raise EvalappError("you can no longer change this study")
+    definition, locate = (
+        check_settings(job.request["definition"], Definition),
+        sets.locator(account),
+    )
+    notes: list[str] = []
+    if study is None:
+        study = catalogue.create_study(definition, locate, owner=account, progress=progress)
+    elif study.revision != job.request["revision"]:
+        raise EvalappError(catalogue.SAVED_MEANWHILE)
+    else:
+        locate = catalogue.own_sets(study, locate, but=job.request["renew"])
+        catalogue.update_study(study, definition, locate, tell=notes.append, progress=progress)
+        notes += [
+            f"It now plays your set “{name}” as it is today." for name in job.request["renew"]
+        ]
+    job.study_id, job.request = study.id, {}
+    db.session.commit()
+    return notes

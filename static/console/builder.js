@@ -1,0 +1,64 @@
+// The builder's unsaved work: it is kept in this tab until it is saved, whatever the server says.
+
+const form = document.querySelector(".builder");
+const draft = `draft ${location.pathname}`;
+let unsaved = Boolean(form.querySelector("[data-unsaved]"));
+
+function keepDraft() {
+  const fields = [...new FormData(form)].filter(([name]) => name !== "csrf_token");
+  sessionStorage.setItem(draft, JSON.stringify(fields));
+}
+
+/** Send the kept fields in place of the form's own, for the server to draw them. */
+function restore(fields) {
+  const hidden = ([name, value]) => Object.assign(document.createElement("input"), { type: "hidden", name, value });
+  form.replaceChildren(form.elements.csrf_token, ...[...fields, ["action", "restore"]].map(hidden));
+  unsaved = false;
+  form.submit();
+}
+
+function offerDraft(fields) {
+  const offer = document.getElementById("draft");
+  offer.hidden = false;
+  offer.addEventListener("click", ({ target }) => {
+    if (target.value === "restore") restore(fields);
+    if (target.value !== "discard") return;
+    sessionStorage.removeItem(draft);
+    offer.hidden = true;
+  });
+}
+
+/** Which end is good was said of a scale's old words. The server has the same rule. */
+function forgetGoodEnd(name) {
+  const [, scale, key] = name.match(/^(.*)\.(low|high|labels|good)$/) ?? [];
+  const shown = form.elements[`scale ${scale}`];
+  if (!shown) return;
+  if (key !== "good") form.elements[`${scale}.good`].value = "";
+  shown.remove();
+}
+
+function selectLine(number) {
+  const source = document.getElementById("toml");
+  const lines = source.value.split("\n");
+  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
+  source.focus();
+  source.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
+  source.scrollTop = (source.scrollHeight * (number - 4)) / lines.length;
+}
+
+if (unsaved) keepDraft();
+else if (sessionStorage.getItem(draft)) offerDraft(JSON.parse(sessionStorage.getItem(draft)));
+
+form.addEventListener("input", ({ target }) => {
+  unsaved = true;
+  document.getElementById("preview")?.replaceChildren("Preview the saved version");
+  forgetGoodEnd(target.name);
+  keepDraft();
+});
+form.addEventListener("submit", () => {
+  unsaved = false;
+  keepDraft();
+  sessionStorage.setItem("saving", draft);
+});
+form.addEventListener("click", ({ target }) => target.dataset.line && selectLine(Number(target.dataset.line)));
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
