@@ -1,7 +1,9 @@
 """Sounds and conditions, summarised and set against each other."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +27,10 @@ PRIOR_WINS = 0.5  # added to each side of every pair, or a sound that always won
 
 
 def sound_summary(panel: Panel) -> pd.DataFrame:
-    """Each sound's n, median, SD and mean, with a t interval over its listeners."""
+    """Each sound's n, median, quartiles, SD and mean, with a t interval over its listeners."""
     summary = summary_by(panel.sound, panel.score, len(panel.sounds))
+    quartiles = pd.Series(panel.score).groupby(panel.sound).quantile
+    summary = summary.assign(q1=quartiles(0.25), q3=quartiles(0.75))
     return panel.sounds[["trial", "stimulus", "condition"]].join(summary)
 
 
@@ -49,13 +53,34 @@ def label_summary(tables: dict[str, Crossed], label: str) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def differences(gaps: Mapping[tuple[str, str], Estimate]) -> pd.DataFrame:
-    """A family of differences, with Holm's adjustment over them all."""
-    pairs = pd.DataFrame(
-        {"first": a, "second": b, "paired": gap.n, **gap.row("difference"), "p": gap.p}
-        for (a, b), gap in gaps.items()
-    )
+def differences(
+    gaps: Mapping[Any, Estimate], names: Sequence[str] = ("first", "second")
+) -> pd.DataFrame:
+    """A family of differences, with Holm's adjustment over them all. `names` heads their keys."""
+    rows = [(*key, gap.n, gap.value, gap.low, gap.high, gap.p) for key, gap in gaps.items()]
+    pairs = pd.DataFrame(rows, columns=[*names, "paired", *Estimate().row("difference"), "p"])
     return pairs.assign(p_holm=holm(pairs["p"]))
+
+
+def group_difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
+    """Between the mean `value` of two groups' cells, each of a `participant` and a `trial`."""
+    both = pd.concat([first, second])
+    listener, trial = (pd.factorize(both[name])[0] for name in ("participant", "trial"))
+    cells, is_first = (
+        Crossed(listener, trial, both["value"].to_numpy(float)),
+        np.arange(len(both)) < len(first),
+    )
+    return crossed_difference(cells.only(is_first), cells.only(~is_first))
+
+
+def independent_difference(a: Estimate, b: Estimate) -> Estimate:
+    """From two intervals alone (Zou, 2007). It is too wide if the estimates share their trials."""
+    gap = a.value - b.value
+    below = math.hypot(a.value - a.low, b.high - b.value)
+    above = math.hypot(a.high - a.value, b.value - b.low)
+    margin = below if gap > 0 else above  # the one that faces zero
+    p = 2 * special.ndtr(special.ndtri(0.025) * ratio(abs(gap), margin))
+    return Estimate(gap, gap - below, gap + above, float(p), why=a.why or b.why)
 
 
 def pairwise(tables: Mapping[str, Array | Crossed]) -> pd.DataFrame:

@@ -88,8 +88,8 @@ def overall_p(
     the same sounds are not independent.
     """
     heard, known = np.isfinite(scores + metric[sounds]), np.isfinite(metric)
-    pulls = np.bincount(sounds[heard], _unit_ranks(answers[heard], scores[heard]), len(metric))
-    pulls, ranks = pulls[known], _unit_ranks(trials[known], metric[known])
+    pulled = np.bincount(sounds[heard], _unit_ranks(answers[heard], scores[heard]), len(metric))
+    pulls, ranks = pulled[known].astype(float), _unit_ranks(trials[known], metric[known])
     ends = np.flatnonzero(np.diff(trials[known])) + 1
     each = zip(np.split(ranks, ends), np.split(pulls, ends), strict=True)
     varied = [(rank, pull) for rank, pull in each if rank.any() and pull.any()]
@@ -100,7 +100,9 @@ def overall_p(
     if exact and (distribution := _sum_of(_shuffled(*trial, rng) for trial in varied)):
         sums, chances = distribution
         return min(float(chances[sums >= threshold].sum()), 1.0)
-    drawn = sum(rng.choice(_shuffled(*trial, rng), DRAWS) for trial in varied)
+    drawn = np.zeros(DRAWS)
+    for trial in varied:
+        drawn += rng.choice(_shuffled(*trial, rng), DRAWS)
     return (1 + np.count_nonzero(drawn >= threshold)) / (DRAWS + 1)
 
 

@@ -42,8 +42,9 @@ class Crossed:
 
     def __sub__(self, other: Self) -> Self:
         """The differences in the cells that both have."""
-        keys = (table.rows << 32 | table.columns for table in (self, other))
-        _, own, others = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        _, own, others = np.intersect1d(
+            self.keys, other.keys, assume_unique=True, return_indices=True
+        )
         return replace(self.only(own), values=self.values[own] - other.values[others])
 
     def only(self, cells: NDArray[np.bool_] | Indices) -> Self:
@@ -57,6 +58,11 @@ class Crossed:
         table = self.known()
         rows, columns = (np.unique(x, return_inverse=True)[1] for x in (table.rows, table.columns))
         return replace(table, rows=rows, columns=columns)
+
+    @property
+    def keys(self) -> Indices:
+        """A number for each cell, which is the same in any table."""
+        return self.rows << 32 | self.columns
 
     @property
     def size(self) -> tuple[int, int]:
@@ -224,5 +230,5 @@ def _clustered_error(first: Crossed, second: Crossed) -> float:
         return float((np.bincount(cluster, np.concatenate(shares)) ** 2).sum())
 
     rows, columns = variance(first.rows, second.rows), variance(first.columns, second.columns)
-    cells = variance(*(table.rows << 32 | table.columns for table in (first, second)))
+    cells = variance(first.keys, second.keys)
     return math.sqrt(max(rows + columns - cells, rows, columns))

@@ -1,10 +1,13 @@
-"""How many listeners and trials a mean rho needs, by simulating the crossed design."""
+"""How many listeners and trials a mean rho or a difference needs, by simulating studies."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from evalapp.analysis.crossed import ROUGH_BELOW, Crossed, allowance, components
 from evalapp.analysis.estimate import SEED, Array, mean, t_quantile
@@ -36,28 +39,73 @@ class Assumptions:
     @classmethod
     def from_pilot(cls, rho: Crossed) -> Self:
         """Estimated from a pilot's listeners x trials table of rho."""
-        parts = components(rho)
-        if parts is None:
-            raise EvalappError("a pilot needs two listeners who judged the same two trials")
-        sds = np.sqrt(np.maximum([parts.rows, parts.columns, parts.residual], 0))
-        return cls(float(mean(rho.values)), *map(float, sds))
+        return cls(*_measured(rho))
 
     def widths(self, listeners: int, trials: int) -> Array:
         """The width of the report's interval in each of many simulated studies."""
-        rng = np.random.default_rng(SEED)
-
-        def mean_square(variance: float, df: int) -> Array:
-            return variance * rng.chisquare(df, STUDIES) / df
-
-        noise = self.residual_sd**2
-        residual = mean_square(noise, (listeners - 1) * (trials - 1))
-        rows = mean_square(noise + trials * self.listener_sd**2, listeners - 1)
-        columns = mean_square(noise + listeners * self.trial_sd**2, trials - 1)
-        total = np.maximum(rows, residual) + np.maximum(columns, residual) - residual
-        units, rho = min(listeners, trials), abs(self.rho)
-        margin = t_quantile(units - 1) * np.sqrt(total / (listeners * trials))
-        wider = np.hypot(margin, allowance(rho, units))
+        sds = self.listener_sd, self.trial_sd, self.residual_sd
+        margin, rho = _margins(listeners, trials, *sds), abs(self.rho)
+        wider = np.hypot(margin, allowance(rho, min(listeners, trials)))
         return np.minimum(margin, 1 - rho) + np.minimum(wider, 1 + rho)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The true difference between two metrics' rho or two conditions' scores, and its SDs.
+
+    The default SDs are those of the difference between two middling metrics that are unrelated.
+    """
+
+    difference: float
+    listener_sd: float = 0.1
+    trial_sd: float = 0.27
+    residual_sd: float = 0.4
+
+    def __post_init__(self) -> None:
+        if not 0 < abs(self.difference) < math.inf:
+            raise EvalappError(f"the difference to find cannot be {self.difference:g}")
+        if not all(
+            0 <= sd < math.inf for sd in (self.listener_sd, self.trial_sd, self.residual_sd)
+        ):
+            raise EvalappError("each standard deviation must be 0 or more")
+
+    @classmethod
+    def from_pilot(cls, differences: Crossed) -> Self:
+        """Estimated from a pilot's listeners x trials table of differences."""
+        return cls(*_measured(differences))
+
+    def power(self, listeners: int, trials: int) -> float:
+        """The chance that a planned comparison finds it, at a two-sided p under 0.05."""
+        sds = self.listener_sd, self.trial_sd, self.residual_sd
+        se = math.sqrt(sum(np.square(sds) / [listeners, trials, listeners * trials]))
+        clear = abs(self.difference) - _margins(listeners, trials, *sds)
+        return float(special.ndtr(clear / se).mean()) if se else 1.0
+
+
+def _measured(table: Crossed) -> tuple[float, ...]:
+    """A table's mean and its three SDs."""
+    parts = components(table)
+    if parts is None:
+        raise EvalappError("a pilot needs two listeners who judged the same two trials")
+    sds = np.sqrt(np.maximum([parts.rows, parts.columns, parts.residual], 0))
+    return float(mean(table.values)), *map(float, sds)
+
+
+def _margins(
+    listeners: int, trials: int, listener_sd: float, trial_sd: float, residual_sd: float
+) -> Array:
+    """Half the width of the crossed interval, in each of many simulated studies."""
+    rng = np.random.default_rng(SEED)
+
+    def mean_square(variance: float, df: int) -> Array:
+        return variance * rng.chisquare(df, STUDIES) / df
+
+    noise = residual_sd**2
+    residual = mean_square(noise, (listeners - 1) * (trials - 1))
+    rows = mean_square(noise + trials * listener_sd**2, listeners - 1)
+    columns = mean_square(noise + listeners * trial_sd**2, trials - 1)
+    total = np.maximum(rows, residual) + np.maximum(columns, residual) - residual
+    return t_quantile(min(listeners, trials) - 1) * np.sqrt(total / (listeners * trials))
 
 
 def plan(width: float, assumed: Assumptions, *, assurance: float = 0.8) -> pd.DataFrame:
@@ -68,13 +116,26 @@ def plan(width: float, assumed: Assumptions, *, assurance: float = 0.8) -> pd.Da
     """
     if not (0 < width <= 2 and 0 < assurance < 1):
         raise EvalappError("the width must be above 0 and at most 2, and assurance between 0 and 1")
-    rows: list[tuple[int, int, int, float, float]] = []
+    designs = _smallest(lambda *size: float((assumed.widths(*size) <= width).mean()), assurance)
+    sizes = zip(designs["listeners"], designs["trials"], strict=True)
+    designs.insert(3, "median_width", [np.median(assumed.widths(*size)) for size in sizes])
+    return designs
+
+
+def plan_difference(assumed: Difference, *, assurance: float = 0.8) -> pd.DataFrame:
+    """Likewise, the designs that find a difference in the share `assurance` of studies."""
+    if not 0 < assurance < 1:
+        raise EvalappError("assurance must be between 0 and 1")
+    return _smallest(assumed.power, assurance)
+
+
+def _smallest(chance_of: Callable[[int, int], float], assurance: float) -> pd.DataFrame:
+    rows: list[tuple[int, int, int, float]] = []
     for trials in TRIALS:
         for listeners in LISTENERS:
             if rows and listeners >= rows[-1][1]:
                 break
-            widths = assumed.widths(listeners, trials)
-            if (chance := (widths <= width).mean()) >= assurance:
-                rows.append((trials, listeners, trials * listeners, np.median(widths), chance))
+            if (chance := chance_of(listeners, trials)) >= assurance:
+                rows.append((trials, listeners, trials * listeners, chance))
                 break
-    return pd.DataFrame(rows, columns=["trials", "listeners", "answers", "median_width", "chance"])
+    return pd.DataFrame(rows, columns=["trials", "listeners", "answers", "chance"])

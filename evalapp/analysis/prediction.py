@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,15 @@ CONSTANT = "the metric or the answers are the same for all the sounds compared"
 class Prediction(ABC):
     """Rho between a panel's judgements and each of its metrics. Positive means agreement."""
 
+    averaged: ClassVar[bool] = False  # whether its rho is a mean of many
+
     def __init__(self, panel: Panel) -> None:
         self.panel = panel
+
+    @property
+    def ceiling(self) -> tuple[float, float] | None:
+        """The bounds of the noise ceiling, if it has one."""
+        return None
 
     @abstractmethod
     def rho(self, metric: str) -> Estimate:
@@ -109,6 +116,8 @@ class Prediction(ABC):
 class WithinTrials(Prediction):
     """The mean of one rho for each listener and trial."""
 
+    averaged: ClassVar = True
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self.cells = cache(self._cells)
@@ -127,7 +136,6 @@ class WithinTrials(Prediction):
 
     @property
     def ceiling(self) -> tuple[float, float]:
-        """The bounds of the noise ceiling, over all answers."""
         lower, upper = (float(mean(bound.values)) for bound in self.ceiling_cells)
         return lower, upper
 
@@ -177,7 +185,7 @@ class AcrossSounds(Prediction):
         edge = 1 - 1 / sounds**2  # Fisher's z is infinite at 1
         z = [np.arctanh(rho.clip(-edge, edge)) for rho in self._left_out(metric)]
         least = (1 + value**2 / 2) / (sounds - 3)  # Bonett and Wright's, for independent sounds
-        se = math.sqrt(max(sum(map(_jackknife_variance, z)), least))
+        se = math.sqrt(max(sum(map(jackknife_variance, z)), least))
         centre = math.atanh(min(max(value, -edge), edge))
         low, high = np.tanh(centre + np.array([-1, 1]) * t_quantile(df) * se)
         p = Estimate.from_error(centre, se, df, sounds).p
@@ -195,7 +203,7 @@ class AcrossSounds(Prediction):
         if gap.why:
             return gap
         pairs = zip(self._left_out(first), self._left_out(second), strict=True)
-        se = math.sqrt(sum(_jackknife_variance(one - other) for one, other in pairs))
+        se = math.sqrt(sum(jackknife_variance(one - other) for one, other in pairs))
         if se < TINY:
             return replace(gap, why="the difference does not vary")
         sounds, df = min(self._size(first), self._size(second))
@@ -229,17 +237,17 @@ class AcrossSounds(Prediction):
         panel, distances = self.panel, self.panel.distances
         fewer_listeners = [
             mean_by(panel.sound[kept], distances[kept], len(self.means))
-            for kept in _kept(panel.listener)
+            for kept in kept_groups(panel.listener)
         ]
-        fewer_trials = [np.where(kept, self.means, NAN) for kept in _kept(self.units)]
+        fewer_trials = [np.where(kept, self.means, NAN) for kept in kept_groups(self.units)]
         return np.array(fewer_listeners), np.array(fewer_trials)
 
 
-def _kept(units: Indices) -> Iterator[np.ndarray]:
+def kept_groups(units: Indices) -> Iterator[np.ndarray]:
     groups = units % JACKKNIFE_GROUPS
     return (groups != group for group in np.unique(groups))
 
 
-def _jackknife_variance(left_out: Array) -> float:
+def jackknife_variance(left_out: Array) -> float:
     known = left_out[np.isfinite(left_out)]
     return float((len(known) - 1) * known.var()) if len(known) else 0.0

@@ -19,6 +19,7 @@ from evalapp.storage.tables import Job, Sitting, Study, db, now
 from evalapp.studies.archive import write_archive
 from evalapp.studies.withdrawal import withdrawn_sittings
 from matcher.common.files import whole_file
+from matcher.common.progress import Progress
 from matcher.common.settings import Settings
 
 if TYPE_CHECKING:
@@ -74,11 +75,12 @@ def is_ready(job: Job) -> bool:
     return job.state == "done" and path_of(job).exists()
 
 
-def make_export(job: Job, progress: queue.Progress) -> str:
+@queue.task("export", lane="studies")
+def make_export(job: Job, progress: Progress) -> str:
     """The worker's part. If anyone withdraws meanwhile, it starts again."""
     study = db.session.get_one(Study, job.study_id)
     while True:
-        progress(0, 1)
+        progress(0, 1, "")
         present, withdrawn = _sitting_ids(study), withdrawn_sittings()
         job.request = job.request | {"stamp": stamp(study)}
         db.session.commit()

@@ -1,6 +1,7 @@
-from .building import Report, build_report, pilot_assumptions
+from .building import Report, build_report
 from .exporting import export_bytes, write_report
 from .formats import EXPORTS, Export
+from .pilots import pilot_assumptions, pilot_difference
 from .reading import read_results
 from .results import Results
 
@@ -12,6 +13,7 @@ __all__ = [
     "build_report",
     "export_bytes",
     "pilot_assumptions",
+    "pilot_difference",
     "read_results",
     "write_report",
 ]

@@ -1,57 +1,30 @@
-"""Results in, a report out: who counts, and each part's section by its method."""
+"""Results in, a report out: who counts, and each part's section by its method.
 
-from collections.abc import Iterator
+Nothing is analysed until it is asked for, so that the answers can be exported whatever happens.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from evalapp import methods
 from evalapp.analysis.correlation import PValues
-from evalapp.analysis.crossed import Crossed
-from evalapp.analysis.estimate import Estimate
-from evalapp.analysis.planning import Assumptions
 from evalapp.errors import EvalappError
-from evalapp.reports.columns import COUNTED
-from evalapp.reports.people import People, Shift
+from evalapp.reports.designs import Design
+from evalapp.reports.groups import groups_of
+from evalapp.reports.parts import Choices, PartReport, metrics_of, where
+from evalapp.reports.people import People
 from evalapp.reports.results import Results
-from evalapp.reports.sections.base import Design, MethodReport, Part
-from evalapp.reports.sections.blocks import Figure, Headline, ReportTable, Section
-from matcher.common.errors import suggest
+from evalapp.reports.screening import ScreeningRule, screened
+from evalapp.reports.sections.base import Screening
+from evalapp.reports.sections.blocks import Figure, ReportTable
+from matcher.common.errors import no_such
 from matcher.common.files import distinct, safe_name
 from matcher.common.tables import column_key
 
-PRIMARY = "relative_spectral_error"
-SCREENED = "post-screening: "
-NO_ANSWERS = Headline(
-    "What did listeners say?",
-    "No answers count yet.",
-    "Results appear as soon as one included listener has finished a trial of this part.",
-)
-
-
-def report_of(method: str) -> type[MethodReport]:
-    return methods.load(method, "report").REPORT
-
-
-@dataclass(frozen=True)
-class PartReport:
-    name: str
-    design: Design
-    rows: pd.DataFrame  # those that count
-    section: Section
-    excluded: dict[str, str] = field(default_factory=dict)
-    shift: Shift | None = None
-
-    @property
-    def method(self) -> type[MethodReport]:
-        return report_of(self.design.method)
-
-    @property
-    def title(self) -> str:
-        title = self.method.title
-        return title if self.name == self.design.method else f"{title}: {self.name}"
+SIMULATED = "simulated_listeners"  # a column of every table, if there are any
 
 
 @dataclass(frozen=True)
@@ -60,8 +33,37 @@ class Report:
 
     results: Results
     answers: pd.DataFrame
-    parts: list[PartReport]
-    people: People
+    designs: dict[str, Design]
+    screenings: dict[str, Screening] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
+
+    @cached_property
+    def parts(self) -> list[PartReport]:
+        return [
+            PartReport(
+                name,
+                design,
+                where(self.answers, self.answers["part"] == name),
+                self.results,
+                self.choices,
+                self.screenings.get(name),
+            )
+            for name, design in self.designs.items()
+        ]
+
+    @cached_property
+    def people(self) -> People:
+        return People(self.results, self.answers, self.parts)
+
+    @cached_property
+    def simulated(self) -> int:
+        """How many of the listeners are simulated."""
+        return self.answers["participant"][self.answers["simulated"] == 1].nunique()
+
+    @property
+    def mark(self) -> str:
+        """What every figure and table must say."""
+        return "Includes simulated listeners." if self.simulated else ""
 
     @cached_property
     def items(self) -> dict[str, ReportTable | Figure]:
@@ -89,25 +91,24 @@ class Report:
         tables = {name: table.data for name, table in self.named(ReportTable).items()}
         if self.results.questionnaire is not None:
             tables["questionnaire"] = self.results.questionnaire
-        return tables | {"answers": self.answers}
+        return {name: self.marked(table) for name, table in tables.items()} | {
+            "answers": self.answers
+        }
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**{SIMULATED: self.simulated}) if self.simulated else table
 
     @cached_property
     def values(self) -> dict[str, Any]:
         """What report.json holds, with NaN where that has null."""
-        parts = [
-            {
-                "name": part.name,
-                "method": part.design.method,
-                "verdict": part.section.headline.verdict,
-            }
-            | {"listeners": part.rows["participant"].nunique(), "excluded": part.excluded}
-            | {"exclusion_effect": part.shift and part.shift.values()}
-            | part.section.values
-            for part in self.parts
-        ]
-        people = {"included": self.people.included, "excluded": self.people.excluded}
-        about = {"title": self.results.title, "simulated": self.people.simulated > 0}
-        return about | {"participants": people, "parts": parts, "notes": self.results.notes}
+        return {
+            "title": self.results.title,
+            "simulated": self.simulated > 0,
+            "participants": {"included": self.people.included, "excluded": self.people.excluded},
+            "narrow_band": self.people.narrow_band,
+            "parts": [part.values() for part in self.parts],
+            "notes": self.results.notes,
+        }
 
 
 def build_report(
@@ -115,11 +116,16 @@ def build_report(
     *,
     method: str | None = None,
     metric: str | None = None,
+    compare: Sequence[tuple[str, str]] = (),
+    by: str | None = None,
+    screening: ScreeningRule | None = None,
     p_values: PValues = "exact",
 ) -> Report:
     """Analyse every part, or only those of one `method`.
 
-    `metric` is the one under test: by default relative spectral error, or else the table's first.
+    `metric` is the one under test, `compare` names pairs of metrics or of conditions as planned
+    comparisons, and `screening` says whether a standard's post-screening is applied. Each overrides
+    the study's own setting. `by` splits the listeners by their group, a reply or a column.
     `p_values="t"` gives single rankings the t approximation's p, as SPSS and Mitchell (2010) do.
     """
     if p_values not in ("exact", "t"):
@@ -130,70 +136,32 @@ def build_report(
     if results.designs and not designs:
         known = ", ".join(sorted({design.method for design in results.designs.values()}))
         raise EvalappError(f"no part has the method {method!r}; there are {known}")
-    answers = _screened(results.table[results.table["part"].isin(designs)], designs)
-    metric = _chosen(metric, results)
-    parts = [
-        _part_report(name, design, answers[answers["part"] == name], results, metric, p_values)
-        for name, design in designs.items()
-    ]
-    shifts = {part.title: part.shift for part in parts if part.shift}
-    return Report(results, answers, parts, People(results, answers, shifts))
+    table = where(results.table, results.table["part"].isin(designs))
+    answers, screenings = screened(table, designs, screening)
+    if table.empty:
+        return Report(results, answers, designs)
+    choices = Choices(
+        metric=metric and _spelt("metric", metric, list(metrics_of(results))),
+        compare=tuple(_pair(pair, table, results) for pair in compare),
+        groups=groups_of(results, by),
+        p_values=p_values,
+    )
+    return Report(results, answers, designs, screenings, choices)
 
 
-def pilot_assumptions(results: Results, *, metric: str | None = None) -> Assumptions:
-    """From the first part that has a rho for each listener and trial, such as a ranking."""
-    for name, table in build_report(results, metric=metric).tables.items():
-        if name.endswith("_rho"):
-            return Assumptions.from_pilot(
-                Crossed.of(
-                    table.pivot(index="participant", columns="trial", values="rho").to_numpy()
-                )
-            )
-    raise EvalappError("a pilot needs a metric, and answers that order the sounds of each trial")
+def _spelt(kind: str, name: str, known: list[str]) -> str:
+    spellings = {column_key(each): each for each in known}
+    if name not in known and column_key(name) not in spellings:
+        raise EvalappError(no_such(kind, name, known))
+    return name if name in known else spellings[column_key(name)]
 
 
-def _chosen(metric: str | None, results: Results) -> str | None:
-    known = {column_key(name): name for name in results.metrics}
-    if metric is None or results.table.empty:
-        return metric
-    if column_key(metric) not in known:
-        hint = suggest(metric, results.metrics) if known else "the answers have none"
-        raise EvalappError(f"there is no metric {metric!r}; {hint}")
-    return known[column_key(metric)]
-
-
-def _screened(answers: pd.DataFrame, designs: dict[str, Design]) -> pd.DataFrame:
-    """Screening starts afresh, so that an export that holds its reasons gives the same result."""
-    reasons = answers["excluded"].mask(answers["excluded"].str.startswith(SCREENED), "")
-    for name, design in designs.items():
-        open_rows = (answers["part"] == name) & (reasons == "")
-        rows = answers[open_rows & answers["role"].isin(COUNTED)]
-        if len(rows) and (failed := report_of(design.method).screen(rows)):
-            out = open_rows & answers["participant"].isin(failed)
-            reasons = reasons.mask(out, SCREENED + answers["participant"].map(failed))
-    return answers.assign(excluded=reasons)
-
-
-def _part_report(
-    name: str,
-    design: Design,
-    answers: pd.DataFrame,
-    results: Results,
-    metric: str | None,
-    p_values: PValues,
-) -> PartReport:
-    def analysis(rows: pd.DataFrame) -> MethodReport:
-        metrics = {n: sign for n, sign in results.metrics.items() if rows[n].notna().any()}
-        tested = next((n for n in (metric, PRIMARY, *metrics) if n in metrics), None)
-        return report_of(design.method)(Part(name, rows, design, metrics, tested, p_values))
-
-    everyone = answers[answers["role"].isin(COUNTED)]
-    rows = everyone[everyone["excluded"] == ""]
-    left_out = everyone[everyone["excluded"] != ""].groupby("participant")["excluded"].first()
-    if rows.empty:
-        return PartReport(name, design, rows, Section(NO_ANSWERS, [], {}), left_out.to_dict())
-    report, shift = analysis(rows), None
-    if len(left_out):
-        figure, reported = next(iter(report.key_figures().items()))
-        shift = Shift(figure, reported, analysis(everyone).key_figures().get(figure, Estimate()))
-    return PartReport(name, design, rows, report.section(), left_out.to_dict(), shift)
+def _pair(pair: Sequence[str], table: pd.DataFrame, results: Results) -> tuple[str, str]:
+    metrics = list(metrics_of(results))
+    conditions = list(table["condition"].where(lambda c: c != "", table["stimulus"]).unique())
+    first, second = (_spelt("metric or condition", name, metrics + conditions) for name in pair)
+    if first == second or (first in metrics) != (second in metrics):
+        raise EvalappError(
+            f"{first} cannot be compared with {second}: name two metrics, or two conditions"
+        )
+    return first, second

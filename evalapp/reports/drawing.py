@@ -15,6 +15,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from evalapp.reports.sections.blocks import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
+PHONE_WIDTH = 3.3  # so that its text is about 11 pixels high there
+MARK_HEIGHT = 0.2
 DPI = 300
 STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -36,12 +38,16 @@ STYLE: dict[Any, Any] = {
 class Drawing:
     """A figure that is laid out once, however many formats are wanted."""
 
-    def __init__(self, figure: Figure) -> None:
-        self.figure = figure
+    def __init__(self, figure: Figure, mark: str = "", width: float = WIDTH) -> None:
+        self.figure, self.mark, self.width = figure, mark, width
+
+    @property
+    def for_phone(self) -> "Drawing":
+        return Drawing(self.figure, self.mark, PHONE_WIDTH)
 
     @cached_property
     def svg(self) -> bytes:
-        return self._saved("svg", metadata={"Date": None})
+        return self._saved("svg", dpi=DPI / 2, metadata={"Date": None})
 
     @cached_property
     def png(self) -> bytes:
@@ -50,9 +56,17 @@ class Drawing:
     @cached_property
     def _canvas(self) -> Canvas:
         layout = ConstrainedLayoutEngine()
-        canvas = Canvas((WIDTH, self.figure.height), layout=layout)
+        canvas = Canvas(
+            (self.width, self.figure.height + MARK_HEIGHT * bool(self.mark)), layout=layout
+        )
         FigureCanvasAgg(canvas)
         self.figure.draw(canvas)
+        if self.mark:
+            margin = MARK_HEIGHT / canvas.get_figheight()
+            layout.set(rect=(0, 0, 1, 1 - margin))
+            canvas.text(
+                0.01, 1 - margin / 2, self.mark, color="#8a4b00", va="center", weight="bold"
+            )
         layout.execute(canvas)
         canvas.set_layout_engine(None)
         return canvas
@@ -69,4 +83,5 @@ def _styled() -> Iterator[None]:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         # A browser finds such glyphs for the SVG; the PNG shows boxes.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
         yield

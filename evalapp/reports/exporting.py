@@ -2,9 +2,11 @@
 
 import io
 import json
+import logging
 import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,21 @@ from evalapp.errors import EvalappError
 from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.formats import EXPORTS
-from evalapp.reports.latex import escaped, latex_table
+from evalapp.reports.latex import latex_paragraph, latex_table
 from evalapp.reports.page import report_html
 from evalapp.reports.paragraph import methods_paragraph, versions
 from evalapp.reports.sections.blocks import Figure, ReportTable
-from evalapp.reports.spreadsheets import dictionary, exported_answers, workbook
-from matcher.common.errors import suggest
-from matcher.common.files import whole_file
-from matcher.common.tables import write_csv
+from evalapp.reports.spreadsheets import (
+    csv_bytes,
+    dictionary,
+    exported_answers,
+    fits_a_sheet,
+    workbook,
+)
+from matcher.common.errors import no_such
+from matcher.common.files import scratch_folder, whole_file
+
+log = logging.getLogger(__name__)
 
 Files = dict[str, bytes]
 
@@ -37,48 +46,90 @@ CAPTIONS = {
 
 def export_bytes(report: Report, name: str) -> bytes:
     """The content of one of the EXPORTS."""
-    if name not in EXPORTS:
-        raise EvalappError(f"there is no export {name!r}; {suggest(name, EXPORTS)}")
-    exports = _Exports(report)
+    exports, (name,) = _Exports(report), _known([name])
     if name in exports.files:
         return exports.files[name]()
+    members = exports.folders[name]()
+    if name == "tables.zip":
+        members |= {"answers.csv": exports.files["answers.csv"]()} | exports.recordings
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for member, content in exports.folders[name.removesuffix(".zip")]().items():
+        for member, content in members.items():
             archive.writestr(member, content)
     return file.getvalue()
 
 
-def write_report(report: Report, folder: str | Path) -> Path:
-    """Write every export into a folder, and return the path of report.html.
+def write_report(
+    report: Report,
+    folder: str | Path,
+    *,
+    only: Iterable[str] = (),
+    warn: Callable[[str], object] = log.warning,
+) -> Path:
+    """Write every export into a folder, or `only` some, and return the path of report.html.
 
-    An earlier report there is replaced. No other file is touched.
+    An earlier report there is replaced as a whole, and no other file is touched. An export that
+    cannot be made stops no other: the rest are written, and then an error names it.
     """
     folder, exports = Path(folder), _Exports(report)
-    files = {name: content() for name, content in exports.files.items()}
-    for name, members in exports.folders.items():
-        files |= {f"{name}/{member}": content for member, content in members().items()}
-    del files["tables/answers.csv"]
-    files |= {f"recordings/{name}": audio for name, audio in report.results.recordings.items()}
-    listing = folder / LISTING
-    earlier = set(listing.read_text(encoding="utf-8").split("\n")) if listing.exists() else set()
-    if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
-        raise EvalappError(
-            f"{folder / foreign[0]} is not a report's, and would be lost; name another folder"
-        )
-    _write(listing, "\n".join(sorted(earlier | files.keys())).encode())
-    for name, content in files.items():
-        _write(folder / name, content)
-    for name in earlier - files.keys():
-        if (path := folder / name).is_file() and folder.resolve() in path.resolve().parents:
-            path.unlink()
-    _write(listing, "\n".join(sorted(files)).encode())
+    wanted, failures = _known(only) or list(EXPORTS), {}
+    written: list[str] = []
+    with scratch_folder(folder, standing_for=folder) as new:
+        for export in wanted:
+            try:
+                files = exports.in_folder(export)
+            except Exception as error:  # whatever went wrong, the answers must still get out
+                failures[export] = error
+                continue
+            for name, content in files.items():
+                (new / name).parent.mkdir(exist_ok=True)
+                (new / name).write_bytes(content)
+            written += files
+        if written:
+            _replace_report(folder, new, written)
+    if failures:
+        first = next(iter(failures.values()))
+        rest = f"; the other exports are in {folder}" if written else ""
+        cause = str(first) or type(first).__name__
+        raise EvalappError(f"{', '.join(failures)} could not be made: {cause}{rest}") from first
+    for name, table in exports.tables.items() if "report.xlsx" in wanted else ():
+        if not fits_a_sheet(table):
+            warn(f"The table {name} is too large for the workbook, and is only in CSV.")
     return folder / "report.html"
 
 
-def _write(path: Path, content: bytes) -> None:
-    with whole_file(path) as partial:
-        partial.write_bytes(content)
+def _known(names: Iterable[str]) -> list[str]:
+    for name in (names := list(dict.fromkeys(names))):
+        if name not in EXPORTS:
+            raise EvalappError(no_such("export", name, EXPORTS))
+    return names
+
+
+def _replace_report(folder: Path, new: Path, names: list[str]) -> None:
+    """Move the last report's files out and these in. If one will not move, all move back."""
+    listing = folder / LISTING
+    listed = set(listing.read_text(encoding="utf-8").split("\n")) if listing.exists() else set()
+    inside = (name for name in listed if folder.resolve() in (folder / name).resolve().parents)
+    earlier = {name for name in inside if (folder / name).is_file()}
+    if foreign := [name for name in names if name not in earlier and (folder / name).exists()]:
+        raise EvalappError(
+            f"{folder / foreign[0]} is not a report's, and would be lost; name another folder"
+        )
+    _list(listing, {*earlier, *names})
+    moves = [(folder / name, new / f".earlier-{n}") for n, name in enumerate(earlier)]
+    with ExitStack() as undo:
+        undo.callback(_list, listing, earlier)
+        for source, place in [*moves, *((new / name, folder / name) for name in names)]:
+            place.parent.mkdir(exist_ok=True)
+            source.rename(place)
+            undo.callback(place.rename, source)
+        undo.pop_all()
+    _list(listing, names)
+
+
+def _list(listing: Path, names: Iterable[str]) -> None:
+    with whole_file(listing) as partial:
+        partial.write_text("\n".join(sorted(names)), encoding="utf-8")
 
 
 class _Exports:
@@ -86,30 +137,39 @@ class _Exports:
 
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.drawings = {name: Drawing(figure) for name, figure in report.named(Figure).items()}
+        self.recordings = {f"recordings/{n}": x for n, x in report.results.recordings.items()}
         self.files: dict[str, Callable[[], bytes]] = {
             "report.html": lambda: report_html(report, self.drawings).encode(),
             "report.json": self._json,
             "report.xlsx": self._workbook,
-            "answers.csv": lambda: self._answers,
+            "answers.csv": lambda: csv_bytes(self.answers),
         }
         self.folders: dict[str, Callable[[], Files]] = {
-            "tables": self._csv_tables,
-            "figures": self._figures,
-            "latex": self._latex,
+            "tables.zip": self._csv_tables,
+            "figures.zip": self._figures,
+            "latex.zip": self._latex,
         }
 
-    @cached_property
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        answers = exported_answers(self.report)
-        return self.report.tables | {
-            "answers": answers,
-            "dictionary": dictionary(self.report, answers),
-        }
+    def in_folder(self, export: str) -> Files:
+        """An export's files, by their paths in a report's folder."""
+        if export in self.folders:
+            members = self.folders[export]().items()
+            return {f"{export.removesuffix('.zip')}/{name}": content for name, content in members}
+        return {export: self.files[export]()} | (self.recordings if export == "answers.csv" else {})
 
     @cached_property
-    def _answers(self) -> bytes:
-        return _csv(self._tables["answers"])
+    def drawings(self) -> dict[str, Drawing]:
+        figures = self.report.named(Figure)
+        return {name: Drawing(figure, self.report.mark) for name, figure in figures.items()}
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        return exported_answers(self.report)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        meanings = self.report.marked(dictionary(self.report, self.answers))
+        return self.report.tables | {"answers": self.answers, "dictionary": meanings}
 
     def _json(self) -> bytes:
         about = {"methods": methods_paragraph(self.report), "versions": versions()}
@@ -118,27 +178,20 @@ class _Exports:
 
     def _workbook(self) -> bytes:
         captions = {name: table.caption for name, table in self.report.named(ReportTable).items()}
-        return workbook(self._tables, captions | CAPTIONS)
+        return workbook(self.tables, captions | CAPTIONS, self.report.mark)
 
     def _csv_tables(self) -> Files:
-        tables = self._tables.items()
-        return {f"{n}.csv": self._answers if n == "answers" else _csv(table) for n, table in tables}
+        return {f"{n}.csv": csv_bytes(table) for n, table in self.tables.items() if n != "answers"}
 
     def _figures(self) -> Files:
         files = {f"{name}.svg": drawing.svg for name, drawing in self.drawings.items()}
         return files | {f"{name}.png": drawing.png for name, drawing in self.drawings.items()}
 
     def _latex(self) -> Files:
-        texts = {name: latex_table(table) for name, table in self.report.named(ReportTable).items()}
-        texts["methods"] = escaped(methods_paragraph(self.report)) + "\n"
+        tables = self.report.named(ReportTable)
+        texts = {name: latex_table(table, self.report.mark) for name, table in tables.items()}
+        texts["methods"] = latex_paragraph(methods_paragraph(self.report))
         return {f"{name}.tex": text.encode() for name, text in texts.items()}
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    text = io.StringIO()
-    columns = (column.tolist() for _, column in table.items())
-    write_csv(text, list(table), zip(*columns, strict=True))
-    return text.getvalue().encode()
 
 
 def _plain(value: Any) -> Any:

@@ -19,7 +19,9 @@ EXPORTS = {
         "Every table and every answer, a sheet each.",
     ),
     "answers.csv": Export("Answers", "text/csv", "A row for each judged stimulus."),
-    "tables.zip": Export("CSV tables", ZIP, "The answers, a data dictionary and every table."),
+    "tables.zip": Export(
+        "CSV tables", ZIP, "The answers, a data dictionary, every table and any spoken comments."
+    ),
     "figures.zip": Export("Figures", ZIP, "Each as SVG, and as PNG at 300 dpi."),
     "latex.zip": Export("LaTeX", ZIP, "Each table, and the methods paragraph."),
     "report.json": Export("JSON", "application/json", "The results at full precision."),

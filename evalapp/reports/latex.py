@@ -1,12 +1,31 @@
-"""Tables and text for LaTeX. The tables need the booktabs and longtable packages."""
+"""Tables and text that any LaTeX compiles. The tables need the booktabs and longtable packages."""
 
-from evalapp.reports.sections.blocks import Cells, ReportTable, numeric_columns
+import re
+import unicodedata
+from functools import cache
 
-LONG_CELL = 40  # characters, beyond which a column wraps
-ESCAPES = str.maketrans(
+from evalapp.reports.layout import Column, slices, text_width
+from evalapp.reports.sections.blocks import ReportTable
+
+ACROSS = 81  # digits of the footnote size in the 345 pt of a plain article
+DIGIT = 0.531  # em
+LONGEST_WORD = 24  # in running text, beyond which a word may break anywhere
+LONGEST_CELL = 1200  # characters; a cell cannot break across pages
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_MATHS = {
+    "≈": "approx", "≤": "leq", "≥": "geq", "≠": "neq", "±": "pm", "×": "times", "÷": "div",
+    "·": "cdot", "∞": "infty", "→": "rightarrow", "←": "leftarrow", "↔": "leftrightarrow",
+    "♯": "sharp", "♭": "flat", "♮": "natural", "†": "dagger", "‡": "ddagger", "µ": "mu",
+}  # fmt: skip
+_MATHS |= dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True))
+ESCAPES = (
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # or \\ would take them as its own
-    | dict.fromkeys([*map(chr, range(32)), "\x7f", "\N{NO-BREAK SPACE}"], " ")
+    | {character: f"$\\{name}$" for character, name in _MATHS.items()}
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -14,36 +33,81 @@ ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "ρ": r"$\rho$",
-        "α": r"$\alpha$",
+        '"': "''",
         "−": "$-$",
-        "≥": r"$\geq$",
+        "°": r"$^\circ$",
+        "§": r"$\mathsection$",
     }
 )
+NATIVE = "‘’“”–—…¡¿ßæÆœŒøØłŁı"  # which pdflatex reads from UTF-8 in any font encoding
+ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 
 
-def escaped(text: str) -> str:
-    return text.translate(ESCAPES)
+@cache
+def _stand_in(character: str) -> str | None:
+    """What pdflatex prints for a character that it does not know, or None if it knows it."""
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    is_accented = character < "\u0180" and letter.isascii() and set(accents) <= set(ACCENTS)
+    if is_accented or character.isspace() or character in ESCAPES or character in NATIVE:
+        return None
+    if (
+        plain := unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode()
+    ).strip():
+        return plain
+    name = unicodedata.name(character, "") if unicodedata.category(character) == "So" else ""
+    return f"({name.lower() or f'U+{ord(character):04X}'})"
 
 
-def latex_table(table: ReportTable) -> str:
-    first, *rest = table.slices()
-    pieces = [_longtable(first, rf"\caption{{{escaped(table.caption)}}}\\")]
-    pieces += [_longtable(cells, "") + "\\addtocounter{table}{-1}" for cells in rest]
-    note = rf"\noindent {escaped(table.note)}\par" if table.note else ""
-    return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{4pt}", *pieces, note, "}\n"])
+@cache
+def _character(character: str) -> str:
+    if character.isspace() or unicodedata.category(character) == "Cc":
+        return " "
+    if (stand_in := _stand_in(character)) is None:
+        return ESCAPES.get(character, character)
+    # XeLaTeX and LuaLaTeX, which define \Umathchar, get the character itself.
+    return rf"\ifdefined\Umathchar {character}\else {escaped(stand_in)}\fi{{}}"
 
 
-def _longtable(cells: Cells, caption: str) -> str:
-    columns = "".join(
-        "r" if numeric else r"p{0.4\linewidth}" if max(map(len, column)) > LONG_CELL else "l"
-        for numeric, column in zip(numeric_columns(cells), cells.values(), strict=True)
+def _width(text: str) -> float:
+    return text_width(text if text.isascii() else "".join(_stand_in(c) or c for c in text))
+
+
+def escaped(text: str, widest: float = LONGEST_WORD) -> str:
+    """Text as it reads. A word of over `widest` digits' width may break anywhere."""
+    return "".join(
+        (r"\allowbreak{}" if _width(word) > widest else "").join(map(_character, word))
+        for word in re.split(r"(\s)", unicodedata.normalize("NFC", text))
     )
-    heading, *rows = (
-        " & ".join(map(escaped, row)) + r" \\"
-        for row in [cells, *zip(*cells.values(), strict=True)]
-    )
-    head = [r"\toprule", heading, r"\midrule"]
-    start = [rf"\begin{{longtable}}{{{columns}}}", caption, *head, r"\endfirsthead"]
+
+
+def latex_paragraph(text: str) -> str:
+    return rf"{{\sloppy {escaped(text)}\par}}" + "\n"
+
+
+def latex_table(table: ReportTable, mark: str = "") -> str:
+    first, *rest = slices(table, ACROSS, _width)
+    caption = escaped(f"{table.caption} {mark}".strip())
+    pieces = [_longtable(first, rf"\caption{{{caption}}}\\")]
+    pieces += [_longtable(columns, "") + "\\addtocounter{table}{-1}" for columns in rest]
+    note = rf"\raggedright\noindent {escaped(table.note)}\par" if table.note else ""
+    return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{3pt}", *pieces, note, "}\n"])
+
+
+def _longtable(columns: list[Column], caption: str) -> str:
+    heading = " & ".join(_cell(column.heading, column, "b") for column in columns) + r" \\"
+    cells = ([_cell(cell, column, "t") for cell in column.cells] for column in columns)
+    rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))
+    head, sides = [r"\toprule", heading, r"\midrule"], ("lr"[c.is_numeric] for c in columns)
+    start = [rf"\begin{{longtable}}{{{''.join(sides)}}}", caption, *head, r"\endfirsthead"]
     end = [r"\bottomrule", r"\end{longtable}"]
     return "\n".join(filter(None, [*start, *head, r"\endhead", *rows, *end]))
+
+
+def _cell(text: str, column: Column, anchor: str) -> str:
+    """A cell that is wider than its column wraps in a box."""
+    text = text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+    if _width(text) <= column.width + 1e-6:
+        return escaped(text, column.width + 1)
+    side = "left" if column.is_numeric else "right"
+    box = rf"\parbox[{anchor}]{{{column.width * DIGIT:.1f}em}}"
+    return rf"{box}{{\ragged{side}\strut {escaped(text, column.width)}\strut}}"

@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Mapping
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment
@@ -14,11 +14,14 @@ import matcher
 from evalapp.assets import ASSETS
 from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
+from evalapp.reports.layout import slices
 from evalapp.reports.paragraph import methods_paragraph, versions
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable, numeric_columns
+from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable
 from matcher.common import html
 
+ACROSS = 100  # digits that fit across A4 or US Letter
+PHONE_ACROSS = 34
 OPEN_ROWS = 24  # a longer table is folded
 SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports
 PLAYED_SECONDS = 10
@@ -31,7 +34,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
         for kind in (ReportTable, Figure)
         for number, item in enumerate(report.named(kind).values(), 1)
     }
-    pictures = {id(drawing.figure): drawing.svg for drawing in drawings.values()}
+    pictures = {id(drawing.figure): drawing for drawing in drawings.values()}
     return (
         _templates()
         .get_template("report.html")
@@ -41,7 +44,10 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
             version=versions()["evalapp"],
             today=date.today(),
             number_of=lambda item: numbers[id(item)],
-            picture=lambda figure: _address("image/svg+xml", pictures[id(figure)]),
+            picture=lambda figure: _address("image/svg+xml", pictures[id(figure)].svg),
+            phone_picture=lambda figure: _address(
+                "image/svg+xml", pictures[id(figure)].for_phone.svg
+            ),
         )
     )
 
@@ -53,7 +59,8 @@ def _templates() -> Environment:
         "say": say,
         "zip": zip,
         "kind": lambda block: type(block).__name__,
-        "numeric_columns": numeric_columns,
+        "slices": partial(slices, across=ACROSS),
+        "PHONE_ACROSS": PHONE_ACROSS,
         "along": _along,
         "playable": _playable,
         "OPEN_ROWS": OPEN_ROWS,

@@ -1,12 +1,15 @@
 """The methods paragraph, ready to paste into a paper."""
 
 import platform
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 
 from evalapp import methods
 from evalapp.analysis.estimate import SEED
-from evalapp.reports.building import PartReport, Report
+from evalapp.reports.building import Report
+from evalapp.reports.parts import PartReport
+from evalapp.reports.people import NARROW_BAND
 from evalapp.reports.sections import wording as say
 
 LIBRARIES = {
@@ -25,42 +28,62 @@ def versions() -> dict[str, str]:
 
 
 def methods_paragraph(report: Report) -> str:
-    people, results = report.people, report.results
-    who = "simulated listener" if people.simulated == len(people.roll) else "listener"
-    sentences = [f"The study had {say.counted(len(people.roll), who)}."]
-    if 0 < people.simulated < len(people.roll):
-        sentences.append(f"Of these, {people.simulated} were simulated.")
-    if results.rules:
-        sentences.append(f"Rules fixed beforehand excluded whoever {' or '.join(results.rules)}.")
+    """It says all that was done, and nothing that was not."""
+    answered = [part for part in report.parts if part.analysis]
+    sentences = [*_people(report), *(each for part in answered for each in _about(part))]
+    unused = {"choix"} - {name for part in answered for name in part.method.libraries}
+    ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
+    sentences.append(f"The analysis ran in {ours}, on {say.listed(libraries)}.")
+    if any(relation for part in answered for relation in part.relations):
+        sentences.append(f"Where a p value needed Monte Carlo draws, their seed was {SEED}.")
+    if report.results.seed is not None:
+        sentences.append(f"The orders of presentation had the seed {report.results.seed}.")
+    return say.joined(*dict.fromkeys(sentences))
+
+
+def _people(report: Report) -> Iterator[str]:
+    people, rules = report.people, report.results.rules
+    who = "simulated listener" if report.simulated == len(people.roll) else "listener"
+    yield f"The study had {say.counted(len(people.roll), who)}."
+    if 0 < report.simulated < len(people.roll):
+        yield f"Of these, {report.simulated} were simulated."
+    if rules:
+        yield f"Rules fixed beforehand excluded whoever {' or '.join(rules)}."
     if people.excluded:
-        reasons = say.listed(list(dict.fromkeys(people.excluded.values())), 4)
-        sentences.append(f"The analysis leaves out {len(people.excluded)} of them ({reasons}).")
-    for part in report.parts:
-        sentences += _about(part) if len(part.rows) else []
-    libraries = [f"{name} {number}" for name, number in versions().items()]
-    sentences.append(f"The analysis ran in {libraries[0]}, on {say.listed(libraries[1:])}.")
-    orders = "" if results.seed is None else f", and the orders of presentation {results.seed}"
-    sentences.append(f"Monte Carlo tests had the seed {SEED}{orders}.")
-    return " ".join(dict.fromkeys(filter(None, sentences)))
+        yield people.left_out()
+    if narrow := len(people.narrow_band):
+        yield f"For {narrow} of them, audio was played at under {NARROW_BAND // 1000} kHz."
 
 
-def _about(part: PartReport) -> list[str]:
-    rows, design = part.rows, part.design
-    sounds = len(rows.drop_duplicates(["trial", "stimulus"]))
-    scope = (
-        f"{say.counted(rows['trial'].nunique(), 'trial')} of {say.counted(sounds, 'sound')} in all"
+def _about(part: PartReport) -> Iterator[str]:
+    assert part.analysis
+    rows = part.rows
+    sounds = say.counted(len(rows[["trial", "stimulus"]].drop_duplicates()), "sound")
+    trials, listeners = rows["trial"].nunique(), rows["participant"].nunique()
+    yield (
+        f"In {say.counted(trials, 'trial')} of {sounds} in all, "
+        f"{say.counted(listeners, 'listener')} {part.method.procedure}."
     )
-    listeners = say.counted(rows["participant"].nunique(), "listener")
-    sentences = [f"In {scope}, {listeners} {part.method.procedure}."]
-    if design.selection:
-        chosen = design.selection.description.rstrip(".")
-        sentences.append(f"The stimuli were as follows: {chosen[:1].lower()}{chosen[1:]}.")
-    if design.seeds:
-        sentences.append(
-            f"The stimuli were made with seed {say.listed(list(map(str, design.seeds)))}."
-        )
-    if design.settings.get("shuffle_trials") and design.settings.get("shuffle_sounds"):
-        sentences.append("The order of trials and of sounds was counterbalanced.")
-    if (rows["role"] == "repeat").any() and not methods.columns_of(design.method).asked_again:
-        sentences.append("Repeated trials were averaged.")
-    return [*sentences, part.section.analysis]
+    each = rows[["participant", "trial"]].drop_duplicates()["participant"].value_counts()
+    if each.min() < trials:
+        yield f"Each listener answered {say.bounds(each.min(), each.max(), 0)} of the trials."
+    yield from part.analysis.task_sentences()
+    yield from part.design.account
+    yield from _running(part)
+    if part.screening:
+        yield part.screening.outcome()
+    yield part.section.analysis
+
+
+def _running(part: PartReport) -> Iterator[str]:
+    settings, roles = part.design.settings, set(part.answers["role"].unique())
+    orders = {"pages": settings.get("shuffle_trials")}
+    orders["sounds on a page"] = settings.get("shuffle_sounds") and part.rows["position"].max() > 1
+    if shuffled := [f"of {name}" for name, is_shuffled in orders.items() if is_shuffled]:
+        yield f"The order {say.listed(shuffled)} was counterbalanced."
+    if seconds := settings.get("minimum_listening"):
+        yield f"Each sound had to be heard for at least {seconds:g} s."
+    if unscored := [role for role in ("practice", "catch") if role in roles]:
+        yield f"{say.capital(say.listed(unscored))} trials were not scored."
+    if "repeat" in roles and not methods.columns_of(part.design.method).asked_again:
+        yield "Repeated trials were averaged."

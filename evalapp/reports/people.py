@@ -1,63 +1,52 @@
 """Who took part, who was left out and why, and how far that moves the results."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
-from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.reports.columns import COUNTED
+from evalapp.reports.parts import PartReport, where
 from evalapp.reports.results import Results
+from evalapp.reports.screening import SCREENED
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Block, ReportTable, Topic
 
 UNANSWERED = "answered no trial that counts"
-
-
-@dataclass(frozen=True)
-class Shift:
-    """A part's key figure as reported, and with those who were left out put back."""
-
-    figure: str
-    reported: Estimate
-    with_everyone: Estimate
-
-    def values(self) -> dict[str, Any]:
-        values = {"reported": self.reported.value, "with_everyone": self.with_everyone.value}
-        return {"figure": self.figure} | values
-
-    def sentence(self) -> str:
-        if not (self.reported.defined and self.with_everyone.defined):
-            return ""
-        everyone, reported = say.numbers([self.with_everyone.value, self.reported.value])
-        change = f"be {everyone} in place of" if everyone != reported else "still be"
-        return f"With those who were left out, {self.figure} would {change} {reported}."
+SHIFTS = {
+    "with_everyone": ("exclusions", "With everyone", "How far the exclusions move each result."),
+    "screened": ("screening", "Screened", "How far post-screening would move each result."),
+}
+NARROW_BAND = 32_000  # Hz, as a Bluetooth headset in a call gives
 
 
 @dataclass(frozen=True)
 class People:
     results: Results
     answers: pd.DataFrame
-    shifts: dict[str, Shift]  # by the title of a part
+    parts: list[PartReport]
 
     @cached_property
     def roll(self) -> pd.DataFrame:
         """A row for each participant. One who is included may have a reason too, for some rows."""
         answers, without = self.answers, self.results.without_answers
         names = pd.Index(in_order([*answers["participant"].unique(), *without]), name="participant")
-        counted = answers[answers["role"].isin(COUNTED)].groupby(["participant", "part", "trial"])
-        kept = counted["excluded"].min() == ""
+        counted = answers["role"].isin(COUNTED) & (answers["excluded"] == "")
+        kept = where(answers[["participant", "part", "trial"]], counted).drop_duplicates()
+        trials = kept["participant"].value_counts().reindex(names, fill_value=0)
         reasons = answers[answers["excluded"] != ""].groupby("participant")["excluded"].first()
         roll = pd.DataFrame(index=names).assign(
-            trials=kept.groupby("participant").size().reindex(names, fill_value=0),
-            included=kept.groupby("participant")
-            .any()
-            .reindex(names, fill_value=False)
-            .astype(bool),
+            trials=trials,
+            included=trials > 0,
             reason=[reasons.get(name) or without.get(name, "") for name in names],
             simulated=names.isin(answers["participant"][answers["simulated"] == 1]),
+            lowest_sample_rate=answers["sample_rate"]
+            .where(counted)
+            .groupby(answers["participant"])
+            .min(),
         )
         roll.loc[~roll["included"] & (roll["reason"] == ""), "reason"] = UNANSWERED
         return roll
@@ -70,15 +59,40 @@ class People:
     def excluded(self) -> dict[str, str]:
         return self.roll["reason"][~self.roll["included"]].to_dict()
 
+    def left_out(self) -> str:
+        """How many were left out altogether, and why."""
+        reasons = Counter(
+            "failed post-screening" if reason.startswith(SCREENED) else reason
+            for reason in self.excluded.values()
+        )
+        counts = say.listed([f"{reason} ({count})" for reason, count in reasons.most_common()], 4)
+        everyone = say.counted(len(self.roll), "listener")
+        return f"The analysis leaves out {reasons.total()} of {everyone}: {counts}."
+
     @property
-    def simulated(self) -> int:
-        return int(self.roll["simulated"].sum())
+    def narrow_band(self) -> dict[str, float]:
+        """The lowest sample rate of each counted listener whose audio was narrow-band."""
+        rates = self.roll["lowest_sample_rate"]
+        return rates[rates < NARROW_BAND].to_dict()
+
+    @property
+    def cautions(self) -> list[str]:
+        if not self.narrow_band:
+            return []
+        who = say.listed(
+            [f"{name} ({rate / 1000:g} kHz)" for name, rate in self.narrow_band.items()]
+        )
+        return [
+            f"{say.counted(len(self.narrow_band), 'listener')} answered through narrow-band audio, "
+            f"such as a Bluetooth headset in call mode, and heard nothing above half its rate: "
+            f"{who}. Their answers count unless you exclude them."
+        ]
 
     @cached_property
     def tables(self) -> list[ReportTable]:
         if self.roll.empty:
             return []
-        return [*([self._shift_table()] if self.shifts else []), self._roll_table()]
+        return [*self._shift_tables(), self._roll_table()]
 
     def topic(self) -> Topic:
         everyone = say.counted(len(self.roll), "participant")
@@ -86,7 +100,13 @@ class People:
         text += " Whoever stopped early is kept, with the trials that they finished."
         if self.results.rules:
             text += f" The study’s rules left out whoever {say.listed(self.results.rules)}."
-        blocks: list[Block] = [text, *self.results.notes, *self.tables]
+        blocks: list[Block] = [
+            text,
+            *self.cautions,
+            *filter(None, [self.results.understood]),
+            *self.results.notes,
+            *self.tables,
+        ]
         return Topic("Who took part", blocks)
 
     def _roll_table(self) -> ReportTable:
@@ -99,6 +119,9 @@ class People:
         }
         if (roll["reason"] != "").any():
             cells["Left out because"] = list(roll["reason"])
+        if self.narrow_band:
+            rates = (self.narrow_band.get(name) for name in roll.index)
+            cells["Narrow-band audio"] = [f"{rate / 1000:g} kHz" if rate else "" for rate in rates]
         data = roll.reset_index()
         if self.results.identifiers is not None:
             data = data.merge(self.results.identifiers, how="left", on="participant")
@@ -106,19 +129,22 @@ class People:
             "participants", "The participants, with any who were left out first.", data, cells
         )
 
-    def _shift_table(self) -> ReportTable:
-        data = pd.DataFrame(
-            {"part": part, "figure": shift.figure}
-            | shift.reported.row("reported")
-            | shift.with_everyone.row("with_everyone")
-            for part, shift in self.shifts.items()
-        )
-        cells = {
-            "Part": list(data["part"]),
-            "Figure": list(data["figure"]),
-            "As reported": say.numbers(data["reported"]),
-            "95% interval": say.spans(data, "reported"),
-            "With everyone": say.numbers(data["with_everyone"]),
-            "Its interval": say.spans(data, "with_everyone"),
-        }
-        return ReportTable("exclusions", "How far the exclusions move each result.", data, cells)
+    def _shift_tables(self) -> Iterator[ReportTable]:
+        for kind, (name, heading, caption) in SHIFTS.items():
+            data = pd.DataFrame(
+                {"part": part.title, "figure": figure} | reported.row("reported") | other.row(kind)
+                for part in self.parts
+                if part.shift and part.shift.kind == kind
+                for figure in part.shift.reported
+                for reported, other in [part.shift.pair(figure)]
+            )
+            if len(data):
+                cells = {
+                    "Part": list(data["part"]),
+                    "Figure": list(data["figure"].map(say.capital)),
+                    "As reported": say.numbers(data["reported"]),
+                    "95% interval": say.spans(data, "reported"),
+                    heading: say.numbers(data[kind]),
+                    "Its interval": say.spans(data, kind),
+                }
+                yield ReportTable(name, caption, data, cells, keys=2)

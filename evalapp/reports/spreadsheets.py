@@ -1,43 +1,75 @@
 """Tables for spreadsheets, in which text is never a formula, and their data dictionary."""
 
+import csv
 import io
 import re
 
+import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
-from evalapp.errors import EvalappError
 from evalapp.reports.building import Report
-from evalapp.reports.columns import DIRECTIONS, LEADING, NUMBERS, TRAILING, method_columns
-from evalapp.reports.sections.wording import metric_label
+from evalapp.reports.columns import ABOUT, LEADING, NUMBERS, TRAILING, method_columns
+from evalapp.reports.designs import DESIGN, design_cell
+from evalapp.reports.parts import metrics_of
+from evalapp.reports.sections.wording import joined, metric_label
 from matcher import METRICS
 from matcher.common.files import distinct
-from matcher.common.tables import column_key
+from matcher.common.tables import as_text_cell
+from matcher.sound.timbre import FACETS
 
 MOST_ROWS = 1_048_575
+MOST_CELLS = 2_000_000  # of one sheet, which then takes about ten seconds to write
 NAME_LENGTH = 27  # Excel allows 31, and `distinct` may add a number
+LEFT_OUT = "It is too large for a sheet, and is only in the CSV files."
 
 
 def exported_answers(report: Report) -> pd.DataFrame:
     """The answers without unused columns, and with all that reading them back needs."""
-    answers = report.answers
+    answers, results = report.answers, report.results
     unused = [name for name in NUMBERS if answers[name].isna().all()]
-    if larger := sorted(report.results.larger_is_closer):
-        answers = answers.assign(**{DIRECTIONS: " ".join(map(column_key, larger))})
+    answers = answers.assign(**results.about_columns())
+    cells = {name: design_cell(results, name, design) for name, design in report.designs.items()}
+    if any(cells.values()):
+        firsts = answers["part"].drop_duplicates().map(cells)
+        answers = answers.assign(**{DESIGN: firsts.reindex(answers.index, fill_value="")})
     return answers.drop(columns=unused)
 
 
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """With the byte-order mark that Excel needs. Each distinct value is formatted only once."""
+    columns = []
+    for _, column in table.items():
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        columns.append(np.array([_cell(value) for value in values.tolist()], object)[codes])
+    file = io.TextIOWrapper(io.BytesIO(), encoding="utf-8-sig", newline="")
+    writer = csv.writer(file)
+    writer.writerow(map(_cell, table))
+    writer.writerows(zip(*columns, strict=True))
+    file.flush()
+    return file.buffer.getvalue()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return as_text_cell(value)
+    return "" if pd.isna(value) else str(value).removesuffix(".0")
+
+
 def dictionary(report: Report, answers: pd.DataFrame) -> pd.DataFrame:
-    meanings = LEADING | NUMBERS | TRAILING
-    meanings[DIRECTIONS] = "The metrics for which a larger value means closer to the target."
+    meanings = LEADING | NUMBERS | TRAILING | ABOUT
+    meanings |= {name: f"Facet of timbre distance: {f.meaning}" for name, f in FACETS.items()}
     for method, title in {part.design.method: part.method.title for part in report.parts}.items():
         for name, meaning in method_columns(method).items():
             meanings[name] = f"{meanings.get(name, '')} {title}: {meaning}".strip()
-    for name, sign in report.results.metrics.items():
+    for name, sign in metrics_of(report.results).items():
         unit = f", in {METRICS[name].unit}" if name in METRICS and METRICS[name].unit else ""
         closer = "smaller" if sign > 0 else "larger"
-        meanings[name] = f"Metric: {metric_label(name)}{unit}; {closer} is closer to the target."
+        way = f"{closer} is closer to the target"
+        if name in report.results.unknown_direction:
+            way = "its direction was not given"
+        meanings[name] = f"Metric: {metric_label(name)}{unit}; {way}."
     return pd.DataFrame(
         {
             "column": name,
@@ -48,19 +80,27 @@ def dictionary(report: Report, answers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def workbook(tables: dict[str, pd.DataFrame], captions: dict[str, str]) -> bytes:
-    """A sheet for each table, after one that lists them."""
+def fits_a_sheet(table: pd.DataFrame) -> bool:
+    return len(table) <= MOST_ROWS and table.size <= MOST_CELLS
+
+
+def workbook(tables: dict[str, pd.DataFrame], captions: dict[str, str], mark: str = "") -> bytes:
+    """A sheet for each table that fits one, after a sheet that lists them all."""
     names = distinct((_sheet_name(name) for name in tables), taken=["contents"])
-    contents = pd.DataFrame({"sheet": names, "holds": [captions.get(name, "") for name in tables]})
+    holds = [
+        joined(captions.get(name, ""), mark, "" if fits_a_sheet(table) else LEFT_OUT)
+        for name, table in tables.items()
+    ]
+    sheets = {"contents": pd.DataFrame({"sheet": names, "holds": holds})}
+    sheets |= {n: t for n, t in zip(names, tables.values(), strict=True) if fits_a_sheet(t)}
     file = io.BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
-        for name, table in zip(["contents", *names], [contents, *tables.values()], strict=True):
-            if len(table) > MOST_ROWS:
-                raise EvalappError(f"{name} has more rows than an Excel sheet can hold")
+        for name, table in sheets.items():
             sheet = book.add_worksheet(name)
             sheet.set_row(0, None, bold)
             sheet.freeze_panes(1, 0)
+            sheet.set_header(mark)
             for place, (heading, column) in enumerate(table.items()):
                 _write_column(sheet, place, str(heading), column)
     return file.getvalue()

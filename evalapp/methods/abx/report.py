@@ -20,10 +20,18 @@ from evalapp.reports.sections.blocks import (
     Tone,
     Topic,
 )
-from evalapp.reports.sections.conditions import ON_GAUGE, Score, sounds_table
+from evalapp.reports.sections.conditions import (
+    ON_GAUGE,
+    Conditions,
+    Score,
+    planned_finding,
+    sounds_table,
+)
 from evalapp.reports.sections.listeners import comments_topic
 from evalapp.reports.sections.metrics import Relation
 
+SCORE = Score("share correct", 0, 1)
+SHARE = "the share correct"
 ANALYSIS = (
     "Each listener’s answers in each condition had a one-sided exact binomial test against "
     "guessing, with a Clopper–Pearson interval; undecided answers were left out. A condition was "
@@ -44,9 +52,13 @@ class AbxReport(MethodReport):
         self.panel = part.panel(rows["correct"], 1)
         prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, prediction, "which differences are heard", "Share correct")
+        self.shares = Conditions(self.panel, SCORE, by_name=True, planned=part.planned)
 
     def key_figures(self) -> dict[str, Estimate]:
-        return {"the share correct": crossed_mean(self.panel.answers).within(0, 1)}
+        return {SHARE: crossed_mean(self.panel.answers).within(0, 1)}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return {SHARE: self.panel.named(self.panel.answers)}
 
     def _tally(self, *keys: str) -> pd.DataFrame:
         counts = self.rows.groupby(list(keys))["correct"].agg(
@@ -85,9 +97,12 @@ class AbxReport(MethodReport):
 
     def section(self) -> Section:
         topics = [
-            Topic("Conditions", [self._figure(), self._conditions_table()]),
+            Topic(
+                "Conditions",
+                [self._figure(), self._conditions_table(), *self.shares.planned_blocks()],
+            ),
             *self.relation.topics(lead=[self.relation.headline().detail] if self.relation else []),
-            Topic("Sounds", [sounds_table(self.panel, Score("share correct", 0, 1))]),
+            Topic("Sounds", [sounds_table(self.panel, SCORE)]),
             Topic("Listeners", [self._listeners_table()]),
             comments_topic(self.part),
         ]
@@ -96,6 +111,7 @@ class AbxReport(MethodReport):
             each = rows.drop(columns="condition").set_index("participant")
             conditions[name]["listeners"] = each.to_dict("index")
         values = self.relation.values() | {"conditions": conditions}
+        values["planned_conditions"] = self.shares.planned_pairs.to_dict("records")
         return Section(
             self._headline(), topics, values, f"{ANALYSIS} {self.relation.analysis()}".strip()
         )
@@ -114,6 +130,8 @@ class AbxReport(MethodReport):
         if self.relation:
             metric, rho = say.metric_name(self.relation.metric), self.relation.key_figures()["ρ"]
             detail += f" Across sounds, ρ of the share correct with {metric} is {say.stated(rho)}."
+        for pair in self.shares.planned_pairs.head(1).itertuples():
+            detail += f" {planned_finding(pair, 'share correct')}"
         shown = data.dropna(subset="share").head(ON_GAUGE).itertuples()
         marks = {row.condition: Estimate(row.share, row.share_low, row.share_high) for row in shown}
         gauge = Gauge("Share correct; guessing gives 0.5", 0, 1, marks) if marks else None
@@ -149,7 +167,9 @@ class AbxReport(MethodReport):
         cells = {"Condition": list(data["condition"]), "Listener": list(data["participant"])}
         cells |= _cells(data) | {"p": say.p_values(data["p"])}
         note = "One-sided exact binomial tests. A dash means that no answer was decided."
-        return ReportTable("listeners", "Each listener in each condition.", data, cells, note)
+        return ReportTable(
+            "listeners", "Each listener in each condition.", data, cells, note, keys=2
+        )
 
 
 def _cells(data: pd.DataFrame) -> dict[str, list[str]]:

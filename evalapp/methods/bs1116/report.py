@@ -27,13 +27,19 @@ class Bs1116Report(MethodReport):
         self.panel = part.panel(rows["_grade"], -1)
         self.prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, self.prediction, "the impairments", "Mean difference grade")
+        self.conditions = Conditions(self.panel, GRADE, by_name=True, planned=part.planned)
+
+    def task_sentences(self) -> list[str]:
+        return ["Grades ran from 1.0 (very annoying) to 5.0 (imperceptible)."]
 
     def key_figures(self) -> dict[str, Estimate]:
-        conditions = Conditions(self.panel, GRADE, by_name=True)
-        return self.relation.key_figures() or conditions.key_figures()
+        return self.relation.key_figures() | self.conditions.key_figures()
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return self.conditions.key_tables()
 
     def section(self) -> Section:
-        conditions = Conditions(self.panel, GRADE, by_name=True)
+        conditions = self.conditions
         sounds = sounds_table(self.panel, GRADE)
         listeners = listeners_topic(self.part, self.prediction, "_grade", self.judged, "grades")
         topics = [
@@ -44,19 +50,14 @@ class Bs1116Report(MethodReport):
             comments_topic(self.part),
         ]
         values = self.relation.values() | conditions.values() | {"trials": by_trial(sounds.data)}
-        analysis = [
-            ANALYSIS,
-            conditions.analysis if len(conditions) > 1 else "",
-            self.relation.analysis(),
-        ]
-        return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
+        analysis = say.joined(ANALYSIS, conditions.analysis, self.relation.analysis())
+        return Section(self._headline(conditions), topics, values, analysis)
 
     def _headline(self, conditions: Conditions) -> Headline:
         headline = conditions.headline("Which condition is least impaired?")
         impaired = [name for name in conditions.tables if conditions.estimate(name).high < 0]
         audible = f"Audibly impaired: {say.listed(impaired) or 'no condition, as far as is shown'}."
-        if self.relation:
-            headline = self.relation.headline()
+        headline = self.relation.headline_or(headline, conditions)
         return replace(headline, detail=f"{headline.detail} {audible}")
 
     def _expertise(self) -> ReportTable:

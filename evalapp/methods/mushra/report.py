@@ -1,3 +1,4 @@
+from collections import ChainMap
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,7 +8,8 @@ from evalapp.analysis.comparisons import label_summary
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from evalapp.methods.page import REFERENCE
-from evalapp.reports.sections.base import MethodReport, Part
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import MethodReport, Part, Screening
 from evalapp.reports.sections.blocks import Headline, Section, Topic
 from evalapp.reports.sections.conditions import Conditions, Score, sounds_table
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
@@ -15,84 +17,120 @@ from evalapp.reports.sections.metrics import Relation
 from evalapp.reports.sections.trials import Trials
 
 MID_ANCHOR = "anchor70"
-CONTROLS = (REFERENCE, "anchor35", MID_ANCHOR)
+CONTROLS = {
+    REFERENCE: "a hidden reference",
+    "anchor35": "a low anchor (3.5 kHz low-pass)",
+    MID_ANCHOR: "a mid anchor (7 kHz low-pass)",
+}
 THRESHOLD, TOLERATED, TOO_HARD = 90, 0.15, 0.25  # ITU-R BS.1534-3, section 4.1.2
-SCREENING = (
-    "Post-screening follows ITU-R BS.1534-3: it excludes whoever rated the hidden reference below "
-    "90, or the mid anchor above 90, in more than 15% of their trials."
+LEFT_OUT = (
+    "The hidden reference and any standard anchors are left out of correlations and agreement."
 )
-LEFT_OUT = "Any hidden reference and standard anchors are left out of ρ, α and W."
 STANDARD = Score("rating", 0, 100, 1)
 
 
 class MushraReport(MethodReport):
     title: ClassVar = "MUSHRA"
-    procedure: ClassVar = (
-        "rated the sounds of each trial side by side, against a reference (MUSHRA)"
-    )
+    procedure: ClassVar = "rated the sounds of each trial side by side (MUSHRA)"
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
-        ratings, names = part.rows["rating"], part.rows["stimulus"].str.casefold()
+        ratings, names = part.rows["rating"], _names(part.rows)
+        self.controls = [name for name in CONTROLS if (names == name).any()]
+        self.score = Score.holding("rating", ratings) if _short_scale(part.rows) else STANDARD
         self.panel = part.panel(ratings, -1)
-        self.has_reference = bool((names == REFERENCE).any())
+        self.conditions = Conditions(self.panel, self.score, by_name=True, planned=part.planned)
         # Any metric puts the reference first and the anchors late, which would flatter it.
         tested = ~names.isin(CONTROLS)
-        self.tested = part.panel(ratings[tested], -1) if tested.any() else self.panel
+        self.tested = (
+            part.panel(ratings[tested], -1) if self.controls and tested.any() else self.panel
+        )
         within = self.tested.most_sounds > 2
         prediction = (WithinTrials if within else AcrossSounds)(self.tested)
         self.relation = Relation(part, prediction, "the MUSHRA ratings", "Mean rating")
 
     @classmethod
-    def screen(cls, rows: pd.DataFrame) -> dict[str, str]:
-        if _short_scale(rows):
-            return {}
-        names = rows["stimulus"].str.casefold()
+    def screen(cls, rows: pd.DataFrame) -> Screening | None:
+        names = _names(rows)
         anchor, reference = (
             rows[names == name].groupby(["participant", "trial"])["rating"].mean()
             for name in (MID_ANCHOR, REFERENCE)
         )
         high = anchor > THRESHOLD
-        fair = high.groupby("trial").transform("mean") <= TOO_HARD
-        return _failing(high[fair], "the mid anchor above 90") | _failing(
-            reference < THRESHOLD, "the hidden reference below 90"
-        )
+        faults = {
+            "the hidden reference below 90": reference < THRESHOLD,
+            "the mid anchor above 90": high[high.groupby("trial").transform("mean") <= TOO_HARD],
+        }
+        checked = [what for what, failed in faults.items() if len(failed)]
+        if _short_scale(rows) or not checked:
+            return None
+        failed = dict(ChainMap(*(_failing(faults[what], what) for what in checked)))
+        rule = f"rated {' or '.join(checked)} in more than 15% of their trials"
+        return Screening("ITU-R BS.1534-3", rule, failed, rows["participant"].nunique())
+
+    def task_sentences(self) -> list[str]:
+        ratings, labels = self.part.rows["rating"], self.part.design.settings.get("labels")
+        scale = "The scale ran from 0 to 100"
+        scale += f", labelled {say.listed(labels, len(labels))}." if labels else "."
+        if _short_scale(self.part.rows):
+            scale = f"Ratings ran from {ratings.min():g} to {ratings.max():g}."
+        hidden = say.listed([CONTROLS[name] for name in self.controls])
+        return [scale, f"The sounds included {hidden}." if hidden else ""]
 
     def key_figures(self) -> dict[str, Estimate]:
-        tested = Conditions(self.tested, STANDARD, by_name=True)
-        return self.relation.key_figures() or tested.key_figures()
+        """The conditions under test come before the reference and anchors."""
+        figures = zip(self.conditions.tables, self.conditions.key_figures().items(), strict=True)
+        ordered = sorted(figures, key=lambda each: _is_control(each[0]))
+        return self.relation.key_figures() | dict(figure for _, figure in ordered)
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return self.relation.key_tables() | self.conditions.key_tables()
 
     def section(self) -> Section:
-        rows, prediction = self.part.rows, self.relation.prediction
-        short = _short_scale(rows)
-        score = Score("rating", 0, rows["rating"].max() or 1, known=False) if short else STANDARD
-        conditions = Conditions(self.panel, score, by_name=True)
+        prediction, score, conditions = self.relation.prediction, self.score, self.conditions
         within = prediction if isinstance(prediction, WithinTrials) else WithinTrials(self.tested)
         trials = Trials(self.part, within)
+        left_out = [LEFT_OUT] if self.tested is not self.panel else []
         topics = [
             conditions.topic(least=1),
-            *self.relation.topics(lead=[LEFT_OUT, *trials.rho_blocks()]),
-            Topic("Trials", [LEFT_OUT, trials.agreement_table(), sounds_table(self.panel, score)]),
+            *self.relation.topics(lead=[*left_out, *trials.rho_blocks()]),
+            Topic("Trials", [*left_out, trials.agreement_table(), sounds_table(self.panel, score)]),
             listeners_topic(self.part, prediction, "rating", self.judged, "points"),
             comments_topic(self.part),
         ]
         stimuli = score.clipped(label_summary(self.panel.by_label("stimulus"), "stimulus"))
         values = self.relation.values() | conditions.values() | {"trials": trials.values()}
         values["stimuli"] = stimuli.set_index("stimulus").to_dict("index")
-        screened = self.has_reference and not short
-        analysis = [SCREENING if screened else "", conditions.analysis, self.relation.analysis()]
-        return Section(self._headline(conditions), topics, values, " ".join(filter(None, analysis)))
+        analysis = say.joined(
+            conditions.analysis, self.relation.analysis(), trials.analysis, *left_out
+        )
+        return Section(self._headline(), topics, values, analysis)
 
-    def _headline(self, conditions: Conditions) -> Headline:
-        controls = frozenset(name for name in conditions.tables if name.casefold() in CONTROLS)
-        headline = conditions.headline("Which condition was rated highest?", ignoring=controls)
-        if self.relation:
-            related = self.relation.headline()
-            headline = replace(related, detail=f"{related.detail} {headline.verdict}")
-        if self.has_reference and not _short_scale(self.part.rows):
+    def _headline(self) -> Headline:
+        conditions = self.conditions
+        controls = frozenset(name for name in conditions.tables if _is_control(name))
+        best = conditions.headline("Which condition was rated highest?", ignoring=controls)
+        headline = self.relation.headline_or(best, conditions)
+        if headline.verdict != best.verdict:
+            headline = replace(headline, detail=f"{headline.detail} {best.verdict}")
+        if REFERENCE in self.controls and not _short_scale(self.part.rows):
             return headline
-        caution = "Nobody was post-screened: that needs a hidden reference, rated from 0 to 100."
+        caution = "Listeners could not be screened by a hidden reference rated from 0 to 100."
         return replace(headline, cautions=[*headline.cautions, caution])
+
+
+def _is_control(name: str) -> bool:
+    """Whether a condition is there to check listeners, and so cannot win."""
+    return name.casefold() == REFERENCE or "anchor" in name.casefold()
+
+
+def _names(rows: pd.DataFrame) -> pd.Series:
+    """Each row's stimulus in lower case, or its condition if that is a reference or anchor."""
+    stimulus, condition = (
+        rows[column].map({name: name.casefold() for name in rows[column].unique()})
+        for column in ("stimulus", "condition")
+    )
+    return stimulus.mask(condition.isin(CONTROLS), condition)
 
 
 def _short_scale(rows: pd.DataFrame) -> bool:

@@ -1,62 +1,149 @@
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from evalapp.analysis.comparisons import bradley_terry
+from evalapp.analysis.comparisons import bradley_terry, differences
+from evalapp.analysis.crossed import Crossed, crossed_mean
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
-from evalapp.reports.sections.blocks import ReportTable, Section, Topic
-from evalapp.reports.sections.conditions import Conditions, Score, by_trial
+from evalapp.reports.sections.blocks import Headline, ReportTable, Section, Topic
+from evalapp.reports.sections.conditions import (
+    MOST_COMPARED,
+    NO_INTERVAL,
+    Conditions,
+    Score,
+    by_trial,
+)
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
 from evalapp.reports.sections.trials import Trials
 
 SHARE = Score("share of wins", 0, 1)
+GRADE = Score("grade", -3, 3)
+TIE = 0.5
 PENALTY = "half a win added to each side of every pair"
-ANALYSIS = (
-    f"Bradley–Terry scores were fitted in each trial, with {PENALTY}. A listener’s result for a "
-    "sound is the share of its comparisons that it won."
-)
+ANALYSIS = f"Bradley–Terry scores were fitted in each trial, with {PENALTY}."
+RESULT = "A listener’s result for a sound is the share of its comparisons that it won."
+GRADED_RESULT = "A listener’s result for a sound is its mean grade against the others."
 
 
 class PreferenceReport(MethodReport):
     title: ClassVar = "Paired preference"
-    procedure: ClassVar = "chose one sound from each pair"
+    procedure: ClassVar = "compared the sounds in pairs"
+
+    libraries: ClassVar = ("choix",)
 
     def __init__(self, part: Part) -> None:
         super().__init__(part)
+        rows = part.rows
+        self.graded = "grade" in rows and bool(rows["grade"].notna().any())
+        self.ties = int((rows["preferred"] == TIE).sum()) // 2
         # Repeats are averaged first, so that a listener has one vote on each pair.
-        keys = ["participant", *self.judged]
-        votes = part.rows.groupby(keys)["preferred"].transform("mean")
-        self.votes = part.rows.assign(preferred=votes).drop_duplicates(keys)
-        self.panel = part.panel(self.votes["preferred"], -1)
+        keys, scores = ["participant", *self.judged], ["preferred", "grade"][: 1 + self.graded]
+        votes = rows.assign(tied=rows["preferred"] == TIE).groupby(keys)[[*scores, "tied"]]
+        self.votes = rows.assign(**votes.transform("mean")).drop_duplicates(keys)
+        self.column, score = ("grade", GRADE) if self.graded else ("preferred", SHARE)
+        self.panel = part.panel(self.votes[self.column], -1)
         self.prediction = WithinTrials(self.panel)
-        self.relation = Relation(part, self.prediction, "the preferences", "Share of wins")
-        self.conditions = Conditions(self.panel, SHARE, by_name=True)
+        self.relation = Relation(part, self.prediction, "the preferences", say.capital(score.name))
+        self.conditions = Conditions(self.panel, score, by_name=True, planned=part.planned)
+
+    def task_sentences(self) -> list[str]:
+        settings = self.part.design.settings
+        question, baseline = settings.get("question"), settings.get("baseline")
+        choices = say.counted(len(self.part.rows) // 2, "answer")
+        return [
+            f"They were asked “{question}”" if question else "",
+            f"Each sound was paired with {baseline}." if baseline else "",
+            "They graded the difference from −3 to 3 (comparison rating, ITU-T P.800)."
+            if self.graded
+            else "",
+            f"{self.ties:,} of {choices} were ties, each counted as half a win for both sounds."
+            if self.ties
+            else "",
+        ]
 
     def key_figures(self) -> dict[str, Estimate]:
-        return self.relation.key_figures() or self.conditions.key_figures()
+        return self.relation.key_figures() | self.conditions.key_figures()
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return self.relation.key_tables() | self.conditions.key_tables()
 
     def section(self) -> Section:
         trials, scores, pairs = Trials(self.part, self.prediction), self._scores(), self._pairs()
+        duels, unit = self._duels(), self.conditions.score.name
         topics = [
             self.conditions.topic(),
+            Topic("Head to head", [duels] if duels.length else []),
             Topic("Bradley–Terry scores", [scores, pairs]),
             *self.relation.topics(lead=trials.rho_blocks()),
             Topic("Trials", [trials.agreement_table()]),
-            listeners_topic(self.part, self.prediction, "preferred", self.judged, "share of wins"),
+            listeners_topic(self.part, self.prediction, self.column, self.judged, unit),
             comments_topic(self.part),
         ]
         values: dict[str, Any] = self.relation.values() | self.conditions.values()
+        values |= {"ties": self.ties, "head_to_head": duels.data.to_dict("records")}
         sounds = by_trial(scores.data)
         values["trials"] = {t: each | {"stimuli": sounds[t]} for t, each in trials.values().items()}
-        question = "Which condition is preferred?"
-        headline = self.relation.headline() if self.relation else self.conditions.headline(question)
-        analysis = f"{ANALYSIS} {self.conditions.analysis} {self.relation.analysis()}".strip()
-        return Section(headline, topics, values, analysis)
+        result = GRADED_RESULT if self.graded else RESULT
+        analysis = say.joined(ANALYSIS, result, self.conditions.analysis, self.relation.analysis())
+        return Section(self._headline(duels.data), topics, values, analysis)
+
+    def _headline(self, duels: pd.DataFrame) -> Headline:
+        best = self.conditions.headline("Which condition is preferred?")
+        headline = self.relation.headline_or(best, self.conditions)
+        detail = [headline.detail]
+        for duel in duels.head(1 if self.graded else 0).itertuples():
+            grade = Estimate(duel.mean, duel.mean_low, duel.mean_high, why=NO_INTERVAL)
+            detail.append(
+                f"The CMOS of {duel.condition} against {duel.opponent} is {say.stated(grade)}."
+            )
+        if self.ties:
+            detail.append(
+                f"Ties: {self.ties:,} of {say.counted(len(self.part.rows) // 2, 'answer')}."
+            )
+        return replace(headline, detail=say.joined(*detail))
+
+    def _duels(self) -> ReportTable:
+        """Each condition against each that it met: its mean grade, or its share of the wins."""
+        votes, score = self.votes, self.conditions.score
+        sounds = self.conditions.panel.sounds.set_index(["trial", "stimulus"])["condition"]
+        places = {name: place for place, name in enumerate(self.conditions.tables)}
+        first, second = (
+            sounds.reindex(pd.MultiIndex.from_frame(votes[["trial", side]])).map(places).to_numpy()
+            for side in ("stimulus", "opponent")
+        )
+        met = votes.assign(first=first, second=second).query("first < second")
+        names, even = list(places), (score.least + score.most) / 2
+        gaps = {}
+        for (a, b), own in met.groupby(["first", "second"]) if len(names) <= MOST_COMPARED else ():
+            listener, trial = (pd.factorize(own[name])[0] for name in ("participant", "trial"))
+            lead = Crossed.averaging(listener, trial, own[self.column].to_numpy() - even)
+            gaps[names[int(a)], names[int(b)]] = crossed_mean(lead)
+        data = differences(gaps, ("condition", "opponent")).rename(columns={"paired": "n"})
+        data = data.rename(columns=lambda name: name.replace("difference", "mean"))
+        data = score.clipped(data.assign(**data.filter(like="mean") + even))
+        cells = {
+            "Condition": list(data["condition"]),
+            "Against": list(data["opponent"]),
+            "n": say.numbers(data["n"], 0),
+            "Mean grade (CMOS)" if self.graded else "Share of wins": say.numbers(data["mean"]),
+            "95% interval": say.spans(data, "mean"),
+            "p (Holm)": say.p_values(data["p_holm"]),
+        }
+        note = f"The interval is over listeners and trials, and p tests a value of {even:g}."
+        return ReportTable(
+            "head_to_head",
+            "Conditions that were heard against each other.",
+            data,
+            cells,
+            note,
+            keys=2,
+        )
 
     def _scores(self) -> ReportTable:
         frames = []
@@ -95,7 +182,13 @@ class PreferenceReport(MethodReport):
             "Opponent": list(data["opponent"]),
             "Wins": [f"{wins:g} of {n}" for wins, n in zip(data["wins"], data["n"], strict=True)],
         }
-        return ReportTable("pairs", "How often each stimulus beat each opponent.", data, cells)
+        if self.ties:
+            data["ties"] = once.groupby(list(self.judged))["tied"].sum().to_numpy()
+            cells["Ties"] = [f"{ties:g}" for ties in data["ties"]]
+        note = "A tie counts as half a win." if self.ties else ""
+        return ReportTable(
+            "pairs", "How often each stimulus beat each opponent.", data, cells, note, keys=3
+        )
 
 
 REPORT = PreferenceReport

@@ -1,6 +1,5 @@
 """The content of a report, apart from any format. All text is plain; each export escapes it."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +11,6 @@ from evalapp.analysis.estimate import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
-
-WIDEST = 9  # columns that fit across a page
-_NUMERIC = re.compile(r"[−<\d—.][^a-zA-Z]*((to|of)[^a-zA-Z]*)?|")
 
 Cells = dict[str, list[str]]
 Tone = Literal["yes", "partly", "no", "neutral"]
@@ -29,24 +25,11 @@ class ReportTable:
     data: pd.DataFrame
     cells: Cells
     note: str = ""
+    keys: int = 1  # how many columns name a row
 
     @property
     def length(self) -> int:
         return len(next(iter(self.cells.values())))
-
-    def slices(self) -> list[Cells]:
-        """The columns in groups that fit a page, each starting with the first column."""
-        first, *rest = self.cells.items()
-        if len(rest) <= WIDEST:
-            return [self.cells]
-        groups = -(-len(rest) // (WIDEST - 2))
-        step = -(-len(rest) // groups)
-        return [dict([first, *rest[start : start + step]]) for start in range(0, len(rest), step)]
-
-
-def numeric_columns(cells: Cells) -> list[bool]:
-    """Which columns to align as numbers. The first always names its rows."""
-    return [i > 0 and all(map(_NUMERIC.fullmatch, col)) for i, col in enumerate(cells.values())]
 
 
 @dataclass(frozen=True)

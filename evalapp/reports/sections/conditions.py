@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from evalapp.analysis.comparisons import label_summary, pairwise, sound_summary
-from evalapp.analysis.crossed import Crossed, crossed_mean
+from evalapp.analysis.comparisons import differences, label_summary, pairwise, sound_summary
+from evalapp.analysis.crossed import Crossed, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import Panel
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import Planned
 from evalapp.reports.sections.blocks import (
     Block,
     Cells,
@@ -25,34 +26,44 @@ from evalapp.reports.sections.blocks import (
 
 MOST_COMPARED = 40  # conditions, which make 780 pairs
 TOO_MANY = f"Over {MOST_COMPARED} conditions are not compared in pairs."
+NO_INTERVAL = "there are too few answers, or they do not vary"
 ON_GAUGE = 10
+USUAL_TOPS = (1, 5, 7, 9, 10, 11, 100)
 
 
 @dataclass(frozen=True)
 class Score:
-    """What a panel's numbers are: a name, a range, and the decimals worth printing.
-
-    `known` is false if the range is only that of the answers given.
-    """
+    """What a panel's numbers are: a name, a range, and the decimals worth printing."""
 
     name: str
     least: float
     most: float
     digits: int = 2
-    known: bool = True
 
-    @property
-    def possible(self) -> tuple[float, float]:
-        return (self.least, self.most) if self.known else (-math.inf, math.inf)
+    @classmethod
+    def holding(cls, name: str, scores: pd.Series) -> Self:
+        """For a scale whose ends are not stated: the shortest usual one that holds the scores."""
+        least, most = scores.min(), scores.max()
+        if least < 0:
+            return cls(name, -max(-least, most), max(-least, most))
+        least = 1 if least >= 1 and most <= 11 else 0
+        return cls(
+            name, least, next((top for top in USUAL_TOPS if top >= most and top > least), most)
+        )
 
     def clipped(self, summary: pd.DataFrame) -> pd.DataFrame:
         ends = [name for name in summary if name.endswith(("_low", "_high"))]
-        return summary.assign(**summary[ends].clip(*self.possible))
+        return summary.assign(**summary[ends].clip(self.least, self.most))
 
     def cells(self, summary: pd.DataFrame) -> Cells:
+        rough, quartiles = max(self.digits - 1, 1), {}
+        if "q1" in summary:
+            ends = zip(summary["q1"], summary["q3"], strict=True)
+            quartiles["Interquartile range"] = [say.span(*each, rough) for each in ends]
         return {
             "n": say.numbers(summary["n"], 0),
-            "Median": say.numbers(summary["median"], max(self.digits - 1, 1)),
+            "Median": say.numbers(summary["median"], rough),
+            **quartiles,
             "SD": say.numbers(summary["sd"], self.digits),
             "Mean": say.numbers(summary["mean"], self.digits),
             "95% interval": say.spans(summary, "mean", self.digits),
@@ -61,7 +72,7 @@ class Score:
 
 def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) -> ReportTable:
     """A row for each sound. `extra` adds columns of counts, in the order of `panel.sounds`."""
-    data = sound_summary(panel)
+    data = score.clipped(sound_summary(panel))
     cells = {"Sound": say.sound_labels(data)} | score.cells(data)
     if extra is not None:
         cells["Counts"] = [" · ".join(map(str, row)) for row in extra.to_numpy()]
@@ -86,16 +97,13 @@ class Conditions:
     With `by_name`, a stimulus without a condition stands for one, across the trials that have it.
     """
 
-    analysis = (
-        "Conditions were compared in pairs, with intervals that treat listeners and trials as "
-        "crossed random samples and with Holm’s adjustment."
-    )
-
-    def __init__(self, panel: Panel, score: Score, *, by_name: bool = False) -> None:
-        self.score = score
+    def __init__(
+        self, panel: Panel, score: Score, *, by_name: bool = False, planned: Planned | None = None
+    ) -> None:
         if by_name:
             named = panel.sounds["condition"].where(lambda c: c != "", panel.sounds["stimulus"])
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
+        self.panel, self.score, self.planned = panel, score, planned or Planned()
         tables = panel.by_label("condition")
         self.means = {name: crossed_mean(table) for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
@@ -109,20 +117,58 @@ class Conditions:
         return self.score.clipped(label_summary(self.tables, "condition"))
 
     @cached_property
+    def planned_pairs(self) -> pd.DataFrame:
+        tables, pairs = self.tables, self.planned.among(self.tables)
+        gaps = {(a, b): crossed_difference(tables[a], tables[b]) for a, b in pairs}
+        return self._possible(differences(gaps))
+
+    @cached_property
     def pairs(self) -> pd.DataFrame:
-        return pairwise(self.tables) if 1 < len(self) <= MOST_COMPARED else pd.DataFrame()
+        """Every pair. One that was planned keeps the p of its own family."""
+        if not 1 < len(self) <= MOST_COMPARED:
+            return pd.DataFrame()
+        pairs = self._possible(pairwise(self.tables)).assign(planned=False)
+        for own in self.planned_pairs.itertuples():
+            same = pairs[["first", "second"]].isin([own.first, own.second]).all(axis=1)
+            pairs.loc[same, ["p_holm", "planned"]] = own.p_holm, True
+        return pairs
+
+    def _possible(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        widest = self.score.most - self.score.least
+        return replace(self.score, least=-widest, most=widest).clipped(pairs)
+
+    @property
+    def analysis(self) -> str:
+        """For the methods paragraph."""
+        if self.pairs.empty and self.planned_pairs.empty:
+            return ""
+        text = (
+            "Conditions were compared in pairs, with intervals that treat listeners and trials as "
+            "crossed random samples"
+        )
+        text += ", and with Holm’s adjustment." if len(self.pairs) > 1 else "."
+        return say.joined(text, self.planned.sentence(self.planned.among(self.tables)))
 
     def estimate(self, name: str) -> Estimate:
-        return self.means[name].within(*self.score.possible)
+        return self.means[name].within(self.score.least, self.score.most)
 
     def key_figures(self) -> dict[str, Estimate]:
         return {f"the mean {self.score.name} of {n}": self.estimate(n) for n in self.tables}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return dict(
+            zip(self.key_figures(), map(self.panel.named, self.tables.values()), strict=True)
+        )
 
     def values(self) -> dict[str, Any]:
         if not self:
             return {}
         conditions = self.summary.set_index("condition").to_dict("index")
-        return {"conditions": conditions, "condition_pairs": self.pairs.to_dict("records")}
+        return {
+            "conditions": conditions,
+            "condition_pairs": self.pairs.to_dict("records"),
+            "planned_conditions": self.planned_pairs.to_dict("records"),
+        }
 
     def headline(self, question: str, *, ignoring: frozenset[str] = frozenset()) -> Headline:
         """Which condition did best, apart from any in `ignoring`, and whether that is certain."""
@@ -136,10 +182,19 @@ class Conditions:
             verdict = f"{best} is ahead of every other condition."
         else:
             verdict = f"{best} leads, but this study cannot tell it from {say.listed(level, 4)}."
+        if self.planned_pairs.empty:
+            return Headline(question, verdict, detail, gauge=self.gauge())
+        pair = next(self.planned_pairs.itertuples())
+        order = [name for name in self.tables if name in (pair.first, pair.second)]
+        found = "{} is ahead of {}." if pair.p_holm < 0.05 else "This study cannot tell {} from {}."
+        planned = planned_finding(pair, f"mean {self.score.name}", self.score.digits)
+        question = f"Does {pair.first} differ from {pair.second}?"
+        return Headline(question, found.format(*order), f"{planned} {detail}", gauge=self.gauge())
+
+    def gauge(self) -> Gauge:
         marks = {name: self.estimate(name) for name in list(self.tables)[:ON_GAUGE]}
         score = self.score
-        gauge = Gauge(f"Mean {score.name}", score.least, score.most, marks, score.digits)
-        return Headline(question, verdict, detail, gauge=gauge)
+        return Gauge(f"Mean {score.name}", score.least, score.most, marks, score.digits)
 
     def _differ(self, first: str, second: str) -> bool:
         if self.pairs.empty:
@@ -151,7 +206,7 @@ class Conditions:
         """Empty unless there are at least `least` conditions."""
         blocks: list[Block] = []
         if len(self) >= least:
-            blocks = [self._figure(), self._table(), *self._comparison()]
+            blocks = [self._figure(), self._table(), *self.planned_blocks(), *self._comparison()]
         return Topic("Conditions", blocks)
 
     def _figure(self) -> Figure:
@@ -178,23 +233,55 @@ class Conditions:
         caption = f"{say.capital(self.score.name)} by condition."
         return ReportTable("conditions", caption, data, cells, note)
 
+    def planned_blocks(self) -> list[Block]:
+        pairs = self.planned_pairs
+        if pairs.empty:
+            return []
+        cells, note = (
+            difference_cells(pairs, "Condition", self.score.digits),
+            planned_note(self.planned),
+        )
+        return [
+            ReportTable("planned_conditions", "Planned comparisons.", pairs, cells, note, keys=2)
+        ]
+
     def _comparison(self) -> list[Block]:
-        pairs, digits = self.pairs, self.score.digits
+        pairs = self.pairs
         if pairs.empty:
             return [TOO_MANY] if len(self) > 1 else []
-        cells = {
-            "Condition": list(pairs["first"]),
-            "Minus": list(pairs["second"]),
-            "Difference": say.numbers(pairs["difference"], digits),
-            "95% interval": say.spans(pairs, "difference", digits),
-            "p (Holm)": say.p_values(pairs["p_holm"]),
-        }
         note = (
-            "Paired on the listeners and trials that both conditions have, if any. The intervals "
-            "are not adjusted. A dash means one listener, one trial or no variation."
+            "Paired on listeners and trials where both conditions have most of the same ones. The "
+            "intervals are not adjusted. A dash means one listener, one trial or no variation."
         )
+        note += " Planned comparisons keep their own p." if pairs["planned"].any() else ""
+        cells = difference_cells(pairs, "Condition", self.score.digits)
         differing = int((pairs["p_holm"] < 0.05).sum())
         return [
             f"Pairs that differ after Holm’s adjustment: {differing} of {len(pairs)}.",
-            ReportTable("condition_pairs", "Differences between conditions.", pairs, cells, note),
+            ReportTable(
+                "condition_pairs", "Differences between conditions.", pairs, cells, note, keys=2
+            ),
         ]
+
+
+def difference_cells(pairs: pd.DataFrame, heading: str, digits: int = 2) -> Cells:
+    """The rows of `comparisons.differences`, as people read them."""
+    return {
+        heading: list(pairs["first"]),
+        "Minus": list(pairs["second"]),
+        "Difference": say.numbers(pairs["difference"], digits),
+        "95% interval": say.spans(pairs, "difference", digits),
+        "p (Holm)" if len(pairs) > 1 else "p": say.p_values(pairs["p_holm"]),
+    }
+
+
+def planned_note(planned: Planned) -> str:
+    return f"Named {planned.by}. The p values are two-sided, and adjusted only for each other."
+
+
+def planned_finding(pair: Any, figure: str, digits: int = 2) -> str:
+    """One row of `comparisons.differences`, in a sentence."""
+    gap = Estimate(pair.difference, pair.difference_low, pair.difference_high, why=NO_INTERVAL)
+    test = "" if math.isnan(pair.p_holm) else f", {say.p_clause(pair.p_holm)}"
+    subject = f"The planned difference of {figure}, {pair.first} minus {pair.second},"
+    return f"{subject} is {say.stated(gap, digits)}{test}."

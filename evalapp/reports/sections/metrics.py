@@ -1,31 +1,31 @@
 """Topics that relate a panel to the metrics: the plot, the league and the disputed pairs."""
 
-import math
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from evalapp.analysis.comparisons import disputes, sound_summary
-from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.estimate import NAN, Estimate
 from evalapp.analysis.prediction import Prediction, WithinTrials
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, Headline, Players, ReportTable, Topic
-from evalapp.reports.sections.headline import metric_headline, metric_values
+from evalapp.reports.sections.conditions import Conditions, Score
+from evalapp.reports.sections.headline import metric_headline, untested_column
+from evalapp.reports.sections.league import League
+from matcher import METRICS
 
-ALIKE = 0.9  # rho between two metrics above which sounds can hardly separate them
 MOST_PAIRED = 100  # sounds of one trial
 SHOWN_PAIRS = 3  # with spectra and players
+NAMED_TRIALS = 6  # on the plot, if there are too many to name them all
 
 WITHIN_TRIALS = (
     "Spearman’s ρ between each listener’s answers and {metric} was computed in each trial and "
     "averaged. Its 95% interval treats listeners and trials as crossed random samples, and is "
-    "widened towards zero for the skew of ρ near 1. Its one-sided p comes from permuting the "
+    "widened towards zero for the skew of ρ near 1. Its {sides}-sided p comes from permuting the "
     "metric within trials, alike for all listeners."
 )
 ACROSS_SOUNDS = (
@@ -35,143 +35,148 @@ ACROSS_SOUNDS = (
 
 
 class Relation:
-    """What a section says of the metrics. With no metric, it says nothing.
+    """What a section says of the metrics. It is false if no metric is under test.
 
-    `about` names what is predicted ("the rankings"), and `score` labels a plot's axis.
+    `about` names what is predicted ("the rankings"), and `score` labels a plot's axis. A method
+    with a `Prediction` of its own overrides `scope` and `procedure`.
     """
 
     def __init__(self, part: Part, prediction: Prediction, about: str, score: str) -> None:
         self.part, self.prediction, self.about, self.score = part, prediction, about, score
         self.metric = part.metric or ""
-        self.within = isinstance(prediction, WithinTrials)
+        self.figure = "mean ρ" if prediction.averaged else "ρ"
+        self.league = League(part, prediction)
 
     def __bool__(self) -> bool:
         return bool(self.metric)
 
     @cached_property
+    def rho(self) -> Estimate:
+        return self.prediction.rho(self.metric)
+
+    @cached_property
     def p(self) -> float:
-        return self.prediction.p(self.metric)
+        if self.metric in self.part.design.fitted_metrics:
+            return NAN
+        p = self.prediction.p(self.metric)
+        either_way = self.prediction.averaged and self.metric in self.part.unknown_direction
+        return min(2 * p, 1.0) if either_way else p
+
+    def scope(self) -> str:
+        """What rho rests on, as the start of a sentence that goes on "is 0.62"."""
+        panel = self.prediction.panel
+        listeners = say.counted(len(panel.listeners), "listener")
+        if self.prediction.averaged:
+            return f"Over {listeners} and {say.counted(len(panel.trials), 'trial')}, mean ρ"
+        return f"Over {say.counted(self.rho.n, 'sound')}, ρ with the mean of {listeners}"
+
+    def procedure(self) -> str:
+        """How rho was computed, for the methods paragraph."""
+        text = WITHIN_TRIALS if self.prediction.averaged else ACROSS_SOUNDS
+        sides = "two" if self.metric in self.part.unknown_direction else "one"
+        return text.format(metric=say.metric_name(self.metric) or "each metric", sides=sides)
 
     def key_figures(self) -> dict[str, Estimate]:
-        name = "mean ρ" if self.within else "ρ"
-        return {name: self.prediction.rho(self.metric)} if self else {}
+        return {self.figure: self.rho} if self else {}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        if not (self and isinstance(self.prediction, WithinTrials)):
+            return {}
+        return {self.figure: self.prediction.panel.named(self.prediction.cells(self.metric))}
 
     def headline(self) -> Headline:
-        headline = metric_headline(self.prediction, self.metric, self.p, self.about)
-        if self.metric in self.part.design.added_metrics:
-            late = "This metric was added after the study began, so the result is exploratory."
-            return replace(headline, cautions=[*headline.cautions, late])
-        return headline
+        return metric_headline(self)
+
+    def headline_or(self, other: Headline, conditions: Conditions) -> Headline:
+        """The metric's headline, unless there is none or the study is about its conditions."""
+        if self and (self.league.pairs or conditions.planned_pairs.empty):
+            return self.headline()
+        aside = self.headline().verdict if self else untested_column(self)
+        return replace(other, detail=say.joined(other.detail, aside))
 
     def values(self) -> dict[str, Any]:
-        return metric_values(self.prediction, self.metric, self.p) if self else {"metric": None}
+        """For report.json."""
+        values: dict[str, Any] = {"metric": self.part.metric}
+        if self.part.metrics:
+            values["metrics"] = self.league.table.set_index("metric").to_dict("index")
+            values["planned_metrics"] = self.league.planned.to_dict("records")
+        if not self:
+            return values
+        rho, name = self.rho, "mean_rho" if self.prediction.averaged else "rho"
+        values |= {name: rho.value, f"{name}_ci": rho.interval, "p": self.p, "n": rho.n}
+        if self.prediction.ceiling:
+            values["noise_ceiling"] = self.prediction.ceiling
+        return values | {"undefined_because": rho.why or None}
 
     def analysis(self) -> str:
-        if not self:
+        part = self.part
+        if not part.metrics:
             return ""
-        text = WITHIN_TRIALS if self.within else ACROSS_SOUNDS
-        if len(self.part.metrics) > 1:
-            text += " Metrics were compared by paired differences of ρ, with Holm’s adjustment."
-        return text.format(metric=say.metric_name(self.metric))
+        named = dict.fromkeys([self.metric, *(name for pair in self.league.pairs for name in pair)])
+        sentences = [self.procedure(), *map(self._definition, filter(None, named))]
+        if len(part.metrics) > 1:
+            others = say.listed([say.metric_name(n) for n in part.metrics if n != self.metric], 12)
+            sentences.append(
+                f"The {'other ' if self else ''}metrics were {others}. Metrics were compared by "
+                "paired differences of ρ, with Holm’s adjustment."
+            )
+        pairs = [(say.metric_name(a), say.metric_name(b)) for a, b in self.league.pairs]
+        return say.joined(*sentences, part.planned.sentence(pairs))
+
+    def _definition(self, metric: str) -> str:
+        part, label = self.part, say.metric_label(metric)
+        if metric in METRICS and METRICS[metric].definition:
+            text = f"{label} is {METRICS[metric].definition}."
+        else:
+            closer = "smaller" if part.metrics[metric] > 0 else "larger"
+            why = ", since that fitted the answers" if metric in part.unknown_direction else ""
+            text = f"The values of {label} were supplied, and {closer} was taken as closer{why}."
+        late = "It was added after the study began." if metric in part.design.added_metrics else ""
+        fitted = "It was fitted to these answers." if metric in part.design.fitted_metrics else ""
+        return say.joined(text, late, fitted)
 
     def topics(self, *, lead: list[Block] | None = None) -> list[Topic]:
         """`lead` is what the method adds to the first of them."""
         if not self:
-            return []
+            return [Topic("Other columns", self.league.blocks())] if self.part.metrics else []
         return [
             Topic("Listeners against the metric", [self._plot(), *(lead or [])]),
-            Topic("Which metric predicts best", self._league()),
+            Topic("Which metric predicts best", self.league.blocks()),
             Topic("Where listeners agree against the metric", self._disputes()),
         ]
 
     def _plot(self) -> Figure:
-        panel, sign = self.prediction.panel, self.part.metrics[self.metric]
-        sounds = sound_summary(panel)
-        values = sign * panel.metrics[self.metric]
+        panel, joined = self.prediction.panel, self.prediction.averaged
+        sounds = Score.holding("", panel.judgements["score"]).clipped(sound_summary(panel))
+        values = self.part.metrics[self.metric] * panel.metrics[self.metric]
         sounds = sounds.assign(value=values, label=say.sound_labels(sounds))
-        lines = "Lines join the sounds of a trial." if self.within else ""
-        if not self.within and len(sounds) <= plots.MOST_ROWS:
-            lines = "Bars are 95% intervals over listeners."
+        caption = f"{self.score} against {say.metric_name(self.metric)}, a dot for each sound."
+        if joined:
+            caption += " Lines join the sounds of a trial."
+        elif len(sounds) <= plots.MOST_ROWS:
+            caption += " Bars are 95% intervals over listeners."
+        named = self._named_trials()
+        if 0 < len(named) < len(panel.trials):
+            caption += f" The {len(named)} trials with the lowest ρ are named."
+        metric = say.metric_label(self.metric)
         draw = partial(
             plots.against_metric,
             sounds=sounds,
-            metric=say.metric_label(self.metric),
+            metric=metric,
             score=self.score,
-            joined=self.within,
+            joined=joined,
+            named=named,
         )
-        caption = f"{self.score} against {say.metric_name(self.metric)}, a dot for each sound."
-        return Figure("against_metric", f"{caption} {lines}".strip(), draw)
+        return Figure("against_metric", caption, draw)
 
-    def _league(self) -> list[Block]:
-        league = self.prediction.league()
-        if len(league) < 2 or league["rho"].isna().all():
+    def _named_trials(self) -> list[str]:
+        trials = self.prediction.panel.trials
+        if len(trials) <= plots.MOST_NAMED:
+            return trials
+        if not isinstance(self.prediction, WithinTrials):
             return []
-        added = league["metric"].isin(self.part.design.added_metrics)
-        marks = added.map({True: "†", False: ""})
-        labels = list(league["metric"].map(say.metric_label) + marks)
-        cells = {
-            "Metric": labels,
-            "ρ": say.numbers(league["rho"]),
-            "95% interval": say.spans(league, "rho"),
-            "Behind the best": ["", *say.numbers(league["behind"][1:])],
-            "Its interval": ["", *say.spans(league[1:], "behind")],
-            "p (Holm)": ["", *say.p_values(league["p_holm"][1:])],
-        }
-        note = "Holm’s adjustment counts every pair of metrics; the intervals are not adjusted. "
-        note += "A dash marks a metric or a difference that does not vary, or too few answers."
-        note += " † Added after the study began." if added.any() else ""
-        overlaps = self._overlaps(list(league["metric"]))
-        return [
-            self._league_finding(league, overlaps),
-            self._league_plot(league, labels),
-            ReportTable(
-                "metrics", "The metrics, best first.", league.assign(added=added), cells, note
-            ),
-            _overlap_table(overlaps),
-        ]
-
-    def _overlaps(self, names: list[str]) -> pd.DataFrame:
-        rho = np.eye(len(names))
-        for (i, a), (j, b) in combinations(enumerate(names), 2):
-            rho[i, j] = rho[j, i] = self.prediction.overlap(a, b)
-        return pd.DataFrame(rho, names, names)
-
-    def _league_finding(self, league: pd.DataFrame, overlaps: pd.DataFrame) -> str:
-        best, rest = league["metric"][0], league[1:].dropna(subset="rho")
-        beaten = (rest["p_holm"] < 0.05) & (rest["behind"] > 0)
-        worse, level = (list(rest["metric"][which]) for which in (beaten, ~beaten))
-        text = f"{say.metric_label(best)} has the highest ρ, {say.number(league['rho'][0])}."
-        if worse:
-            text += f" It predicts better than {_metric_list(worse)}."
-        if level:
-            text += f" This study cannot tell it apart from {_metric_list(level)}."
-        if alike := [name for name in level if overlaps[best][name] >= ALIKE]:
-            text += (
-                f" On these sounds it agrees with {_metric_list(alike)} at ρ ≥ {ALIKE}: sounds on "
-                "which they disagree would separate them better than more listeners would."
-            )
-        selection = self.part.design.selection
-        if selection and selection.method == "ladder" and selection.metrics:
-            text += (
-                f" The sounds were chosen to be spread out in {_metric_list(selection.metrics)}, "
-                "which makes most metrics order them alike."
-            )
-        return text
-
-    def _league_plot(self, league: pd.DataFrame, labels: list[str]) -> Figure:
-        band = self.prediction.ceiling if isinstance(self.prediction, WithinTrials) else None
-        draw = partial(
-            plots.intervals,
-            labels=labels,
-            frame=league,
-            column="rho",
-            axis="Spearman’s ρ with the listeners",
-            stressed=labels[list(league["metric"]).index(self.metric)],
-            band=None if band is None or math.isnan(band[0]) else band,
-            line=0,
-        )
-        caption = "Each metric’s ρ with its 95% interval. The diamond is the metric under test."
-        return Figure("metrics", caption, draw, plots.rows_height(min(len(labels), 40)) + 0.2)
+        rho = self.prediction.cells(self.metric).column_means(len(trials))
+        return [trials[t] for t in sorted(rho.argsort(kind="stable")[:NAMED_TRIALS])]
 
     def _disputes(self) -> list[Block]:
         panel = self.prediction.panel
@@ -204,19 +209,6 @@ class Relation:
         return [Figure(f"spectra_{place}", caption, draw, 2.4), players]
 
 
-def _metric_list(metrics: list[str]) -> str:
-    return say.listed([say.metric_name(metric) for metric in metrics], most=10)
-
-
-def _overlap_table(overlaps: pd.DataFrame) -> ReportTable:
-    cells = {"Metric": [f"{i}. {say.metric_label(m)}" for i, m in enumerate(overlaps, 1)]}
-    for i, metric in enumerate(overlaps.columns[:-1], 1):
-        cells[str(i)] = [""] * i + say.numbers(overlaps[metric][i:])
-    data = overlaps.rename_axis(index="first", columns="second").stack().reset_index(name="rho")
-    caption = "How far the metrics agree with each other on these sounds (ρ)."
-    return ReportTable("metric_agreement", caption, data, cells)
-
-
 def _dispute_table(pairs: pd.DataFrame) -> ReportTable:
     cells = {
         "Trial": list(pairs["trial"]),
@@ -227,4 +219,4 @@ def _dispute_table(pairs: pd.DataFrame) -> ReportTable:
         "p": say.p_values(pairs["p"]),
     }
     note = "p is a two-sided sign test, and only descriptive: the pairs were picked for it."
-    return ReportTable("disputes", "Disputed pairs, clearest first.", pairs, cells, note)
+    return ReportTable("disputes", "Disputed pairs, clearest first.", pairs, cells, note, keys=3)

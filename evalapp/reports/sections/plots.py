@@ -1,12 +1,14 @@
 """The report's plots. Colours are Okabe and Ito's or ColorBrewer's, and never the only cue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
@@ -19,6 +21,11 @@ from evalapp.reports.sections.wording import number
 from matcher.sound import RATE
 
 BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#e5e8ee"
+COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "black", GREY)
+MARKERS = "osD^vPX*<>ph"
+MOST_NAMED = len(MARKERS)
+CROWDED = 500  # dots
+NARROW_BELOW = 5  # inches
 MOST_TICKS = 30
 MOST_ROWS = 40  # of a plot with a row for each thing
 LONGEST_LABEL = 32
@@ -30,15 +37,37 @@ def rows_height(rows: int) -> float:
     return 0.9 + 0.24 * rows
 
 
-def short(label: str) -> str:
+def is_narrow(canvas: Any) -> bool:
+    """Whether a figure is being drawn for a phone."""
+    return bool(canvas.get_figwidth() < NARROW_BELOW)
+
+
+def short(label: str, longest: int = LONGEST_LABEL) -> str:
     label = "".join(c if c.isprintable() else " " for c in label)  # which XML could not hold
-    half = LONGEST_LABEL // 2
-    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+    half = longest // 2
+    return label if len(label) <= longest else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def _longest_label(canvas: Any) -> int:
+    return 20 if is_narrow(canvas) else LONGEST_LABEL
+
+
+def _legend(canvas: Canvas, lines: Sequence[Artist], names: Iterable[str]) -> None:
+    """Beside the plot, or on a phone below it, where the figure grows to make room."""
+    labels = [short(name, _longest_label(canvas)) for name in names]
+    if is_narrow(canvas):
+        canvas.set_figheight(canvas.get_figheight() + 0.09 * len(labels))
+        canvas.legend(
+            lines, labels, loc="outside lower center", ncols=2, columnspacing=0.6, handlelength=1
+        )
+    else:
+        canvas.legend(lines, labels, loc="outside right center")
 
 
 def _name_ticks(axis: Axis, labels: Sequence[str], rotation: int = 0) -> None:
     places = range(0, len(labels), -(-len(labels) // MOST_ROWS))
-    axis.set_ticks(places, [short(labels[place]) for place in places], rotation=rotation)
+    longest = _longest_label(axis.figure)
+    axis.set_ticks(places, [short(labels[place], longest) for place in places], rotation=rotation)
     axis.set_tick_params(length=0)
 
 
@@ -64,13 +93,14 @@ def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]
     colours = colormaps["RdBu"].with_extremes(bad="#9aa0aa")
     image = axes.imshow(rho.T, colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
     _name_ticks(axes.yaxis, trials)
-    if len(listeners) <= MOST_TICKS:
-        _name_ticks(axes.xaxis, listeners, rotation=90 if _upright_length(listeners) else 0)
+    narrow = is_narrow(canvas)
+    if len(listeners) <= (12 if narrow else MOST_TICKS):
+        _name_ticks(axes.xaxis, listeners, 90 if narrow or _upright_length(listeners) else 0)
     else:
         axes.set_xticks([])
     axes.set_xlabel(f"Listeners ({len(listeners)})")
     axes.spines[:].set_visible(False)
-    if len(listeners) <= 12 and rho.size <= 150:
+    if len(listeners) <= 12 and rho.size <= 150 and not narrow:
         for (x, y), value in np.ndenumerate(rho):
             colour = "white" if abs(value) > 0.6 else "black"
             axes.text(x, y, number(value), ha="center", va="center", color=colour, in_layout=False)
@@ -79,21 +109,43 @@ def heat_map(canvas: Canvas, rho: Array, listeners: list[str], trials: list[str]
 
 
 def against_metric(
-    canvas: Canvas, sounds: pd.DataFrame, metric: str, score: str, *, joined: bool
+    canvas: Canvas, sounds: pd.DataFrame, metric: str, score: str, *, joined: bool, named: list[str]
 ) -> None:
-    """Each sound's `mean` against its `value` of a metric; a trial's sounds may be joined."""
+    """Each sound's `mean` against its `value` of a metric; a trial's sounds may be joined.
+
+    The `named` trials get a colour, a marker and a line in the legend, unless the sounds are few
+    enough to be named themselves.
+    """
     axes = canvas.subplots()
     sounds = sounds.sort_values(["trial", "value"])
-    x, y = sounds["value"].to_numpy(), sounds["mean"].to_numpy()
-    if joined:
-        breaks = np.flatnonzero(sounds["trial"].to_numpy()[1:] != sounds["trial"].to_numpy()[:-1])
-        path = (np.insert(values, breaks + 1, np.nan) for values in (x, y))
-        axes.plot(*path, color=GREY, linewidth=0.7, alpha=0.5)
-    elif len(sounds) <= MOST_ROWS:
-        axes.vlines(x, sounds["mean_low"], sounds["mean_high"], color=GREY, linewidth=0.9)
-    axes.plot(x, y, "o", color=BLUE, markersize=5.5, markeredgecolor="white", markeredgewidth=0.6)
-    if not joined and len(sounds) <= 12:
+    few = not joined and len(sounds) <= MOST_NAMED and not is_narrow(canvas)
+    named = [] if few else named
+    if not joined and len(sounds) <= MOST_ROWS:
+        axes.vlines(sounds["value"], sounds["mean_low"], sounds["mean_high"], GREY, linewidth=0.9)
+    rest = sounds[~sounds["trial"].isin(named)]
+    breaks = np.flatnonzero(rest["trial"].to_numpy()[1:] != rest["trial"].to_numpy()[:-1]) + 1
+    path = (np.insert(rest[name].to_numpy(), breaks, np.nan) for name in ("value", "mean"))
+    crowded = len(rest) > CROWDED
+    line: dict[str, Any] = {"linestyle": "-" if joined else "", "markeredgewidth": 0}
+    faint = {"markersize": 2.5, "alpha": 0.4, "rasterized": True} if crowded else {"markersize": 5}
+    colour = "#b4bac6" if named else BLUE
+    axes.plot(*path, marker="o", color=colour, linewidth=0.6, **line, **faint)
+    lines = []
+    for trial, colour, marker in zip(named, cycle(COLOURS), MARKERS):
+        own = sounds[sounds["trial"] == trial]
+        lines += axes.plot(
+            own["value"],
+            own["mean"],
+            color=colour,
+            marker=marker,
+            markersize=5.5,
+            linewidth=0.9,
+            **line,
+        )
+    if few:
         _label_points(axes, sounds)
+    elif named:
+        _legend(canvas, lines, named)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.set(xlabel=short(metric), ylabel=score)
     axes.grid(axis="y")
@@ -140,7 +192,7 @@ def intervals(
         axes.hlines(y[chosen], rows[f"{column}_low"], rows[f"{column}_high"], color=colour)
         axes.plot(rows[column], y[chosen], marker, color=colour, markersize=5.5)
     _name_rows(axes, labels)
-    axes.set_xlabel(axis)
+    axes.set_xlabel(axis, wrap=True)
     axes.grid(axis="x")
 
 
@@ -182,16 +234,15 @@ def spreads(canvas: Canvas, scores: dict[str, Array], summary: pd.DataFrame, axi
 def profile(canvas: Canvas, means: pd.DataFrame) -> None:
     """A line through the scales (rows) for each sound or condition (columns), scaled 0 to 1."""
     axes = canvas.subplots()
-    colours = [BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "black", GREY]
     lines = [
         axes.plot(means[name], range(len(means)), color=colour, marker=marker, markersize=5)[0]
-        for name, colour, marker in zip(means, colours, "osD^vPX*", strict=False)
+        for name, colour, marker in zip(means, COLOURS, MARKERS, strict=False)
     ]
     _name_rows(axes, list(means.index))
-    axes.set_xticks([0, 0.5, 1], ["Low end", "Middle", "High end"])
+    axes.set_xticks([0, 0.5, 1], ["Low", "Middle", "High"])
     axes.set_xlim(-0.04, 1.04)
     axes.grid(axis="x")
-    axes.legend(lines, map(short, means), loc="upper left", bbox_to_anchor=(1.02, 1))
+    _legend(canvas, lines, means)
 
 
 def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> None:
@@ -201,7 +252,9 @@ def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> Non
     curves = [*drawn.values(), *filter(None, [behind])]
     top = max(level.max() for _, level in curves)
     reach = max(khz[level > top - 60].max(initial=1) for khz, level in curves)
-    panels = canvas.subplots(1, 2, sharex=True, sharey=True)
+    narrow = is_narrow(canvas)
+    canvas.set_figheight(canvas.get_figheight() * (1.6 if narrow else 1))
+    panels = canvas.subplots(*((2, 1) if narrow else (1, 2)), sharex=True, sharey=True)
     for axes, (label, (khz, level)), colour in zip(
         panels, drawn.items(), (BLUE, VERMILION), strict=True
     ):

@@ -1,5 +1,6 @@
 """The report on sounds rated on scales, which the semantic and category methods share."""
 
+import re
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalapp.analysis import reliability
+from evalapp.analysis.crossed import crossed_mean
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import AcrossSounds
@@ -22,6 +24,7 @@ from evalapp.reports.sections.metrics import Relation
 MOST_POINTS = 11  # that are counted one by one
 MOST_LINES = 8  # of a profile
 NAMED_ENDS = {"good_bad": "low", "bad_good": "high"}
+OVERALL = "the mean of all ratings"
 ANALYSIS = (
     "Agreement on each scale is given as Cronbach’s α and ICC(A,1), with sounds as the cases."
 )
@@ -36,14 +39,17 @@ class Scale:
         stated = rows["good_end"][rows["good_end"] != ""]
         self.good = stated.iloc[0] if len(stated) else good
         self.assumed = stated.empty
-        known = bool(rows["points"].notna().any())
-        most = rows["points" if known else "rating"].max()
-        least = min(rows["rating"].min(), 1)
-        self.score = Score("rating", least, max(most, least + 1), known=known)
+        self.score = Score.holding("rating", rows["rating"])
+        if rows["points"].notna().any():
+            self.score = Score("rating", min(rows["rating"].min(), 1), rows["points"].max())
+        # A scale that is only called "rating" has no name to print.
+        self.quality = re.sub(r"(^|[ _-])ratings?$", "", name, flags=re.IGNORECASE)
         self.panel = part.panel(rows["rating"], -1 if self.good == "high" else 1)
         self.prediction = AcrossSounds(self.panel)
-        self.relation = Relation(part, self.prediction, f"the {name} ratings", "Mean rating")
-        self.conditions = Conditions(self.panel, self.score)
+        self.relation = Relation(
+            part, self.prediction, say.joined("the", self.quality, "ratings"), "Mean rating"
+        )
+        self.conditions = Conditions(self.panel, self.score, planned=part.planned)
 
     @cached_property
     def counts(self) -> pd.DataFrame | None:
@@ -65,33 +71,74 @@ class Scale:
         return reliability.alpha(self.panel.table), reliability.icc(self.panel.table)
 
     @property
+    def has_good_end(self) -> bool:
+        return self.good in ("low", "high")
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The scale's settings in its study, if it has one."""
+        scales = self.part.design.settings.get("scales", [])
+        return next((scale for scale in scales if scale["name"] == self.name), {})
+
+    @property
+    def span(self) -> str:
+        """Such as "1 (Bad) to 5 (Excellent)". Empty if the scale's ends are not known."""
+        low, *_, high = self.stated.get("labels") or [
+            self.stated.get("low"),
+            self.stated.get("high"),
+        ]
+        if low:
+            return f"{self.score.least:g} ({low}) to {self.score.most:g} ({high})"
+        known = self.part.rows["points"].notna().any()
+        return f"{self.score.least:g} to {self.score.most:g}" if known else ""
+
+    @property
     def ends(self) -> str:
-        scales = {s["name"]: s for s in self.part.design.settings.get("scales", [])}
-        given = scales.get(self.name, {})
-        low, *_, high = given.get("labels") or [given.get("low"), given.get("high")]
-        poles = f"The scale runs from 1, {low}, to {self.score.most:g}, {high}. " if low else ""
-        if self.good in ("low", "high"):
+        span = f"The scale runs from {self.span}." if self.span else ""
+        if self.has_good_end:
             verb = "are taken as" if self.assumed else "are"
-            return f"{poles}{say.capital(self.good)} ratings {verb} good."
-        return (
-            f"{poles}Neither end is known to be good: positive ρ means higher for further sounds."
-        )
+            return say.joined(span, f"{say.capital(self.good)} ratings {verb} good.")
+        rho = ": positive ρ means higher for further sounds" if self.part.metrics else ""
+        return say.joined(span, f"Neither end is known to be good{rho}.")
+
+    def sentence(self) -> str:
+        """For the methods paragraph."""
+        ratings, question = self.part.rows["rating"], self.stated.get("question")
+        scale = f"The scale “{self.quality}”" if self.quality else "The scale"
+        if not self.span:
+            return f"{scale} was given ratings from {ratings.min():g} to {ratings.max():g}."
+        return f"{scale} ran from {self.span}{f', and asked “{question}”' if question else ''}."
 
     def headline(self) -> Headline:
+        question = f"How were the sounds rated{f' for {self.quality}' if self.quality else ''}?"
+        compared = len(self.conditions) > 1
+        if not self.has_good_end:
+            headline = self._extremes(question)
+        else:
+            other = self.conditions.headline(question) if compared else self._extremes(question)
+            headline = self.relation.headline_or(other, self.conditions)
+        return replace(headline, detail=f"{headline.detail} {self.ends}")
+
+    def _extremes(self, question: str) -> Headline:
+        """The lowest and highest mean among the conditions, or else among the sounds."""
         alpha, icc = self.agreement
         agreement = f"Cronbach’s α is {say.stated(alpha)} and ICC(A,1) is {say.stated(icc)}."
-        question = f"How were the sounds rated for {self.name}?"
-        if self.relation and self.good in ("low", "high"):
-            headline = self.relation.headline()
-        elif len(self.conditions) > 1 and self.good in ("low", "high"):
-            headline = self.conditions.headline(question)
-        else:
-            means, labels = self.sounds.data["mean"], self.sounds.cells["Sound"]
-            ends = dict.fromkeys([means.argmin(), means.argmax()])
-            extremes = " to ".join(f"{say.number(means[i])} ({labels[i]})" for i in ends)
-            verb = "Mean ratings run from" if len(ends) > 1 else "The mean rating is"
-            headline = Headline(question, f"{verb} {extremes}.", agreement)
-        return replace(headline, detail=f"{headline.detail} {self.ends}")
+        means, labels, gauge = self.sounds.data["mean"], self.sounds.cells["Sound"], None
+        if len(self.conditions) > 1:
+            summary, gauge = self.conditions.summary, self.conditions.gauge()
+            means, labels = summary["mean"], list(summary["condition"])
+        ends = dict.fromkeys([means.argmin(), means.argmax()])
+        extremes = " to ".join(f"{say.number(means[i])} ({labels[i]})" for i in ends)
+        verb = "Mean ratings run from" if len(ends) > 1 else "The mean rating is"
+        return Headline(question, f"{verb} {extremes}.", agreement, gauge=gauge)
+
+    def key_figures(self) -> dict[str, Estimate]:
+        overall = crossed_mean(self.panel.answers).within(self.score.least, self.score.most)
+        return self.relation.key_figures() | self.conditions.key_figures() | {OVERALL: overall}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        overall = self.panel.named(self.panel.answers)
+        return self.relation.key_tables() | self.conditions.key_tables() | {OVERALL: overall}
 
     def topics(self) -> list[Topic]:
         alpha, icc = self.agreement
@@ -118,7 +165,7 @@ class Scale:
             labels=labels,
             counts=self.counts.head(len(labels)),
             summary=self.sounds.data.head(len(labels)),
-            axis=f"Rating: {plots.short(self.name)}",
+            axis=f"Rating: {plots.short(self.quality)}" if self.quality else "Rating",
         )
         caption = (
             "Ratings of each sound. A disc’s area is the number of listeners; the diamond and bar "
@@ -152,11 +199,22 @@ class RatingsReport(MethodReport):
         for name, rows in self.part.rows.groupby("scale", sort=False):
             good = NAMED_ENDS.get(name.casefold().replace("-", "_"), self.usual_good_end)
             scales.append(Scale(replace(self.part, rows=rows), name, good))
-        return sorted(scales, key=lambda scale: scale.good not in ("low", "high"))
+        return sorted(scales, key=lambda scale: not scale.has_good_end)
+
+    @property
+    def relations(self) -> list[Relation]:
+        return [scale.relation for scale in self.scales if scale.has_good_end]
+
+    def task_sentences(self) -> list[str]:
+        mirrored = "flipped" in self.part.rows and (self.part.rows["flipped"] == 1).any()
+        flips = ["Scales were mirrored for half of the listeners."] if mirrored else []
+        return [*(scale.sentence() for scale in self.scales), *flips]
 
     def key_figures(self) -> dict[str, Estimate]:
-        first = self.scales[0]
-        return first.relation.key_figures() or {"ICC(A,1)": first.agreement[1]}
+        return self.scales[0].key_figures()
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return self.scales[0].key_tables()
 
     def section(self) -> Section:
         first, several = self.scales[0], len(self.scales) > 1
@@ -164,10 +222,9 @@ class RatingsReport(MethodReport):
         for scale in self.scales:
             topics += [_of_scale(t, scale.name) if several else t for t in scale.topics()]
         values = {"metric": self.part.metric, "scales": {s.name: s.values() for s in self.scales}}
-        analysis = [ANALYSIS, first.relation.analysis()]
-        analysis.append(Conditions.analysis if len(first.conditions) > 1 else "")
+        analysis = say.joined(ANALYSIS, first.relation.analysis(), first.conditions.analysis)
         topics.append(comments_topic(self.part))
-        return Section(first.headline(), topics, values, " ".join(filter(None, analysis)))
+        return Section(first.headline(), topics, values, analysis)
 
     def _profile(self) -> Topic:
         """Each sound's mean on every scale; or each condition's, if the sounds are many."""
@@ -192,7 +249,7 @@ class RatingsReport(MethodReport):
         data = table.rename_axis(index=of, columns="scale").stack().reset_index(name="mean")
         shown = pd.DataFrame(shares).loc[table.index[:MOST_LINES]].T
         caption = f"Each {of}’s mean rating on every scale."
-        drawn = caption + f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else ""
+        drawn = caption + (f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else "")
         height = max(plots.rows_height(len(means)), 2.2)
         figure = Figure("profile", drawn, partial(plots.profile, means=shown), height)
         return Topic(

@@ -28,6 +28,8 @@ P_NOTES = {
 class Trials:
     """Table 8.1 of Mitchell (2010), for any method that judges a trial's sounds together."""
 
+    analysis = "Agreement in each trial is given as Cronbach’s α and Kendall’s W."
+
     def __init__(self, part: Part, prediction: WithinTrials) -> None:
         self.part, self.panel = part, prediction.panel
         panel, answers = self.panel, self.panel.answers

@@ -24,9 +24,9 @@ def span(low: float, high: float, digits: int = 2) -> str:
     return DASH if math.isnan(low) else f"{number(low, digits)} to {number(high, digits)}"
 
 
-def bounds(low: float, high: float) -> str:
+def bounds(low: float, high: float, digits: int = 2) -> str:
     """A range that is not an interval, and so may be a single number."""
-    return " to ".join(dict.fromkeys(numbers([low, high])))
+    return " to ".join(dict.fromkeys(numbers([low, high], digits)))
 
 
 def spans(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
@@ -66,6 +66,10 @@ def listed(names: Sequence[str], most: int = LISTED) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -84,6 +88,8 @@ def metric_label(metric: str) -> str:
 
 def sound_labels(sounds: pd.DataFrame) -> list[str]:
     """Trial and stimulus, or whichever of the two tells the sounds apart."""
+    if (sounds["trial"] == sounds["stimulus"]).all():
+        return list(sounds["trial"])
     for name, other in (("trial", "stimulus"), ("stimulus", "trial")):
         if sounds[other].nunique() == 1:
             return list(sounds[name])

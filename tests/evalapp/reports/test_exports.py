@@ -55,7 +55,7 @@ def test_text_stays_text_in_spreadsheets(hostile):
     assert set(TEXTS) <= {cell.value for cell in cells}
     assert all(cell.data_type != "f" for cell in cells)
     for path in hostile.rglob("*.csv"):
-        rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8")))
+        rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig")))
         assert not any(cell.startswith("=") for row in rows for cell in row)
     assert set(read_results(hostile / "answers.csv").table["comment"]) == set(TEXTS)
 

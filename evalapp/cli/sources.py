@@ -1,0 +1,130 @@
+"""What the commands that analyse a study or a table share: options, reading and a summary."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evalapp import methods
+from evalapp.cli.options import data_option, site
+from evalapp.cli.tables import Command, table_options
+from evalapp.errors import EvalappError
+from matcher.common.errors import suggest
+
+if TYPE_CHECKING:
+    from evalapp.reports import Report, Results
+
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+ANALYSIS = ("metric", "compare", "by", "screening", "p_values")
+FOR_STUDY = ("identifiers", "recordings")
+
+metric_option = click.option(
+    "--metric", metavar="NAME", help="The metric under test. By default, relative_spectral_error."
+)
+simulated_option = click.option("--simulated", is_flag=True, help="Include simulated listeners.")
+
+
+def source_options(command: Command) -> Command:
+    """The options that `read_source` takes."""
+    method_option = click.option(
+        "--method",
+        type=click.Choice(methods.NAMES, case_sensitive=False),
+        help="What kind of test a table holds; of several, the one to report.",
+    )
+    return method_option(simulated_option(table_options(data_option(command))))
+
+
+def analysis_options(command: Command) -> Command:
+    """The options that `build_report` takes, apart from the method."""
+    options = [
+        metric_option,
+        click.option(
+            "--compare",
+            nargs=2,
+            multiple=True,
+            metavar="A B",
+            help="A planned comparison of two metrics or conditions. May be repeated.",
+        ),
+        click.option(
+            "--by",
+            metavar="NAME",
+            help="Split the listeners by group, by a question or by a column.",
+        ),
+        click.option(
+            "--screening",
+            type=click.Choice(["auto", "standard", "none"], case_sensitive=False),
+            help="MUSHRA's post-screening. The default, auto, applies the standard's rule unless "
+            "that would leave out over half of the listeners.",
+        ),
+        click.option(
+            "--p-values",
+            type=click.Choice(["exact", "t"]),
+            default="exact",
+            show_default=True,
+            help="For single rankings. t is the approximation that SPSS uses.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def reading_notes(results: "Results") -> Iterator[str]:
+    if results.understood:
+        yield results.understood
+    yield from (f"Note: {note}" for note in results.notes)
+    if results.simulated_left_out:
+        yield "Note: simulated listeners were left out; --simulated includes them."
+
+
+def summary(report: "Report") -> Iterator[str]:
+    """What the report's first screen says."""
+    people = report.people
+    if report.simulated:
+        yield f"These results include simulated listeners: {report.simulated}."
+    if people.excluded:
+        yield people.left_out()
+    yield from people.cautions
+    for part in report.parts:
+        headline = part.section.headline
+        yield f"{part.title}. {headline.question}"
+        yield from (f"  {line}" for line in (headline.verdict, headline.detail, *headline.cautions))
+
+
+def read_source(
+    source: str, *, data: Path, simulated: bool, method: str | None, **options: Any
+) -> "Results":
+    """The results of a study or a table. A wrong name is refused before anything heavy loads."""
+    path = Path(source)
+    is_table = path.is_file() or path.suffix.lower() in TABLE_SUFFIXES or path.name != source
+    given = {name: value for name, value in options.items() if value}
+    for name in given:
+        if (name in FOR_STUDY) == is_table:
+            kind = "a study" if is_table else "a table"
+            raise click.UsageError(f"--{name.replace('_', '-')} applies only to {kind}")
+    if is_table:
+        if not path.exists():
+            beside = [p.name for p in path.parent.glob("*") if p.suffix.lower() in TABLE_SUFFIXES]
+            hint = f"; {suggest(path.name, beside)}" if beside else ""
+            raise EvalappError(f"{source}: No such file{hint}")
+        from evalapp.reports import read_results
+
+        return read_results(path, method=method, simulated=simulated, **given)
+    if not data.is_dir():
+        raise EvalappError(f"{source} is not a file, and there is no data folder {data} of studies")
+    from evalapp.studies.catalogue import find_study
+
+    with site(data):
+        find_study(source)
+        from evalapp.studies.export import study_results
+
+        return study_results(source, simulated=simulated, **given)
+
+
+def echo(text: str, *, err: bool = False) -> None:
+    """Print to a terminal that may have no Greek."""
+    plain, encoding = text.replace("ρ", "rho").replace("α", "alpha"), sys.stdout.encoding
+    click.echo(plain.encode(encoding, "replace").decode(encoding), err=err)

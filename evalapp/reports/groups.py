@@ -1,0 +1,157 @@
+"""A part's results for each group of listeners, and the differences between the groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import combinations
+
+import pandas as pd
+
+from evalapp.analysis.comparisons import differences, group_difference, independent_difference
+from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.panel import in_order
+from evalapp.errors import EvalappError
+from evalapp.reports.results import Results
+from evalapp.reports.sections import plots
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import MethodReport
+from evalapp.reports.sections.blocks import Figure, ReportTable, Section, Topic
+from evalapp.reports.sections.conditions import difference_cells
+from matcher.common.errors import no_such
+from matcher.common.tables import column_key
+
+GROUP = "group"  # the trait that splits a report unasked
+MOST_GROUPS = 12
+MOST_FIGURES = 20
+NOTE = (
+    "The intervals are over listeners and trials, and are not adjusted. Holm’s adjustment counts "
+    "every row. A dash means one listener or trial, or no variation."
+)
+
+
+def groups_of(results: Results, by: str | None) -> pd.Series | None:
+    """Each participant's group, under the name of the trait that gives it."""
+    traits = results.traits
+    names = {column_key(name): name for name in traits}
+    if (name := names.get(column_key(by or GROUP))) is None:
+        if by:
+            raise EvalappError(
+                no_such("group, question or column of listeners", by, list(names.values()))
+            )
+        return None
+    groups = traits[name].dropna().astype(str)
+    groups = groups[groups != ""]
+    if groups.nunique() <= MOST_GROUPS:
+        return groups
+    if by:
+        raise EvalappError(
+            f"{name} has {groups.nunique()} different values; "
+            f"a report can be split into at most {MOST_GROUPS} groups"
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class Split:
+    """`figures` names the key figures of the whole part, and `groups` has each group's analysis."""
+
+    by: str
+    figures: list[str]
+    groups: dict[str, MethodReport]
+
+    @cached_property
+    def estimates(self) -> dict[str, dict[str, Estimate]]:
+        """By figure, and then by each group that has it."""
+        own = {name: self.groups[name].key_figures() for name in in_order(self.groups)}
+        return {
+            figure: {name: found[figure] for name, found in own.items() if figure in found}
+            for figure in self.figures[:MOST_FIGURES]
+        }
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        sizes = {
+            name: each.part.rows["participant"].nunique() for name, each in self.groups.items()
+        }
+        return pd.DataFrame(
+            {"figure": figure, "group": name, "listeners": sizes[name], **estimate.row("value")}
+            for figure, estimates in self.estimates.items()
+            for name, estimate in estimates.items()
+        )
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        tables = {name: each.key_tables() for name, each in self.groups.items()}
+        gaps = {
+            (figure, a, b): group_difference(tables[a][figure], tables[b][figure])
+            if figure in tables[a] and figure in tables[b]
+            else independent_difference(estimates[a], estimates[b])
+            for figure, estimates in self.estimates.items()
+            for a, b in combinations(estimates, 2)
+        }
+        return differences(gaps, ("figure", "first", "second")).drop(columns="paired")
+
+    def added_to(self, section: Section) -> Section:
+        topic = Topic(f"By {self.by}", [self._figure(), *self._tables()])
+        values = {
+            "by": self.by,
+            "figures": self.summary.to_dict("records"),
+            "differences": self.gaps.to_dict("records"),
+        }
+        analysis = (
+            f"Listeners were split by {self.by}, and the groups were compared with intervals that "
+            "allow for both listeners and trials."
+        )
+        return Section(
+            replace(section.headline, detail=say.joined(section.headline.detail, self._finding())),
+            [topic, *section.topics],
+            section.values | {"groups": values},
+            say.joined(section.analysis, analysis),
+        )
+
+    def _finding(self) -> str:
+        """On the first figure in which the groups differ, or else on the first of all."""
+        differing = self.gaps[self.gaps["p_holm"] < 0.05]
+        gap = next((differing if len(differing) else self.gaps).itertuples(), None)
+        figure = gap.figure if gap else self.figures[0]
+        each = [f"{say.number(x.value)} for {name}" for name, x in self.estimates[figure].items()]
+        text = f"By {self.by}, {figure} is {say.listed(each)}."
+        if gap is None or pd.isna(gap.difference_low):
+            return text
+        found = say.stated(Estimate(gap.difference, gap.difference_low, gap.difference_high))
+        verdict = (
+            "The groups differ" if len(differing) else "This study cannot tell the groups apart"
+        )
+        test = say.p_clause(gap.p_holm)
+        return f"{text} {verdict}: {gap.first} minus {gap.second} is {found}, {test}."
+
+    def _figure(self) -> Figure:
+        figure = self.summary["figure"][0]
+        shown = self.summary[self.summary["figure"] == figure]
+        draw = partial(
+            plots.intervals,
+            labels=list(shown["group"]),
+            frame=shown,
+            column="value",
+            axis=say.capital(figure),
+        )
+        caption = f"{say.capital(figure)} by {self.by}, with 95% intervals."
+        return Figure("groups", caption, draw, plots.rows_height(len(shown)))
+
+    def _tables(self) -> Iterator[ReportTable]:
+        summary, gaps = self.summary, self.gaps
+        cells = {
+            "Figure": list(summary["figure"].map(say.capital)),
+            "Group": list(summary["group"]),
+            "Listeners": say.numbers(summary["listeners"], 0),
+            "Value": say.numbers(summary["value"]),
+            "95% interval": say.spans(summary, "value"),
+        }
+        yield ReportTable("groups", f"The results by {self.by}.", summary, cells, keys=2)
+        if len(gaps):
+            cells = {"Figure": list(gaps["figure"].map(say.capital))} | difference_cells(
+                gaps, "Group"
+            )
+            yield ReportTable(
+                "group_differences", "Differences between the groups.", gaps, cells, NOTE, keys=3
+            )

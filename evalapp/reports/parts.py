@@ -1,0 +1,254 @@
+"""One part of a report: the rows that count, the metric under test, and its method's section."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from evalapp import methods
+from evalapp.analysis.correlation import PValues
+from evalapp.analysis.estimate import Estimate
+from evalapp.reports.columns import COUNTED
+from evalapp.reports.designs import Design
+from evalapp.reports.groups import Split
+from evalapp.reports.results import Results
+from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import MethodReport, Pair, Part, Planned, Screening
+from evalapp.reports.sections.blocks import Headline, Section
+from evalapp.reports.sections.metrics import Relation
+from matcher.sound.timbre import is_facet
+
+PRIMARY = "relative_spectral_error"
+NO_ANSWERS = Headline(
+    "What did listeners say?",
+    "No answers count yet.",
+    "Results appear as soon as one included listener has finished a trial of this part.",
+)
+
+
+def report_of(method: str) -> type[MethodReport]:
+    return methods.load(method, "report").REPORT
+
+
+def where(rows: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
+    """Some rows. A large table is not copied if they are all chosen."""
+    return rows if chosen.all() else rows[chosen]
+
+
+def metrics_of(results: Results) -> dict[str, int]:
+    return {name: sign for name, sign in results.metrics.items() if not is_facet(name)}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the analyst asked of a report. `groups` gives each participant's group."""
+
+    metric: str | None = None
+    compare: tuple[Pair, ...] = ()
+    groups: pd.Series | None = None
+    p_values: PValues = "exact"
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A part's key figures as reported, and with other listeners counted."""
+
+    kind: str  # "with_everyone", or "screened" if a screening was not applied
+    reported: dict[str, Estimate]
+    other: dict[str, Estimate]
+
+    @property
+    def figure(self) -> str:
+        return next(iter(self.reported))
+
+    def pair(self, figure: str) -> tuple[Estimate, Estimate]:
+        return self.reported[figure], self.other.get(figure, Estimate())
+
+    def values(self) -> dict[str, Any]:
+        def both(figure: str) -> dict[str, float]:
+            return {
+                n: x.value for n, x in zip(("reported", self.kind), self.pair(figure), strict=True)
+            }
+
+        return {
+            "figure": self.figure,
+            **both(self.figure),
+            "figures": {f: both(f) for f in self.reported},
+        }
+
+    def sentence(self) -> str:
+        if not all(each.defined for each in self.pair(self.figure)):
+            return ""
+        reported, other = say.numbers(each.value for each in self.pair(self.figure))
+        change = f"be {other} in place of" if other != reported else "still be"
+        who = "With post-screening" if self.kind == "screened" else "With those who were left out"
+        return f"{who}, {self.figure} would {change} {reported}."
+
+
+@dataclass(frozen=True)
+class PartReport:
+    name: str
+    design: Design
+    answers: pd.DataFrame  # all of the part's rows
+    results: Results
+    choices: Choices
+    screening: Screening | None = None
+
+    @property
+    def method(self) -> type[MethodReport]:
+        return report_of(self.design.method)
+
+    @property
+    def title(self) -> str:
+        title = self.method.title
+        return title if self.name == self.design.method else f"{title}: {self.name}"
+
+    @cached_property
+    def _everyone(self) -> pd.DataFrame:
+        return where(self.answers, self.answers["role"].isin(COUNTED))
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Those that count."""
+        return where(self._everyone, self._everyone["excluded"] == "")
+
+    @cached_property
+    def excluded(self) -> dict[str, str]:
+        left_out = self._everyone[self._everyone["excluded"] != ""]
+        return left_out.groupby("participant")["excluded"].first().to_dict()
+
+    @cached_property
+    def analysis(self) -> MethodReport | None:
+        """None if no answers count. A metric of unknown direction gets the one that fits."""
+        if self.rows.empty:
+            return None
+        analysis = self.method(part := self._part())
+        for relation in analysis.relations[:1]:
+            turned = {n: -1 for n in part.unknown_direction if relation.prediction.rho(n).value < 0}
+            analysis = (
+                self.method(replace(part, metrics=part.metrics | turned)) if turned else analysis
+            )
+        return analysis
+
+    @property
+    def relations(self) -> list[Relation]:
+        return self.analysis.relations if self.analysis else []
+
+    def _part(self) -> Part:
+        rows, answers, planned = self.rows, self.answers, self._planned()
+        metrics = {n: sign for n, sign in metrics_of(self.results).items() if rows[n].notna().any()}
+        unknown = self.results.unknown_direction.intersection(metrics)
+        known = [name for name in metrics if name not in unknown | self.design.fitted_metrics]
+        # A column that nobody has called a metric is tested only if there is nothing else to say.
+        conditions = set(rows["condition"].unique()) - {""}
+        guesses = list(metrics) if self.method.about_metrics or len(conditions) < 2 else []
+        named = [self.choices.metric, self.design.settings.get("metric")]
+        wanted = [*named, *(first for first, _ in planned.pairs), PRIMARY, *known, *guesses]
+        tested = next((name for name in wanted if name in metrics), None)
+        return Part(
+            self.name,
+            rows,
+            self.design,
+            metrics,
+            tested,
+            self.choices.p_values,
+            planned,
+            unknown,
+            answers[(answers["role"] == "catch") & (answers["excluded"] == "")],
+        )
+
+    def _planned(self) -> Planned:
+        if self.choices.compare:
+            return Planned(self.choices.compare, "by the analyst")
+        names, by = self.design.settings.get("compare"), "in the study’s design"
+        if (
+            not names
+            and (selection := self.design.selection)
+            and selection.method == "disagreement"
+        ):
+            names, by = selection.metrics, "when the stimuli were made"
+        return Planned(tuple((names[0], other) for other in names[1:]), by) if names else Planned()
+
+    def analysis_of(self, rows: pd.DataFrame) -> MethodReport:
+        """The same analysis, of other rows."""
+        assert self.analysis
+        return self.method(replace(self.analysis.part, rows=rows))
+
+    @cached_property
+    def shift(self) -> Shift | None:
+        if self.analysis is None:
+            return None
+        if self.screening and self.screening.failed and not self.screening.applied:
+            kind, rows = (
+                "screened",
+                self.rows[~self.rows["participant"].isin(self.screening.failed)],
+            )
+        elif self.excluded:
+            kind, rows = "with_everyone", self._everyone
+        else:
+            return None
+        other = self.analysis_of(rows).key_figures() if len(rows) else {}
+        return Shift(kind, figures, other) if (figures := self.analysis.key_figures()) else None
+
+    @cached_property
+    def split(self) -> Split | None:
+        groups = self.choices.groups
+        if groups is None or self.analysis is None:
+            return None
+        each = self.rows.groupby(self.rows["participant"].map(groups))
+        analyses = {str(name): self.analysis_of(rows) for name, rows in each}
+        return (
+            Split(str(groups.name), list(self.analysis.key_figures()), analyses)
+            if len(analyses) > 1
+            else None
+        )
+
+    @cached_property
+    def section(self) -> Section:
+        if self.analysis is None:
+            return Section(NO_ANSWERS, [], {})
+        section = self.analysis.section()
+        if self.split:
+            section = self.split.added_to(section)
+        headline, shift = section.headline, self.shift.sentence() if self.shift else ""
+        cautions = [*self._cautions(), *headline.cautions]
+        return replace(
+            section,
+            headline=replace(
+                headline, detail=say.joined(headline.detail, shift), cautions=cautions
+            ),
+        )
+
+    def _cautions(self) -> Iterator[str]:
+        if self.screening and self.screening.failed:
+            yield f"{self.screening.outcome()} The option --screening changes this."
+        if (
+            self.choices.groups is not None
+            and not self.split
+            and self.choices.groups.name != "group"
+        ):
+            yield f"This part’s listeners do not differ in {self.choices.groups.name}."
+        assert self.analysis
+        part, rows = self.analysis.part, self.rows
+        named = {
+            self.design.settings.get("metric"),
+            *(n for pair in part.planned.pairs for n in pair),
+        }
+        present = {None, *part.metrics, *rows["condition"].unique(), *rows["stimulus"].unique()}
+        if not self.choices.compare and (absent := sorted(map(str, named - present))):
+            yield f"The study’s design names {say.listed(absent)}, which these answers do not have."
+
+    def values(self) -> dict[str, Any]:
+        """For report.json."""
+        return {
+            "name": self.name,
+            "method": self.design.method,
+            "verdict": self.section.headline.verdict,
+            "cautions": self.section.headline.cautions,
+            "listeners": self.rows["participant"].nunique(),
+            "excluded": self.excluded,
+            "screening": self.screening and asdict(self.screening),
+            "exclusion_effect": self.shift and self.shift.values(),
+        } | self.section.values
