@@ -14,7 +14,7 @@ from evalapp import methods
 from evalapp.reports.sections import wording as say
 from matcher.common.errors import MatcherError
 from matcher.common.settings import check_settings
-from matcher.sets.manifest import Manifest, Selection
+from matcher.sets.manifest import MANIFEST, Manifest, RelativePath, Selection, read_manifest
 
 if TYPE_CHECKING:
     from evalapp.reports.results import Results
@@ -35,6 +35,7 @@ class Design:
     added_metrics: frozenset[str] = frozenset()  # after the study had begun
     fitted_metrics: frozenset[str] = frozenset()  # to these very answers
     account: tuple[str, ...] = ()  # sentences on the stimuli, and on how they were presented
+    sets: tuple[RelativePath, ...] = ()  # in a published supplement, the folders of its sounds
     seeds: tuple[int, ...] = ()
 
     @classmethod
@@ -153,25 +154,31 @@ def design_cell(results: "Results", part: str, design: Design) -> str:
     ).model_dump_json(exclude_defaults=True)
 
 
-def with_designs(results: "Results", cells: Iterable[str]) -> "Results":
-    """The results of an exported table, with all that its `design` column says."""
+def with_designs(results: "Results", cells: Iterable[str], beside: Path | None = None) -> "Results":
+    """The results of an exported table, with all that its `design` column says.
+
+    `beside` is the table's folder, in which a published one has its sounds.
+    """
     for cell in cells:
         try:
             record = _Record.model_validate_json(cell)
-            results = _with_record(results, record)
+            results = _with_record(results, record, beside)
         except (ValidationError, MatcherError):
             note = f"A cell of the column {DESIGN} is not as a report wrote it, and was ignored."
             results = replace(results, notes=list(dict.fromkeys([*results.notes, note])))
     return results
 
 
-def _with_record(results: "Results", record: _Record) -> "Results":
+def _with_record(results: "Results", record: _Record, beside: Path | None) -> "Results":
     given, design = results.designs.get(record.part), record.design
     if given is None or given.method != design.method:
         return results
     if design.settings:
         task = check_settings(design.settings | {"stimuli": "."}, methods.task_of(design.method))
         design = replace(design, settings=task.model_dump())
+    for folder in (beside / name for name in design.sets) if beside else ():
+        if (folder / MANIFEST).exists():
+            given = given.pooled(Design.of(design.method, read_manifest(folder), folder))
     reasons = [] if results.simulated_left_out else Counter(record.without_answers).elements()
     return replace(
         results,
