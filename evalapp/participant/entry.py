@@ -1,33 +1,36 @@
 """The way in: by an open link, an invitation, Prolific or a lab code."""
 
 import re
-import secrets
+from datetime import timedelta
 
 from flask import Response, make_response, redirect, render_template, request
 from flask_babel import gettext as _
 from werkzeug.wrappers import Response as AnyResponse
 
+from evalapp.participant import preview
+from evalapp.participant.leaving import deleted_page
 from evalapp.participant.pages import sitting_page
 from evalapp.participant.visit import Visit, as_key, blueprint, current, refusal, refuse
 from evalapp.serving.limits import NEW_SITTINGS, limiter
 from evalapp.sittings import admission
 from evalapp.sittings.admission import NotAdmitted
-from evalapp.storage.tables import Invitation, Sitting, db, new_token
+from evalapp.storage.tables import Invitation, Sitting, db, new_token, now
 
 PROLIFIC_ID = re.compile(r"[0-9a-z]{1,100}")
+DOUBLE_PRESS = timedelta(seconds=3)
 
 
 @blueprint.get("", strict_slashes=False)
 def welcome() -> Response:
-    """The first page, or the sitting that this browser has begun. Stores nothing."""
+    """The first page, or by an open link the sitting that this browser holds. Stores nothing."""
     visit = current()
-    sitting, identifier = visit.sitting(), _identifier(visit)
-    if sitting and identifier in (None, sitting.identifier):
+    if visit.entry == "open" and (sitting := visit.sitting()):
         return sitting_page(visit, sitting)
+    identifier = _identifier(visit)
     returning = bool(identifier and admission.find_sitting(visit.study, identifier))
     may_return = returning or (identifier is None and visit.entry != "open")
     if visit.purpose == "real" and not may_return:
-        admission.require_room(visit.study)
+        admission.require_room(visit.study, identifier)
     response = _welcome_page(visit, identifier, returning=returning)
     # With its key settled now, pressing Start twice begins one sitting.
     needs_key = visit.entry == "open" and visit.key is None
@@ -38,13 +41,12 @@ def welcome() -> Response:
 @limiter.limit(NEW_SITTINGS)
 def begin() -> AnyResponse:
     visit = current()
-    response = make_response(redirect(visit.path, 303))
     if visit.purpose == "preview":
-        sitting = admission.new_sitting(visit.study, secrets.randbelow(1000))
-        return visit.hand_key(response, visit.preview_key(sitting))
+        return _enter(visit, *preview.begin(visit.study))
     identifier = _identifier(visit)
     if visit.purpose == "pilot" or "simulated" in request.form:
-        return visit.hand_key(response, _simulated(visit).key)
+        sitting = _simulated(visit)
+        return _enter(visit, sitting.id, sitting.key)
     if visit.entry != "open" and identifier is None:
         return _welcome_page(visit, None, error=_("Please check this and try again."), status=400)
     if visit.entry == "open" and visit.key is None:
@@ -52,11 +54,28 @@ def begin() -> AnyResponse:
     sitting = _admitted(visit, identifier)
     if visit.entry == "lab" and sitting.state != "started":
         return _welcome_page(visit, None, error=_("That code has been used already."), status=409)
-    return visit.hand_key(response, sitting.key)
+    if _may_be_mistyped(sitting):
+        return make_response(render_template("participant/resume.html", code=identifier))
+    return _enter(visit, sitting.id, sitting.key)
+
+
+def _enter(visit: Visit, sitting_id: str, key: str) -> Response:
+    """A sitting has an address of its own, so that reloading it never leads to another."""
+    response = make_response(redirect(visit.sitting_path(sitting_id), 303))
+    return visit.hand_key(response, key, sitting_id)
+
+
+def _may_be_mistyped(sitting: Sitting) -> bool:
+    """Whether a typed code has led to an unfinished sitting, which may be someone else's."""
+    is_new = sitting.position == 0 and abs(now() - sitting.started_at) < DOUBLE_PRESS
+    is_typed = sitting.identifier is not None and "code" in request.form
+    return is_typed and sitting.state == "started" and not is_new and "resume" not in request.form
 
 
 @blueprint.errorhandler(NotAdmitted)
 def _not_admitted(error: NotAdmitted) -> Response:
+    if error.why == "withdrawn":
+        return make_response(deleted_page(_("You cannot take part in this study again.")), 403)
     message = {
         "draft": _("This study has not opened yet."),
         "paused": _("This study is paused. Please try again later."),
@@ -64,7 +83,7 @@ def _not_admitted(error: NotAdmitted) -> Response:
         "full": _("This study has all the participants it needs."),
         "busy": _("Every place is taken at the moment. Please try again later."),
     }[error.why]
-    return refusal(403, _("Thank you for your interest"), message)
+    return refusal(403, _("Thank you for your interest"), message, "full")
 
 
 def _identifier(visit: Visit) -> str | None:

@@ -1,54 +1,74 @@
 """A sitting under way: its pages, sounds, answers and spoken comments."""
 
 import re
-from typing import Any, NoReturn
+from typing import Any
 
 from flask import Response, make_response, render_template, request
 from flask_babel import gettext as _
 
 from evalapp.methods.page import AnswerError, Page
-from evalapp.participant import presenting
-from evalapp.participant.visit import Visit, blueprint, current, refuse
+from evalapp.participant import presenting, preview
+from evalapp.participant.leaving import deleted_page
+from evalapp.participant.visit import COOKIE, Visit, blueprint, current, refusal, refuse
 from evalapp.serving.limits import RECORDING_BYTES
 from evalapp.sittings import answers
-from evalapp.sittings.answers import Standing, Submission, page_at
+from evalapp.sittings.answers import Standing, Submission
 from evalapp.sittings.plans import volume_page
-from evalapp.storage.folder import data_folder
+from evalapp.sittings.stored_plan import SittingGone, page_at, page_count, upcoming
 from evalapp.storage.tables import Answer, Sitting, db
-from evalapp.studies.withdrawal import spaced
+from evalapp.studies.sounds import deliver
+from evalapp.studies.withdrawal import is_withdrawn, spaced
 
 RECORDING_TYPE = re.compile(r"(audio|video)/[\w.+-]{1,30}(; ?codecs=[\w., \"-]{1,40})?", re.ASCII)
-SOUND_CACHING = "private, max-age=86400, immutable"
+SOUND_CACHING = {
+    "Cache-Control": "private, max-age=86400, immutable, no-transform",
+    "Vary": "Accept",
+}
 
 SITTING = "/sittings/<sitting_id>"
 PAGE = f"{SITTING}/pages/<int(max=100000):position>"
 
 
+@blueprint.get(SITTING)
+def document(sitting_id: str) -> Response:
+    visit = current()
+    if (sitting := visit.sitting()) and sitting.id == sitting_id:
+        return sitting_page(visit, sitting)
+    if is_withdrawn(sitting_id):
+        return make_response(deleted_page(_("Thank you for your time.")))
+    if COOKIE not in request.cookies:
+        advice = _("To carry on, open the link that you were given. The study needs a cookie.")
+        refuse(403, f"{_('This sitting is not open in this browser.')} {advice}")
+    raise SittingGone("another sitting has taken its place")
+
+
 def sitting_page(visit: Visit, sitting: Sitting) -> Response:
     """The one document that a sitting runs in, with its current page ready inside."""
     _require_running(visit, sitting)
-    kinds = {task.kind for task in visit.contents.definition.parts.values()}
+    page = presenting.current_page(visit, sitting)
+    kinds = sorted({task.kind for task in visit.contents.definition.parts.values()})
     start = {
         "id": sitting.id,
-        "address": presenting.sitting_path(visit, sitting),
+        "address": visit.sitting_path(sitting.id),
+        "entry": visit.entry,
         "set_volume": visit.contents.definition.set_volume,
         "shared_device": visit.entry == "lab" or visit.purpose == "preview",
-        "page": presenting.current_page(visit, sitting),
+        "page": page,
     }
     html = render_template(
         "participant/sitting.html",
         start=start,
-        stylesheets=filter(None, (presenting.asset(f"methods/{k}.css") for k in sorted(kinds))),
+        stylesheets=presenting.assets(*(f"methods/{kind}.css" for kind in kinds)),
+        modules=presenting.assets("participant/sitting.js") + page.get("modules", []),
+        code=sitting.identifier,
         withdrawal_code=spaced(sitting.withdrawal_code),
     )
-    return _release_lab_computer(visit, sitting, make_response(html))
+    return make_response(html)
 
 
 @blueprint.get(f"{SITTING}/page")
-def current_page(sitting_id: str) -> Response:
-    visit, sitting = _held(sitting_id)
-    response = make_response(presenting.current_page(visit, sitting))
-    return _release_lab_computer(visit, sitting, response)
+def current_page(sitting_id: str) -> dict[str, Any]:
+    return presenting.current_page(*_held(sitting_id))
 
 
 @blueprint.get(PAGE)
@@ -68,7 +88,7 @@ def sound(sitting_id: str, position: int, slot: str) -> Response:
 def volume_again(sitting_id: str) -> dict[str, Any]:
     """For a sitting resumed on another device, where the old setting means nothing."""
     visit, sitting = _held(sitting_id)
-    address = f"{presenting.sitting_path(visit, sitting)}/volume"
+    address = f"{visit.sitting_path(sitting.id)}/volume"
     return presenting.describe(visit, volume_page(visit.contents), address)
 
 
@@ -82,7 +102,7 @@ def volume_sound(sitting_id: str, slot: str) -> Response:
 def submit(sitting_id: str, position: int) -> Response:
     """Store an answer. Sending it again changes nothing; the first answer to a page stands."""
     visit, sitting = _held(sitting_id)
-    if position > sitting.position or position >= len(sitting.plan):
+    if position > sitting.position or position >= page_count(sitting):
         refuse(409, _("This page is out of date. Please reload it."))
     page = page_at(sitting, position)
     try:
@@ -92,12 +112,13 @@ def submit(sitting_id: str, position: int) -> Response:
     if position == sitting.position and sitting.state == "started":
         if visit.purpose == "preview":
             moved = answers.progress_after(visit.contents, sitting, submission.answer)
-            return visit.hand_key(_receipt(moved, True), visit.preview_key(sitting, moved))
+            key = preview.advance(visit.study, request.cookies[COOKIE], moved, submission.answer)
+            return visit.hand_key(_receipt(moved, True), key)
         if progress := answers.store_answer(visit.contents, sitting, submission):
             return _receipt(progress, True)
         # Another request stored an answer first, or withdrew the sitting.
         if not db.session.get(Sitting, sitting.id, populate_existing=True):
-            _refuse_stranger()
+            raise SittingGone("it was withdrawn this moment")
     return _receipt(sitting, _is_stored(sitting, position, submission))
 
 
@@ -121,26 +142,25 @@ def _held(sitting_id: str) -> tuple[Visit, Sitting]:
     visit = current()
     sitting = visit.sitting()
     if sitting is None or sitting.id != sitting_id:
-        _refuse_stranger()
+        raise SittingGone("this browser does not hold it")
     _require_running(visit, sitting)
     return visit, sitting
 
 
-def _refuse_stranger() -> NoReturn:
-    refuse(403, _("This sitting is no longer open in this browser. Please reload the page."))
+@blueprint.errorhandler(SittingGone)
+def _gone(error: SittingGone) -> Response:
+    return refusal(403, _("Sorry"), _("This sitting is not open in this browser."))
 
 
 def _require_running(visit: Visit, sitting: Sitting) -> None:
     if visit.study.state == "closed" and sitting.state == "started" and not sitting.simulated:
-        refuse(403, _("This study has closed."))
+        refuse(403, _("This study has closed."), "full")
 
 
 def _reachable(sitting: Sitting, position: int) -> Page:
     """The current page or the one after it. Nobody looks further ahead, or back."""
-    if sitting.state != "started" or position not in (
-        sitting.position,
-        presenting.upcoming(sitting, sitting.position),
-    ):
+    is_due = position == sitting.position or position == upcoming(sitting, sitting.position)
+    if sitting.state != "started" or not is_due:
         refuse(409, _("This page is out of date. Please reload it."))
     return page_at(sitting, position)
 
@@ -148,9 +168,13 @@ def _reachable(sitting: Sitting, position: int) -> Page:
 def _sound(page: Page, slot: str) -> Response:
     if slot not in page.playable:
         refuse(404, _("This page is out of date. Please reload it."))
-    # Not send_file: its ETag, date and file name would each tell one stimulus from another.
-    wav = (data_folder().sounds / page.playable[slot].file).read_bytes()
-    return Response(wav, mimetype="audio/wav", headers={"Cache-Control": SOUND_CACHING})
+    # Not send_file: its ETag, date, file name and size would each tell one stimulus from another.
+    wanted = request.accept_mimetypes.best_match(["audio/flac", "audio/wav"])
+    files = [sound.file for sound in page.playable.values()]
+    sent = deliver(page.playable[slot].file, files, compressed=wanted == "audio/flac")
+    response = Response(sent.chunks, mimetype=sent.media_type, headers=SOUND_CACHING)
+    response.content_length = sent.size
+    return response
 
 
 def _receipt(progress: Standing | Sitting, stored: bool) -> Response:
@@ -161,9 +185,3 @@ def _receipt(progress: Standing | Sitting, stored: bool) -> Response:
 def _is_stored(sitting: Sitting, position: int, submission: Submission) -> bool:
     stored = db.session.get(Answer, (sitting.id, position))
     return stored is not None and stored.content == submission.answer
-
-
-def _release_lab_computer(visit: Visit, sitting: Sitting, response: Response) -> Response:
-    """Once its closing page is sent, a lab sitting leaves nothing for the next participant."""
-    is_over = visit.entry == "lab" and sitting.state != "started"
-    return visit.take_key(response) if is_over else response

@@ -2,21 +2,19 @@
 
 from functools import lru_cache
 from typing import Any
-from urllib.parse import urlencode
 
-from flask import g, render_template, url_for
+from flask import render_template, url_for
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from evalapp.assets import ASSETS
 from evalapp.methods.base import Task
 from evalapp.methods.page import TEXT_LIMIT, Page, Playback
-from evalapp.participant.visit import Visit, blueprint, locale
-from evalapp.sittings.stored_plan import page_at
+from evalapp.participant.visit import Visit, blueprint
+from evalapp.serving.statics import with_imports
+from evalapp.sittings.stored_plan import page_at, page_count, upcoming
 from evalapp.storage.tables import Sitting
 from evalapp.studies.withdrawal import spaced
 
-PROLIFIC_RETURN = "https://app.prolific.com/submissions/complete"
 RECORDING_SECONDS = 120
 
 # Images are off because they would load from third parties.
@@ -38,22 +36,6 @@ def markdown(text: str) -> Markup:
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
-@blueprint.context_processor
-def _every_page() -> dict[str, Any]:
-    visit = g.get("visit")
-    return {"visit": visit, "study": visit and visit.contents.definition, "language": locale()}
-
-
-def sitting_path(visit: Visit, sitting: Sitting) -> str:
-    return f"{visit.path}/sittings/{sitting.id}"
-
-
-def upcoming(sitting: Sitting, position: int) -> int | None:
-    """The page likeliest to follow, which a browser may load ahead."""
-    later = range(position + 1, len(sitting.plan))
-    return next((place for place in later if not sitting.plan[place].get("retry")), None)
-
-
 def current_page(visit: Visit, sitting: Sitting) -> dict[str, Any]:
     if sitting.state == "started":
         return planned_page(visit, sitting, sitting.position)
@@ -61,15 +43,18 @@ def current_page(visit: Visit, sitting: Sitting) -> dict[str, Any]:
 
 
 def planned_page(visit: Visit, sitting: Sitting, position: int) -> dict[str, Any]:
-    address = f"{sitting_path(visit, sitting)}/pages/{position}"
-    return describe(visit, page_at(sitting, position), address) | {
+    page, address = page_at(sitting, position), f"{visit.sitting_path(sitting.id)}/pages/{position}"
+    # An introduction speaks of the trials that follow it.
+    introduces = page.role is None and page.step in visit.contents.definition.parts
+    has_target = page_at(sitting, position + introduces).target is not None
+    return describe(visit, page, address, has_target) | {
         "position": position,
         "upcoming": upcoming(sitting, position),
-        "progress": position / len(sitting.plan),
+        "progress": position / page_count(sitting),
     }
 
 
-def describe(visit: Visit, page: Page, address: str) -> dict[str, Any]:
+def describe(visit: Visit, page: Page, address: str, has_target: bool = True) -> dict[str, Any]:
     """A page's markup, with what its script needs. Sounds are addressed by their place alone."""
     written, step = visit.contents.step(page.step), visit.contents.step_of(page)
     view = step.view(page)
@@ -81,7 +66,7 @@ def describe(visit: Visit, page: Page, address: str) -> dict[str, Any]:
         step=written,
         view=view,
         slots=list(page.slots),
-        has_target=page.target is not None,
+        has_target=has_target,
         is_trial=page.role is not None,
         is_practice=page.role == "practice",
         number=page.number,
@@ -89,11 +74,14 @@ def describe(visit: Visit, page: Page, address: str) -> dict[str, Any]:
         text_limit=TEXT_LIMIT,
         recording_seconds=RECORDING_SECONDS,
     )
+    script = f"{step.folder}/{step.kind}.js"
+    recorder = ["participant/recorder.js"] * step.records_speech
     return {
         "kind": step.kind,
         "address": address,
         "html": html,
-        "script": asset(f"{step.folder}/{step.kind}.js"),
+        "script": next(reversed(assets(script)), None),
+        "modules": assets(script, *recorder),
         "sounds": {slot: f"{address}/sounds/{slot}" for slot in page.playable},
         "must_hear": step.must_hear(page),
         "records_speech": step.records_speech,
@@ -102,26 +90,20 @@ def describe(visit: Visit, page: Page, address: str) -> dict[str, Any]:
     }
 
 
-def asset(name: str) -> str | None:
-    """The address of a script or stylesheet that a kind of step may have."""
-    return url_for("static", filename=name) if _exists(name) else None
-
-
-@lru_cache
-def _exists(name: str) -> bool:
-    return (ASSETS / "static" / name).is_file()
+def assets(*names: str) -> list[str]:
+    """The addresses of those scripts or stylesheets that exist, each after its imports."""
+    found = dict.fromkeys(each for name in names for each in with_imports(name))
+    return [url_for("static", filename=name) for name in found]
 
 
 def _closing_page(visit: Visit, sitting: Sitting) -> dict[str, Any]:
     """Sent only after the last answer is stored, since it holds the completion code."""
     earns_code = not sitting.simulated or visit.purpose == "preview"
-    code = getattr(visit.contents.definition.closing, f"{sitting.state}_code") if earns_code else ""
-    back = code and visit.contents.definition.entry == "prolific"
     html = render_template(
         "participant/closing.html",
         state=sitting.state,
-        code=code,
-        prolific=f"{PROLIFIC_RETURN}?{urlencode({'cc': code})}" if back else None,
+        sitting_id=sitting.id,
+        departure=visit.departure(sitting.state) if earns_code else None,
         withdrawal_code=spaced(sitting.withdrawal_code),
     )
     return {"kind": "closing", "ending": sitting.state, "html": html, "sounds": {}, "progress": 1}

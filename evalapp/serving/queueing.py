@@ -7,26 +7,39 @@ presses Start together is served in order instead of all slowly.
 from collections.abc import Iterable
 from io import BytesIO
 from threading import Semaphore
+from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from werkzeug.wsgi import get_content_length
+from werkzeug.wsgi import ClosingIterator, get_content_length
 
 from evalapp.serving.limits import RECORDING_BYTES
 from evalapp.studies.links import PREFIX
 
 AT_ONCE = 16
+# A streamed reply holds one of the server's threads until it has arrived, and answers need some.
+STREAMS = 160
+STREAMED_ABOVE = 500_000  # bytes
 
 
 def in_turns(app: WSGIApplication) -> WSGIApplication:
-    turns = Semaphore(AT_ONCE)
+    turns, streams = Semaphore(AT_ONCE), Semaphore(STREAMS)
 
     def take_turn(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if not environ["PATH_INFO"].startswith(f"{PREFIX}/"):
             return app(environ, start_response)
         if environ["REQUEST_METHOD"] != "GET":
             _receive(environ)
+        size = 0
+
+        def note_size(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            nonlocal size
+            size = int(dict(headers).get("Content-Length", 0))
+            return start_response(status, headers, *error)
+
         with turns:
-            response = app(environ, start_response)
+            response = app(environ, note_size)
+            if size > STREAMED_ABOVE and streams.acquire(blocking=False):
+                return ClosingIterator(response, streams.release)
             try:
                 return [b"".join(response)]  # which granian sends without coming back for more
             finally:

@@ -1,11 +1,11 @@
 """What all responses share: protective headers, and how failures are put to people."""
 
-from flask import Flask, Response, request
+from flask import Flask, Response, render_template, request
 from flask_babel import gettext as _
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException, default_exceptions
 
-from evalapp.participant.visit import refusal
+from evalapp.participant.visit import find_study_for_error, page_context, refusal
 from evalapp.serving.logs import log, route
 from evalapp.storage import health
 from evalapp.storage.tables import db
@@ -32,6 +32,7 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(SQLAlchemyError, _storage_error)
     app.register_error_handler(OSError, _storage_error)
     app.add_url_rule("/health", "health", _health)
+    app.add_url_rule("/", "front", _front_page)
 
 
 def _protect(response: Response) -> Response:
@@ -50,7 +51,13 @@ def _health() -> tuple[dict[str, str], int]:
     return {"status": "ok"}, 200
 
 
+def _front_page() -> str:
+    """The site's bare address. It names no study, since a study's link is a secret."""
+    return render_template("participant/front.html", **page_context())
+
+
 def _http_error(error: HTTPException) -> Response:
+    find_study_for_error()
     status = error.code or 500
     heading, message = _wording(status)
     if error.description != getattr(default_exceptions.get(status), "description", None):

@@ -1,6 +1,9 @@
 """Scripts and styles, under an address that changes whenever any of them does."""
 
 import hashlib
+import posixpath
+import re
+from functools import cache
 from mimetypes import MimeTypes
 from typing import Any
 
@@ -10,13 +13,30 @@ from evalapp.assets import ASSETS
 
 FOREVER = "public, max-age=31536000, immutable"
 _TYPES = MimeTypes()  # Python's own table: Windows' registry may call a script plain text
+IMPORT = re.compile(r'^@?import (?:[^";]* from )?"(.+)";$', re.MULTILINE)
+
+
+@cache
+def _files() -> dict[str, bytes]:
+    root = ASSETS / "static"
+    paths = sorted(path for path in root.rglob("*") if path.is_file())
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+@cache
+def with_imports(name: str) -> tuple[str, ...]:
+    """All that a file imports and then itself, if it exists, for a browser to ask for at once."""
+    if name not in _files():
+        return ()
+    source = _files()[name].decode().replace("\r", "")
+    paths = (posixpath.join(posixpath.dirname(name), path) for path in IMPORT.findall(source))
+    imported = (each for path in paths for each in with_imports(posixpath.normpath(path)))
+    return tuple(dict.fromkeys([*imported, name]))
 
 
 def init_app(app: Flask) -> None:
     """The version is a folder of the address, so that modules' relative imports carry it too."""
-    root = ASSETS / "static"
-    paths = sorted(path for path in root.rglob("*") if path.is_file())
-    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    files = _files()
     current = hashlib.sha256(repr(files).encode()).hexdigest()[:10]
 
     @app.get("/static/<version>/<path:filename>")

@@ -8,12 +8,13 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Text, and_, cast, func, or_, select
 
 from evalapp.errors import EvalappError
+from evalapp.sittings.marks import is_marked
 from evalapp.sittings.plans import make_plan
 from evalapp.storage.group_commit import committed
 from evalapp.storage.tables import Sitting, Study, db, new_id, new_token, new_withdrawal_code, now
 from evalapp.studies.catalogue import contents, lock
 
-Refusal = Literal["draft", "paused", "closed", "full", "busy"]
+Refusal = Literal["draft", "paused", "closed", "full", "busy", "withdrawn"]
 
 INCLUDED = and_(
     Sitting.simulated.is_(False),
@@ -23,10 +24,13 @@ INCLUDED = and_(
 
 
 class NotAdmitted(EvalappError):
-    """The study takes nobody now. `busy` means that its last places are held but not yet filled."""
+    """The study takes nobody now, or with `withdrawn` not this person again.
+
+    `busy` means that its last places are held but not yet filled.
+    """
 
     def __init__(self, why: Refusal) -> None:
-        super().__init__(f"the study is {why}")
+        super().__init__(f"not admitted: {why}")
         self.why = why
 
 
@@ -49,6 +53,7 @@ def admit(
     def choose(study: Study) -> Sitting:
         sitting = find_sitting(study, identifier) if identifier else _by_key(study, key)
         if sitting is None:
+            require_room(study, identifier)
             sitting = new_sitting(study, next_slot(study))
             sitting.identifier, sitting.recruitment = identifier, recruitment or {}
             _add(sitting, key)
@@ -98,20 +103,25 @@ def _add(sitting: Sitting, key: str | None) -> None:
     db.session.add(sitting)
 
 
-def require_room(study: Study) -> None:
-    """Raise NotAdmitted if nobody new could begin now."""
+def require_room(study: Study, identifier: str | None = None) -> None:
+    """Raise NotAdmitted if this person, or anyone, could not begin a sitting now."""
+    if identifier and is_marked(study.id, "person", identifier):
+        raise NotAdmitted("withdrawn")
     if study.state != "open":
         raise NotAdmitted(study.state)
-    if quota := contents(study).definition.quota:
+    definition = contents(study).definition
+    if definition.quota:
         states = select(Sitting.state, func.count()).where(_holds(study)).group_by(Sitting.state)
         holders = dict(db.session.execute(states).all())
-        if sum(holders.values()) >= quota:
-            raise NotAdmitted("full" if holders.get("finished", 0) >= quota else "busy")
+        if holders.get("finished", 0) >= definition.quota:
+            raise NotAdmitted("full")
+        # Prolific holds places itself, and refills one without telling us that it was given up.
+        if definition.entry != "prolific" and sum(holders.values()) >= definition.quota:
+            raise NotAdmitted("busy")
 
 
 def next_slot(study: Study) -> int:
-    """The first order that no finished or live sitting holds. Raises NotAdmitted."""
-    require_room(study)
+    """The first order that no finished or live sitting holds."""
     # As one string, since thousands of rows would take far longer to fetch.
     slots = select(func.aggregate_strings(cast(Sitting.slot, Text), " ")).where(_holds(study))
     held = set(map(int, (db.session.scalar(slots) or "").split()))
@@ -146,5 +156,6 @@ def new_sitting(
         state="started",
         failed_catches=0,
         started_at=now(),
+        active_at=now(),
         plan=[page.model_dump(mode="json", exclude_defaults=True) for page in plan],
     )

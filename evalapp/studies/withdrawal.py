@@ -1,17 +1,16 @@
 """Withdrawal: a participant's sitting, answers and recordings are deleted for good."""
 
-import hmac
 import re
 from contextlib import suppress
 from functools import partial
 
-from flask import current_app
 from sqlalchemy import select
 
+from evalapp.sittings.marks import add_mark, is_marked
 from evalapp.storage import wiping
 from evalapp.storage.folder import data_folder
 from evalapp.storage.group_commit import committed
-from evalapp.storage.tables import Sitting, Study, WithdrawalMark, db
+from evalapp.storage.tables import Sitting, Study, db
 
 PENDING = (
     ".pending"  # a withdrawal's progress is in the name of a note, so that it outlasts a crash
@@ -31,17 +30,12 @@ def find_by_code(code: str, study: Study | None = None) -> Sitting | None:
 
 def was_withdrawn(study: Study, code: str) -> bool:
     """Whether this withdrawal code has been used."""
-    return _is_marked(study.id, f"code {_plain(code)}")
+    return is_marked(study.id, "code", _plain(code))
 
 
 def is_withdrawn(sitting_id: str) -> bool:
     is_id = re.fullmatch("[0-9a-f]{32}", sitting_id)
     return bool(is_id) and (data_folder().withdrawn / sitting_id).exists()
-
-
-def is_barred(study: Study, identifier: str) -> bool:
-    """Whether this person has withdrawn a sitting, and may not begin another."""
-    return _is_marked(study.id, f"person {identifier}")
 
 
 def withdraw(sitting: Sitting) -> None:
@@ -77,29 +71,16 @@ def finish() -> None:
 
 
 def _delete(sitting_id: str) -> None:
-    """Leave marks by which its code, and a person who may not start again, can be recognised."""
     facts = Sitting.study_id, Sitting.withdrawal_code, Sitting.identifier, Sitting.state
     query = select(*facts, Study.definition["entry"].as_string()).join(Study)
     found = db.session.execute(query.where(Sitting.id == sitting_id)).first()
     if not found or not wiping.delete_rows(db.session.connection(), Sitting, [sitting_id]):
         return
     study_id, code, identifier, state, entry = found
-    marks = [f"code {code}"]
+    add_mark(study_id, "code", code)
     # A lab's code may be given to someone else, so it is never barred.
     if identifier and (entry == "prolific" or (entry, state) == ("invitation", "screened_out")):
-        marks.append(f"person {identifier}")
-    for mark in marks:
-        db.session.merge(WithdrawalMark(study_id=study_id, digest=_digest(study_id, mark)))
-
-
-def _is_marked(study_id: str, mark: str) -> bool:
-    return db.session.get(WithdrawalMark, (study_id, _digest(study_id, mark))) is not None
-
-
-def _digest(study_id: str, mark: str) -> str:
-    """Keyed, so that a copy of the database does not say who took part."""
-    secret = current_app.config["SECRET_KEY"].encode()
-    return hmac.new(secret, f"{study_id} {mark}".encode(), "sha256").hexdigest()
+        add_mark(study_id, "person", identifier)
 
 
 def _plain(code: str) -> str:

@@ -3,6 +3,6 @@ import { timeline } from "./timeline.js";
 
 export default function mount(form, context) {
   timeline(form, context);
-  const { answer, complete } = sliders(form, context);
-  return { answer, complete: () => complete() && Object.values(answer().ratings).includes(5) };
+  const task = sliders(form, context);
+  return { ...task, complete: () => Object.values(task.answer().ratings).includes(5) };
 }

@@ -1,13 +1,15 @@
 // Ranking by dragging, tapping or keyboard. Nothing starts ranked.
 
 const DRAG_THRESHOLD = 8; // pixels; anything less is a tap
-const SCROLL_MARGIN = 48;
+const SCROLL_MARGIN = 72; // pixels from the top or bottom in which a drag scrolls the page
+const SCROLL_SPEED = 0.9; // pixels a millisecond, at the very edge
 
-export default function mount(form, { deck, signal }) {
+export default function mount(form, { deck, draft = [], signal }) {
   const sounds = [...form.querySelectorAll(".sound")];
   const rungs = [...form.querySelectorAll(".ranks > li")];
   const playOrder = form.querySelector("[data-play-order]");
-  const ranks = rungs.map(() => null); // the sound at each rank
+  const named = (slot) => sounds.find((sound) => sound.dataset.slot === slot) ?? null;
+  const ranks = rungs.map((_, rank) => named(draft[rank])); // the sound at each rank
   const order = () => ranks.filter(Boolean).map((sound) => sound.dataset.slot);
 
   /** Give a sound a rank, or with -1 none. Sounds in its way shift towards the nearest gap. */
@@ -64,15 +66,24 @@ export default function mount(form, { deck, signal }) {
     draggable(sound, rungs, form.querySelector(".pool"), (rank) => place(sound, rank), signal);
   }
   playOrder.addEventListener("click", () => deck.playInTurn(["target", ...order()]));
+  redraw();
 
-  return { answer: () => ({ order: order() }), complete: () => !ranks.includes(null) };
+  return {
+    answer: () => ({ order: order() }),
+    complete: () => !ranks.includes(null),
+    draft: () => ranks.map((sound) => sound?.dataset.slot),
+  };
 }
 
 const tool = (sound, how) => sound.querySelector(`[data-move="${how}"]`);
 
-/** Calls `drop` with the rung that the sound is let go over, or with -1 for the pool. */
+/**
+ * Calls `drop` with the rung that the sound is let go over, or with -1 for the pool.
+ * A finger drags only by the grip, since anywhere else it means to scroll.
+ */
 function draggable(sound, rungs, pool, drop, signal) {
   let grab = null;
+  let pointer = null; // its latest event
   let dragging = false;
   const on = (target, type, handler) => target.addEventListener(type, handler, { signal });
   const spans = (element, y) => {
@@ -82,25 +93,48 @@ function draggable(sound, rungs, pool, drop, signal) {
   const rungAt = ({ clientY }) => rungs.findIndex((rung) => spans(rung, clientY));
   const mark = (rank) => rungs.forEach((r, i) => r.classList.toggle("under-pointer", i === rank));
 
-  on(sound, "pointerdown", (event) => {
-    if (event.button === 0) grab = event;
-    dragging = false;
-  });
-  on(window, "pointermove", (event) => {
-    if (event.pointerId !== grab?.pointerId) return;
-    const [x, y] = [event.pageX - grab.pageX, event.pageY - grab.pageY];
-    dragging ||= Math.hypot(x, y) > DRAG_THRESHOLD;
-    if (!dragging) return;
-    sound.classList.add("dragged");
+  function follow() {
+    const x = pointer.clientX - grab.event.clientX;
+    const y = pointer.clientY + scrollY - grab.pageY;
     const { left, right } = sound.parentElement.getBoundingClientRect();
     const within = Math.min(Math.max(x, -left), document.documentElement.clientWidth - right);
     sound.style.translate = `${within}px ${y}px`;
-    mark(rungAt(event));
-    if (event.clientY < SCROLL_MARGIN) scrollBy(0, -12);
-    if (event.clientY > innerHeight - SCROLL_MARGIN) scrollBy(0, 12);
+    mark(rungAt(pointer));
+  }
+
+  /** Scrolls for as long as the sound is held near an edge, whether or not it moves. */
+  function scrollAtEdges(before) {
+    requestAnimationFrame((time) => {
+      if (!grab || !dragging || signal.aborted) return;
+      const top = Math.max(document.querySelector(".transport").getBoundingClientRect().bottom, 0);
+      const depth = (distance) => Math.min(Math.max(1 - distance / SCROLL_MARGIN, 0), 1);
+      const pull = depth(innerHeight - pointer.clientY) - depth(pointer.clientY - top);
+      // The dragged sound itself lengthens the page, so stop at the last rung.
+      const isPastEnd = pull > 0 && rungs.at(-1).getBoundingClientRect().bottom < pointer.clientY;
+      if (!isPastEnd) scrollBy(0, pull * SCROLL_SPEED * Math.min(time - (before ?? time), 50));
+      follow();
+      scrollAtEdges(time);
+    });
+  }
+
+  on(sound, "pointerdown", (event) => {
+    const mayDrag = event.pointerType === "mouse" || event.target.closest(".grip");
+    if (event.button === 0 && mayDrag) grab = { event, pageY: event.clientY + scrollY };
+    dragging = false;
+  });
+  on(window, "pointermove", (event) => {
+    if (event.pointerId !== grab?.event.pointerId) return;
+    pointer = event;
+    const moved = Math.hypot(event.clientX - grab.event.clientX, event.clientY - grab.event.clientY);
+    if (!dragging && moved > DRAG_THRESHOLD) {
+      dragging = true;
+      sound.classList.add("dragged");
+      scrollAtEdges();
+    }
+    if (dragging) follow();
   });
   const letGo = (event) => {
-    if (event.pointerId !== grab?.pointerId) return;
+    if (event.pointerId !== grab?.event.pointerId) return;
     grab = null;
     sound.classList.remove("dragged");
     sound.style.translate = "";

@@ -3,7 +3,7 @@
 
 import { clamp, followPointer, stepsOf } from "./sliding.js";
 
-export function sliders(form, { deck }) {
+export function sliders(form, { deck, draft = {} }) {
   const rows = [...form.querySelectorAll(".rating")];
   const ratings = {};
   let active = null;
@@ -25,23 +25,30 @@ export function sliders(form, { deck }) {
     const input = row.querySelector("input");
     const [low, high, step] = [input.min, input.max, input.step].map(Number);
     const middle = input.valueAsNumber;
+    const unrated = input.getAttribute("aria-valuetext");
 
     /** Whether the slider may move. Reaching for one that may not plays its sound instead. */
     const ready = () => {
       if (active !== slot && !deck.playback.hold) deck.play(slot);
       return active === slot;
     };
+    /** With no value, the sound is unrated again. */
     const set = (value) => {
-      input.value = clamp(value, low, high); // which rounds it to a step
-      ratings[slot] = input.valueAsNumber;
-      show(row, ratings[slot], (ratings[slot] - low) / (high - low), step < 1 ? 1 : 0);
+      input.value = clamp(value ?? middle, low, high); // which rounds it to a step
+      if (value === undefined) delete ratings[slot];
+      else ratings[slot] = input.valueAsNumber;
+      input.setCustomValidity(slot in ratings ? "" : unrated);
+      if (slot in ratings) show(row, ratings[slot], (ratings[slot] - low) / (high - low), step);
+      else clear(row, unrated);
       form.dispatchEvent(new Event("input"));
     };
     const point = (share) => active === slot && set(low + share * (high - low));
 
     followPointer(row.querySelector(".slider"), row.querySelector(".track"), () => {
       if (active !== slot) return { end: ready };
-      return { move: point, tap: point, end: () => input.focus({ preventScroll: true }) };
+      const before = ratings[slot];
+      const end = () => input.focus({ preventScroll: true });
+      return { move: point, tap: point, undo: () => set(before), end };
     });
     row.addEventListener("keydown", (event) => {
       const steps = stepsOf(event);
@@ -52,6 +59,7 @@ export function sliders(form, { deck }) {
       if (ready()) set(input.valueAsNumber);
       else input.value = ratings[slot] ?? middle;
     });
+    set(draft[slot]);
   }
   activate(null);
   deck.addEventListener("change", () => {
@@ -61,12 +69,19 @@ export function sliders(form, { deck }) {
   return {
     answer: () => ({ ratings }),
     complete: () => rows.every((row) => row.dataset.slot in ratings),
+    draft: () => ratings,
   };
 }
 
-function show(row, rating, share, decimals) {
+function clear(row, said) {
+  row.classList.remove("rated");
+  row.querySelector(".score").textContent = "–";
+  row.querySelector("input").setAttribute("aria-valuetext", said);
+}
+
+function show(row, rating, share, step) {
   const { lang } = document.documentElement;
-  const score = rating.toLocaleString(lang, { minimumFractionDigits: decimals });
+  const score = rating.toLocaleString(lang, { minimumFractionDigits: step < 1 ? 1 : 0 });
   const labels = row.closest(".ratings").querySelector(".legend").children;
   // A label either names a band of the scale or stands at a point of it.
   const place = row.closest(".bands")

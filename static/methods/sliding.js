@@ -1,12 +1,14 @@
 // Moving something along a line, by mouse, finger or keys.
 
-const TAP = 6; // pixels; a shorter movement is no drag
+const TAP = { mouse: 6, finger: 10 }; // pixels; a shorter movement is no drag
+const FLATNESS = 2; // a finger's drag goes this many times further along than up or down
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /**
- * Follows a pointer over `area`. `begin(share)` returns `{ move?, tap?, end? }` for one gesture,
- * where a share runs from 0 to 1 along `line`. A finger that scrolls the page does neither.
+ * Follows a pointer over `area`. `begin(share)` returns `{ move?, undo?, tap?, end? }` for one
+ * gesture, where a share runs from 0 to 1 along `line`. A finger that sets off sideways may turn out
+ * to be scrolling: `undo` then takes back its moves.
  */
 export function followPointer(area, line, begin) {
   const share = ({ clientX }) => {
@@ -15,21 +17,27 @@ export function followPointer(area, line, begin) {
   };
   area.onpointerdown = (down) => {
     if (!down.isPrimary || down.button !== 0) return;
-    const { move, tap, end } = begin(share(down));
-    let dragged = false;
+    const { move, undo, tap, end } = begin(share(down));
+    const isFinger = down.pointerType !== "mouse";
+    const slop = isFinger ? TAP.finger : TAP.mouse;
+    let [along, across, dragging] = [0, 0, false]; // the furthest that it has been from its start
     area.setPointerCapture(down.pointerId);
     area.onpointermove = (event) => {
-      if (!event.isPrimary) return;
-      const [x, y] = [event.clientX - down.clientX, event.clientY - down.clientY].map(Math.abs);
-      dragged ||= x > Math.max(TAP, y);
-      if (dragged) move?.(share(event));
+      if (event.pointerId !== down.pointerId) return;
+      along = Math.max(along, Math.abs(event.clientX - down.clientX));
+      across = Math.max(across, Math.abs(event.clientY - down.clientY));
+      const wasDragging = dragging;
+      dragging = along > slop && (!isFinger || along > FLATNESS * across);
+      if (dragging) move?.(share(event));
+      else if (wasDragging) undo?.();
     };
     area.onpointerup = area.onpointercancel = (event) => {
-      if (!event.isPrimary) return;
+      if (event.pointerId !== down.pointerId) return;
       area.onpointermove = area.onpointerup = area.onpointercancel = null;
-      const tapped = !dragged && event.type === "pointerup";
+      if (event.type === "pointercancel") return void (dragging && undo?.());
+      const tapped = Math.max(along, across) <= slop;
       if (tapped) tap?.(share(event));
-      if (tapped || dragged) end?.();
+      if (tapped || dragging) end?.();
     };
   };
   area.onmousedown = (event) => event.preventDefault(); // or it would take the focus away

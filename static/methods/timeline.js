@@ -12,18 +12,19 @@ export async function timeline(form, { deck, signal }) {
   if (!wave) return;
   const buffers = await deck.ready.then(() => deck.buffers, () => null); // the page reports failure
   if (!buffers) return;
-  wave.querySelector("path")?.setAttribute("d", outline(buffers.target));
+  wave.querySelector("path")?.setAttribute("d", outline(buffers.target, deck.duration));
   followPlaying(wave.querySelector(".playhead"), deck, signal);
   if (form.querySelector("[data-loop]")) offerLoop(form, wave, deck);
 }
 
 /** An SVG path through each column's highest and lowest samples, scaled to fill the height. */
-function outline(buffer) {
+function outline(buffer, duration) {
+  const length = Math.ceil(duration * buffer.sampleRate);
   const [highs, lows] = [new Float32Array(COLUMNS), new Float32Array(COLUMNS)];
   for (let channel = 0; channel < buffer.numberOfChannels; channel++) {
     const samples = buffer.getChannelData(channel);
     for (let i = 0; i < samples.length; i++) {
-      const column = Math.floor((i * COLUMNS) / samples.length);
+      const column = Math.floor((i * COLUMNS) / length);
       if (samples[i] > highs[column]) highs[column] = samples[i];
       if (samples[i] < lows[column]) lows[column] = samples[i];
     }
@@ -40,7 +41,7 @@ function followPlaying(playhead, deck, signal) {
     const position = signal.aborted ? null : (deck.voice?.position() ?? null);
     playhead.hidden = position === null;
     if (playhead.hidden) return;
-    playhead.style.left = `${100 * Math.min(position / deck.buffers.target.duration, 1)}%`;
+    playhead.style.left = `${100 * Math.min(position / deck.duration, 1)}%`;
     frame = requestAnimationFrame(draw);
   };
   deck.addEventListener("change", draw);
@@ -50,7 +51,7 @@ function offerLoop(form, wave, deck) {
   const toggle = form.querySelector("[data-loop]");
   const whole = form.querySelector("[data-whole]");
   const inputs = [...wave.querySelectorAll("[data-edge]")];
-  const { duration } = deck.buffers.target;
+  const { duration } = deck;
   // Even the shortest sound must have a whole loop left.
   const latest = Math.min(...Object.values(deck.buffers).map((b) => b.duration)) - SHORTEST_LOOP;
   if (latest < 0) {
@@ -90,14 +91,16 @@ function offerLoop(form, wave, deck) {
     deck.region = isWhole() ? null : [...edges];
     deck.playback.loop = loop;
     toggle.setAttribute("aria-pressed", loop);
-    if (deck.playing) deck.play(deck.playing);
+    deck.adjust();
   }
 
   followPointer(wave, wave, (share) => {
     const time = share * duration;
     const nearer = Number(time > (edges[0] + edges[1]) / 2);
     const gripped = (Math.abs(time - edges[nearer]) / duration) * wave.clientWidth < GRIP;
+    const before = [...edges];
     return {
+      undo: () => select(...before),
       move: (to) => (gripped ? moveEdge(nearer, to * duration) : select(time, to * duration)),
       tap: () => moveEdge(nearer, time),
       end: apply,

@@ -1,3 +1,3 @@
 export default function mount() {
-  return { answer: (submitter) => ({ agreed: submitter?.value === "yes" }) };
+  return { answer: (button) => ({ agreed: button.value === "yes" }) };
 }

@@ -1,6 +1,9 @@
 // A page's sounds: its play buttons and keys, and the tally of what has been heard.
 
 const GAP = 250; // milliseconds between the sounds of a sequence
+const TICK = 100; // milliseconds between updates of what is loading or playing
+
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /**
  * Brings `[data-play=SLOT]` and `[data-stop]` buttons to life.
@@ -11,20 +14,25 @@ export class Deck extends EventTarget {
   playing = null; // the slot that is sounding
   voice = null; // its Voice, which knows its position
   region = null; // [from, to] in seconds, for a method that plays only that much
-  #voices = {};
+  #plays = {}; // by slot, the voices of each play: changing the loop replaces a play's voice
+  #earlier; // the tally from before a reload
+  #sounds;
   #request = 0; // counts up to call off a sequence, or a play that is waiting for the browser
   #buttons;
   #page;
   #player;
 
-  constructor(form, page, player, sounds, signal) {
+  /** `sounds` has, by slot, the promise of a `buffer` and the `share` of it that has arrived. */
+  constructor(form, { page, player, sounds, earlier = {}, signal }) {
     super();
     this.#page = page;
     this.#player = player;
+    this.#sounds = sounds;
+    this.#earlier = earlier;
     this.playback = { ...page.playback };
     this.#buttons = [...form.querySelectorAll("[data-play]")];
     const arrivals = Object.entries(sounds).map(async ([slot, sound]) => {
-      this.buffers[slot] = await sound;
+      this.buffers[slot] = await sound.buffer;
       this.#changed();
     });
     this.ready = Promise.all(arrivals);
@@ -34,6 +42,11 @@ export class Deck extends EventTarget {
 
   play(slot) {
     return this.#sound(slot, ++this.#request, this.playback);
+  }
+
+  /** Make a change of `region` or `playback` heard at once. That is not another play. */
+  adjust() {
+    if (this.playing) this.#sound(this.playing, ++this.#request, this.playback, true);
   }
 
   /** Play each sound once, from its start, until anything else is played or stopped. */
@@ -52,34 +65,62 @@ export class Deck extends EventTarget {
     this.#now(null, null);
   }
 
-  /** Plays and seconds for each sound that has been played. */
+  /** The longest sound's length, which all are given so that none can be told by its own. */
+  get duration() {
+    return Math.max(...Object.values(this.buffers).map((buffer) => buffer.duration));
+  }
+
+  /** The share of the page's sounds that has arrived. */
+  get arrived() {
+    const shares = Object.values(this.#sounds).map((sound) => sound.share);
+    return shares.length ? sum(shares) / shares.length : 1;
+  }
+
+  /** Plays and seconds for each sound that has been heard. */
   get listening() {
-    const tally = (voices) => ({
-      plays: voices.length,
-      seconds: Math.round(1000 * voices.reduce((sum, voice) => sum + voice.seconds, 0)) / 1000,
-    });
-    return Object.fromEntries(Object.entries(this.#voices).map(([s, v]) => [s, tally(v)]));
+    const tallies = Object.keys(this.#sounds).map((slot) => [slot, this.#tally(slot)]);
+    return Object.fromEntries(tallies.filter(([, { plays }]) => plays));
   }
 
   /** The name of the message that says what listening is still owed, if any is. */
   get owed() {
-    if (Object.keys(this.#page.sounds).some((slot) => !this.buffers[slot])) return "loading";
+    if (this.#loading) return "loading";
     const slots = Object.keys(this.#page.must_hear);
-    if (slots.some((slot) => !this.#voices[slot])) return "unheard";
+    if (slots.some((slot) => !this.#tally(slot).plays)) return "unheard";
     return slots.every((slot) => this.#heard(slot)) ? null : "brief";
   }
 
-  #heard(slot) {
-    return this.listening[slot]?.seconds >= (this.#page.must_hear[slot] ?? 0);
+  get #loading() {
+    return Object.keys(this.#sounds).some((slot) => !this.buffers[slot]);
   }
 
-  async #sound(slot, request, { loop, keep_position: keepPosition }) {
+  /** A press that made no sound is not a play. */
+  #tally(slot) {
+    const { plays = 0, seconds = 0 } = this.#earlier[slot] ?? {};
+    const lengths = (this.#plays[slot] ?? []).map((voices) => sum(voices.map((v) => v.seconds)));
+    const sounded = lengths.filter((length) => length >= 0.001);
+    const total = Math.round(1000 * (seconds + sum(sounded))) / 1000;
+    return { plays: plays + sounded.length, seconds: total };
+  }
+
+  #heard(slot) {
+    const { plays, seconds } = this.#tally(slot);
+    return plays > 0 && seconds >= (this.#page.must_hear[slot] ?? 0);
+  }
+
+  async #sound(slot, request, { loop, keep_position: keepPosition }, continues = false) {
     if (!this.buffers[slot]) return null;
     const awake = await this.#player.wake();
-    if (!awake) this.dispatchEvent(new Event("silent"));
-    if (!awake || request !== this.#request) return null;
-    const voice = this.#player.play(this.buffers[slot], { loop, keepPosition, region: this.region });
-    (this.#voices[slot] ??= []).push(voice);
+    if (request !== this.#request) return null;
+    if (!awake) {
+      this.stop();
+      this.dispatchEvent(new Event("silent"));
+      return null;
+    }
+    const { region, duration } = this;
+    const voice = this.#player.play(this.buffers[slot], { loop, keepPosition, region, duration });
+    if (continues) this.#plays[slot].at(-1).push(voice);
+    else (this.#plays[slot] ??= []).push([voice]);
     voice.ended.then(() => (this.voice === voice ? this.#now(null, null) : this.#changed()));
     this.#now(slot, voice);
     return voice;
@@ -93,9 +134,11 @@ export class Deck extends EventTarget {
 
   #changed() {
     for (const button of this.#buttons) {
-      button.disabled = !this.buffers[button.dataset.play];
-      button.classList.toggle("heard", this.#heard(button.dataset.play));
-      if (button.dataset.play === this.playing) button.setAttribute("aria-current", "true");
+      const slot = button.dataset.play;
+      button.disabled = !this.buffers[slot];
+      button.style.setProperty("--arrived", this.#sounds[slot]?.share ?? 0);
+      button.classList.toggle("heard", this.#heard(slot));
+      if (slot === this.playing) button.setAttribute("aria-current", "true");
       else button.removeAttribute("aria-current");
     }
     this.dispatchEvent(new Event("change"));
@@ -138,9 +181,10 @@ export class Deck extends EventTarget {
       if (!event.repeat) press(slot, event.code);
     });
     on(document, "visibilitychange", () => document.hidden && this.stop());
-    on(this.#player.context, "statechange", () => this.#player.awake || this.stop());
+    on(this.#player, "interrupted", () => this.stop());
+    on(this.#player, "renewed", () => this.adjust());
 
-    const ticking = setInterval(() => this.playing && this.#changed(), 200);
+    const ticking = setInterval(() => (this.playing || this.#loading) && this.#changed(), TICK);
     signal.addEventListener("abort", () => {
       clearInterval(ticking);
       this.stop();

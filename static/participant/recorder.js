@@ -1,65 +1,100 @@
 // Spoken comments. Without HTTPS there is no microphone, and the typed comment remains.
 
-export default function mount(form, { signal }) {
+import { asBlob, asText } from "./memory.js";
+
+const SHORTEST = 400; // milliseconds; anything less was a slip of the finger
+
+/** `kept` is where the take waits, across a reload, until the page is answered. */
+export default function mount(form, { deck, player, signal }, kept) {
   const panel = form.querySelector("[data-recorder]");
   if (!navigator.mediaDevices?.getUserMedia || !window.MediaRecorder) return null;
-  const [record, finish, discard, status] = panel.children;
+  const [record, finish, replay, discard, status, clock] = panel.children;
+  const longest = Number(panel.dataset.seconds);
+  const speaker = new Audio();
   let recorder = null;
-  let take = null; // resolves to the recording once it has stopped
+  let asking = false;
+  let ending = null; // resolves once the latest take has been kept
 
   function show(state) {
     const hadFocus = panel.contains(document.activeElement);
-    const button = { recording: finish, recorded: discard }[state] ?? record;
-    for (const each of [record, finish, discard]) each.hidden = each !== button;
-    status.textContent = panel.dataset[state] ?? "";
-    if (hadFocus) button.focus();
+    const shown = { recording: [finish], recorded: [replay, discard] }[state] ?? [record];
+    for (const each of [record, finish, replay, discard]) each.hidden = !shown.includes(each);
+    status.textContent = panel.dataset[state];
+    clock.textContent = "";
+    if (hadFocus) shown[0].focus();
+  }
+
+  function keep(take, otherwise = "idle") {
+    kept.set(take);
+    speaker.pause();
+    URL.revokeObjectURL(speaker.src);
+    if (take) speaker.src = URL.createObjectURL(asBlob(take));
+    show(take ? "recorded" : otherwise);
   }
 
   async function begin() {
-    if (navigator.audioSession) navigator.audioSession.type = "auto";
-    const stream = await navigator.mediaDevices.getUserMedia({ audio: true });
-    const release = () => stream.getTracks().forEach((track) => track.stop());
-    if (signal.aborted || form.inert || take) return release(); // overtaken while asking
-    const chunks = [];
+    if (asking) return;
+    asking = player.recording = true;
+    const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch(() => null);
+    asking = false;
+    try {
+      // The page may have been answered while the browser was asking.
+      if (stream && !signal.aborted && !form.hasAttribute("inert")) await (ending = take(stream));
+      else show("refused");
+    } catch {
+      ending = null;
+      show("refused");
+    }
+    stream?.getTracks().forEach((track) => track.stop());
+    player.recording = false;
+  }
+
+  async function take(stream) {
+    const [chunks, began] = [[], performance.now()];
     recorder = new MediaRecorder(stream, { audioBitsPerSecond: 48_000 });
     recorder.ondataavailable = ({ data }) => chunks.push(data);
-    const limit = setTimeout(stop, 1000 * panel.dataset.seconds);
-    take = new Promise((resolve) => (recorder.onstop = resolve)).then(() => {
-      clearTimeout(limit);
-      release();
-      show("recorded");
-      const recording = new Blob(chunks, { type: chunks[0]?.type });
-      return recording.size ? asText(recording) : null;
-    });
     recorder.start();
     show("recording");
+    const ticking = setInterval(() => {
+      const seconds = (performance.now() - began) / 1000;
+      clock.textContent = `${minutes(Math.min(seconds, longest))} / ${minutes(longest)}`;
+      if (seconds >= longest) stop();
+    }, 200);
+    await new Promise((resolve) => (recorder.onstop = resolve));
+    clearInterval(ticking);
+    const blob = new Blob(chunks, { type: chunks[0]?.type });
+    keep(blob.size && performance.now() - began >= SHORTEST ? await asText(blob) : null, "empty");
   }
+
+  const isRecording = () => recorder?.state === "recording";
 
   function stop() {
-    if (recorder?.state === "recording") recorder.stop();
+    speaker.pause();
+    if (isRecording()) recorder.stop();
   }
 
-  record.onclick = () => begin().catch(() => show("refused"));
+  record.onclick = begin;
   finish.onclick = stop;
-  discard.onclick = () => {
-    take = null;
-    show("idle");
+  discard.onclick = () => keep(null);
+  replay.onclick = () => {
+    if (!speaker.paused) return speaker.pause();
+    deck.stop();
+    speaker.currentTime = 0;
+    speaker.play().catch(() => {}); // paused before it began
   };
+  speaker.onplay = speaker.onpause = () => replay.setAttribute("aria-pressed", !speaker.paused);
+  deck.addEventListener("change", () => deck.playing && speaker.pause());
+  addEventListener("beforeunload", (event) => isRecording() && event.preventDefault(), { signal });
   signal.addEventListener("abort", stop);
+  keep(kept.get());
   panel.hidden = false;
   return {
-    take() {
+    async take() {
       stop();
-      return take;
+      await ending?.catch(() => {});
+      return kept.get();
     },
   };
 }
 
-/** As text, a recording can wait in the browser's storage until the server has it. */
-function asText(recording) {
-  return new Promise((resolve) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ type: recording.type, base64: reader.result.split(",").pop() });
-    reader.readAsDataURL(recording);
-  });
-}
+const minutes = (time) => `${Math.floor(time / 60)}:${String(Math.floor(time % 60)).padStart(2, "0")}`;

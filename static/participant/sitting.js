@@ -1,18 +1,23 @@
 // Runs a sitting: shows each page, saves its answer, and loads the next one meanwhile.
 
 import { Player } from "../audio.js";
-import { Memory } from "./memory.js";
-import { Refusal, persist } from "./network.js";
+import { Memory, Presence, asBlob } from "./memory.js";
+import { Refusal, loadSounds, persist } from "./network.js";
 import { Screen, draw, messages } from "./screen.js";
+import { guardAgainstDoubleTaps } from "./taps.js";
 
-const start = JSON.parse(document.getElementById("start").textContent);
+const LEAST_RATE = 32_000; // hertz; a Bluetooth headset in call mode has 8,000 to 24,000
+
+const byId = (id) => document.getElementById(id);
+const start = JSON.parse(byId("start").textContent);
 const memory = new Memory(start.id, start.shared_device);
+const presence = new Presence(start.id);
 const player = new Player();
 const troubles = { unsaved: 0, offline: 0 }; // requests that are failing now, the gravest first
-let unsaved = false;
+const isUnsaved = () => document.body.classList.contains("unsaved");
 
 function tell(text) {
-  const status = document.getElementById("status");
+  const status = byId("status");
   if (status.textContent !== text) status.textContent = text;
 }
 
@@ -29,43 +34,20 @@ function request(url, kind, { quiet = () => false, ...options } = {}) {
   return persist(url, { ...options, trouble });
 }
 
-/** A promise of each decoded sound. Two load at a time, target first, so listening starts sooner. */
-function loadSounds(urls, quiet) {
-  const options = { read: (reply) => reply.arrayBuffer(), seconds: 60, quiet };
-  const slots = Object.keys(urls).sort((a, b) => (b === "target") - (a === "target"));
-  const lanes = [Promise.resolve(), Promise.resolve()];
-  const load = (slot, index) => {
-    const lane = index % lanes.length;
-    lanes[lane] = lanes[lane].then(() => request(urls[slot], "offline", options));
-    const sound = lanes[lane].then((wav) => player.decode(wav));
-    sound.catch(() => {}); // raised again if the page is ever shown
-    return [slot, sound];
-  };
-  return Object.fromEntries(slots.map(load));
-}
+const cached = {};
 
 /** Resolves once the page can be shown. Its sounds may still be on their way. */
 async function prepare(page, quiet) {
-  const sounds = loadSounds(page.sounds, quiet);
+  const get = (url, options) => request(url, "offline", { quiet, ...options });
+  const sounds = loadSounds(page.sounds, player, get);
+  // A browser never retries a failed import, so first get the modules into its cache.
+  const modules = page === start.page ? [] : (page.modules ?? []);
+  await Promise.all(modules.map((url) => (cached[url] ??= get(url, { read: () => null }))));
   const [script, recorder] = await Promise.all([
-    page.script && importModule(page.script, quiet),
-    page.records_speech && importModule("./recorder.js", quiet),
+    page.script && import(page.script),
+    page.records_speech ? import("./recorder.js") : null,
   ]);
-  return { page, sounds, script: script || null, recorder: recorder || null };
-}
-
-const cached = {};
-
-/** A browser never retries a failed import, so first get the module and its own into its cache. */
-async function importModule(address, quiet) {
-  const cache = (url) => (cached[url] ??= fetchWithImports(url));
-  async function fetchWithImports(url) {
-    const source = await request(url, "offline", { read: (reply) => reply.text(), quiet });
-    const imports = [...source.matchAll(/^import .*"(.+)";$/gm)];
-    await Promise.all(imports.map(([, path]) => cache(new URL(path, url))));
-  }
-  await cache(new URL(address, import.meta.url));
-  return import(address);
+  return { page, sounds, script, recorder };
 }
 
 async function load(path, quiet) {
@@ -84,7 +66,7 @@ function loadAhead(position, after) {
 
 /** Resolves to the server's receipt. Until then the answer survives a reload. */
 async function save(page, { body, recording }) {
-  unsaved = true;
+  document.body.classList.add("unsaved");
   memory.set("unsaved", { position: page.position, body, recording });
   try {
     if (recording) await saveRecording(page, recording);
@@ -92,15 +74,13 @@ async function save(page, { body, recording }) {
     const options = { method: "POST", headers, body: JSON.stringify(body) };
     return await request(page.address, "unsaved", options);
   } finally {
-    unsaved = false;
+    document.body.classList.remove("unsaved");
     memory.set("unsaved", undefined);
   }
 }
 
-async function saveRecording(page, { type, base64 }) {
-  const body = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  const headers = { "Content-Type": type };
-  const options = { method: "PUT", headers, body, read: () => null, seconds: 60 };
+async function saveRecording(page, recording) {
+  const options = { method: "PUT", body: asBlob(recording), read: () => null, seconds: 60 };
   await request(`${page.address}/recording`, "unsaved", options).catch((error) => {
     if (error.status !== 409) throw error; // answered elsewhere, as the receipt will say
   });
@@ -112,6 +92,7 @@ async function answer(screen, page) {
     const submission = await Promise.race([screen.submission(), screen.ready.then(never)]);
     if (page.kind === "volume") memory.set("decibels", submission.body.answer.decibels);
     if (page.position === undefined) return null;
+    submission.body.decibels = memory.get("decibels");
     try {
       return await save(page, submission);
     } catch (error) {
@@ -125,19 +106,48 @@ const never = () => new Promise(() => {});
 
 async function show(prepared) {
   const { page } = prepared;
-  const screen = new Screen(prepared, player);
+  const screen = new Screen(prepared, player, memory);
   const ahead = page.upcoming ? loadAhead(page.upcoming, screen.ready) : null;
   try {
-    return { receipt: await answer(screen, page), ahead };
+    const receipt = await answer(screen, page);
+    screen.finish();
+    return { receipt, ahead };
   } finally {
     screen.close();
   }
 }
 
+/** Show one of the document's own questions. Resolves when the participant chooses to carry on. */
+function ask(kind) {
+  const question = draw({ kind, html: byId(kind).innerHTML });
+  return new Promise((resolve) => (question.querySelector("[data-carry-on]").onclick = resolve));
+}
+
+/** A sitting found in a new tab may have been left there by someone else. */
+async function ensureOwner() {
+  if (!presence.known && start.entry === "lab") await ask("whose");
+  else if (!presence.known && start.page.position > 0) byId("resumed")?.removeAttribute("hidden");
+  presence.known = true;
+  byId("own").hidden = false;
+}
+
+/** Whoever cannot mend a narrow-band device after trying may go on, and is flagged in the report. */
+async function ensureBandwidth() {
+  player.checkDevice();
+  if (player.sampleRate >= LEAST_RATE || memory.get("narrow") === "accepted") return;
+  const accepted = ask("narrow");
+  document.querySelector("main [data-carry-on]").hidden = !memory.get("narrow");
+  document.querySelector("main [data-check]").onclick = () => {
+    memory.set("narrow", "checked");
+    location.reload(); // for a context at the device's new rate, and sounds decoded for it
+  };
+  await accepted;
+  memory.set("narrow", "accepted");
+}
+
 /** No sound plays on a device until the volume has been set on it. */
 async function ensureVolume(page) {
-  const plays = Object.keys(page.sounds).length > 0 && page.kind !== "volume";
-  if (!plays || !start.set_volume) return;
+  if (page.kind === "volume" || !start.set_volume) return;
   if (memory.get("decibels") === undefined) await show(await load("volume"));
   player.setVolume(memory.get("decibels"));
 }
@@ -150,12 +160,17 @@ async function firstPage() {
 }
 
 async function run() {
+  await ensureOwner();
   let prepared = await firstPage();
   while (prepared.page.kind !== "closing") {
-    await ensureVolume(prepared.page);
+    if (Object.keys(prepared.page.sounds).length) {
+      await ensureBandwidth();
+      await ensureVolume(prepared.page);
+    }
     const { receipt, ahead } = await show(prepared);
     const foreseen = !receipt.ended && receipt.position === prepared.page.upcoming;
     prepared = (foreseen && (await ahead())) || (await load("page"));
+    byId("resumed")?.remove();
     tell(receipt.stored ? "" : messages.elsewhere);
     if (!receipt.stored) addEventListener("click", () => tell(""), { once: true });
   }
@@ -163,18 +178,32 @@ async function run() {
   draw(prepared.page);
 }
 
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+/** The sitting has moved on, or the study has closed: its own address says which, and what to do. */
+function followRefusal(refusal) {
+  const [{ type }] = performance.getEntriesByType("navigation");
+  const wouldLoop = type === "reload" && performance.now() < 2000;
+  if (wouldLoop) tell(refusal.message);
+  else location.reload();
+}
+
+addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 addEventListener("click", ({ target }) => {
-  document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
+  byId(target.closest("[data-opens]")?.dataset.opens)?.showModal();
+  target.closest("[data-closes]")?.closest("dialog").close();
 });
-addEventListener("submit", ({ target, submitter }) => {
-  if (!target.matches("[data-forgets]") || submitter?.formMethod === "dialog") return;
-  unsaved = false;
+addEventListener("submit", ({ target }) => {
+  if (!target.matches("[data-forgets]")) return;
+  document.body.classList.remove("unsaved");
+  presence.known = false;
   memory.forget();
 });
 
+history.replaceState(null, "", start.address); // an open link shows whichever sitting is the latest
+guardAgainstDoubleTaps();
+player.watch();
 run().catch((error) => {
-  tell(error instanceof Refusal ? error.message : messages.failed);
-  if (!(error instanceof Refusal)) throw error;
+  if (error instanceof Refusal) return followRefusal(error);
+  tell(messages.failed);
+  throw error;
 });

@@ -1,12 +1,16 @@
 import os
 import shutil
+import subprocess
+import tempfile
 import threading
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import Error, sync_playwright
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from tests.browser.driving import DESKTOP, LAB_HOST, PHONE
+from tests.browser.driving import DESKTOP, LAB_HOST, PHONE, until
 
 NO_CHROMIUM = "no Chromium: put `chromium` on PATH, or run `playwright install chromium`"
 
@@ -25,7 +29,7 @@ def chromium():
         "--autoplay-policy=document-user-activation-required",
         "--use-fake-device-for-media-stream",
         "--use-fake-ui-for-media-stream",
-        f"--host-resolver-rules=MAP {LAB_HOST} 127.0.0.1",
+        f"--host-resolver-rules=MAP {LAB_HOST} 127.0.0.1, MAP *.prolific.com ~NOTFOUND",
         "--no-proxy-server",
     ]
     with sync_playwright() as playwright:
@@ -68,6 +72,42 @@ def tab(new_tab):
 @pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
 def device(request):
     return request.param
+
+
+class Desktop(ExitStack):
+    """A home folder and its programs, for a browser that Playwright does not drive."""
+
+    def __init__(self):
+        super().__init__()
+        self.home = Path(
+            self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        )
+        self.log = self.enter_context((self.home / "log").open("w"))
+        own = {"HOME": str(self.home), "PULSE_SERVER": f"unix:{self.home}/pulse"}
+        self.environment = os.environ | own | {"no_proxy": "*"}
+
+    def start(self, *command, stdout=None):
+        streams = {"stdout": stdout or self.log, "stderr": self.log}
+        process = self.enter_context(subprocess.Popen(command, env=self.environment, **streams))
+        self.callback(process.terminate)
+        return process
+
+
+@pytest.fixture
+def desktop():
+    """Its sound goes nowhere, but a browser's audio clock runs only if there is a device."""
+    if shutil.which("pulseaudio") is None:
+        unavailable("needs `pulseaudio` on PATH")
+    with Desktop() as desktop:
+        socket = desktop.home / "pulse"
+        modules = [
+            "null-sink norewinds=1",
+            f"native-protocol-unix auth-anonymous=1 socket={socket}",
+        ]
+        loading = [f"--load=module-{module}" for module in modules]
+        desktop.start("pulseaudio", "-n", "--exit-idle-time=-1", *loading)
+        until(socket.exists, "PulseAudio")
+        yield desktop
 
 
 class Quiet(WSGIRequestHandler):

@@ -1,5 +1,7 @@
 """Acting as a participant in a real browser, and checking what they see."""
 
+import time
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -8,6 +10,14 @@ PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobil
 LAB_HOST = "lab.test"  # mapped to loopback, where it is not a secure context
 
 expect.set_options(timeout=20_000)
+
+
+def until(found, what):
+    deadline = time.monotonic() + 30
+    while not (result := found()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
 
 
 def press(control):
@@ -20,8 +30,10 @@ def button(tab, name):
     return tab.get_by_role("button", name=name, exact=True)
 
 
-def begin(tab, link):
+def begin(tab, link, code=None):
     tab.goto(link)
+    if code:
+        tab.locator("#code").fill(code)
     press(tab.locator("main button"))
     tab.wait_for_selector("main[data-kind]")
 
@@ -70,6 +82,72 @@ def complete_page(tab):
 def complete_sitting(tab):
     while kind(tab) != "closing":
         complete_page(tab)
+
+
+def activate(tab, slot):
+    """Play a sound, so that its slider will move."""
+    hear(tab, slot)
+    tab.wait_for_selector(f'.active[data-slot="{slot}"]')
+
+
+def track(tab, slot):
+    return tab.locator(f'[data-slot="{slot}"] .track')
+
+
+def point_on(element, share=0.5):
+    """A point along an element, which is first brought clear of anything that sticks to the top."""
+    element.evaluate("element => element.scrollIntoView({ block: 'nearest' })")
+    element.page.wait_for_selector(".shield", state="detached")
+    box = element.bounding_box()
+    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+
+def touch(element, share=0.5, times=1):
+    """Tap or click at a point, whatever is there by then."""
+    tab, point = element.page, point_on(element, share)
+    is_touched = tab.evaluate("navigator.maxTouchPoints")
+    for count in range(1, times + 1):
+        if is_touched:
+            tab.touchscreen.tap(*point)
+        else:
+            tab.mouse.move(*point)
+            tab.mouse.down(click_count=count)
+            tab.mouse.up(click_count=count)
+        if count < times:
+            tab.wait_for_timeout(120)
+
+
+def swipe(tab, *points, lift=True):
+    """Move a finger, which the browser may take for a scroll, or else the mouse, through points."""
+    first, *rest = points
+    if not tab.evaluate("navigator.maxTouchPoints"):
+        tab.mouse.move(*first)
+        tab.mouse.down()
+        for point in rest:
+            tab.mouse.move(*point)
+        return tab.mouse.up()
+    screen = tab.context.new_cdp_session(tab)
+
+    def send(step, *touches):
+        event = {"type": f"touch{step}", "touchPoints": [{"x": x, "y": y} for x, y in touches]}
+        screen.send("Input.dispatchTouchEvent", event)
+
+    send("Start", first)
+    for point in rest:
+        send("Move", point)
+    return send("End") if lift else lambda: send("End")
+
+
+def drag(line, start, end):
+    (x, y), (to, _) = point_on(line, start), point_on(line, end)
+    swipe(line.page, *((x + (to - x) * step / 4, y) for step in range(5)))
+
+
+def scroll_from(element, share=0.5, *, sideways=8, up=120):
+    """A thumb's scroll, which sets off sideways before it turns."""
+    x, y = point_on(element, share)
+    turn = [(x + sideways * step / 2, y) for step in range(3)]
+    swipe(element.page, *turn, *((x + sideways + step, y - up * step / 4) for step in range(1, 5)))
 
 
 def assert_accessible(tab):

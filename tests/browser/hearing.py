@@ -18,6 +18,12 @@ window.recent = (seconds) => {
   return Array.from(samples.slice(-Math.round(seconds * ear.context.sampleRate)));
 };
 """
+# Makes every audio context run at the rate in `localStorage.rate`, or else at this one.
+AT_RATE = """
+window.AudioContext = class extends AudioContext {
+  constructor() { super({ sampleRate: Number(localStorage.rate ?? %d) }); }
+};
+"""
 AFTER = """async ([wait, seconds]) => {
   const until = ear.context.currentTime + wait;
   while (ear.context.currentTime < until) await new Promise((go) => setTimeout(go, 5));

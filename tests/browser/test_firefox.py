@@ -1,30 +1,16 @@
 """One whole sitting in an ordinary Firefox, driven through WebDriver BiDi."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import tempfile
-import time
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from websockets.sync.client import connect
 
 from evalapp.storage.tables import Answer, Sitting
 from tests.browser.conftest import unavailable
-from tests.browser.driving import DESKTOP
+from tests.browser.driving import DESKTOP, until
 from tests.support import new_study, part, stored
-
-
-def until(found, what):
-    deadline = time.monotonic() + 30
-    while not (result := found()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
 
 
 class Firefox:
@@ -59,37 +45,18 @@ class Firefox:
 
 
 @pytest.fixture
-def firefox():
+def firefox(desktop):
     binary = shutil.which("firefox-esr") or shutil.which("firefox")
-    if binary is None or shutil.which("pulseaudio") is None:
-        unavailable("needs `firefox-esr` or `firefox`, and `pulseaudio`, on PATH")
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        log = stack.enter_context((home / "log").open("w"))
-        env = os.environ | {"HOME": str(home), "PULSE_SERVER": f"unix:{home}/pulse"}
-
-        def start(*command):
-            process = stack.enter_context(
-                subprocess.Popen(command, env=env, stdout=log, stderr=log)
-            )
-            stack.callback(process.terminate)
-
-        # Firefox's audio clock runs only if there is a device to play on.
-        listener = f"module-native-protocol-unix auth-anonymous=1 socket={home}/pulse"
-        start(
-            "pulseaudio",
-            "-n",
-            "--exit-idle-time=-1",
-            "-L",
-            "module-null-sink norewinds=1",
-            "-L",
-            listener,
-        )
-        until((home / "pulse").exists, "PulseAudio")
-        (home / "user.js").write_text('user_pref("network.dns.disabled", true);')  # loopback only
-        start(binary, "--headless", "--no-remote", "--profile", home, "--remote-debugging-port=0")
-        address = until(lambda: re.search(r"ws://\S+", (home / "log").read_text()), "Firefox")[0]
-        yield Firefox(stack.enter_context(connect(f"{address}/session", proxy=None)))
+    if binary is None:
+        unavailable("needs `firefox-esr` or `firefox` on PATH")
+    home = desktop.home
+    (home / "user.js").write_text('user_pref("network.dns.disabled", true);')  # loopback only
+    desktop.start(
+        binary, "--headless", "--no-remote", "--profile", home, "--remote-debugging-port=0"
+    )
+    address = until(lambda: re.search(r"ws://\S+", (home / "log").read_text()), "Firefox")[0]
+    with connect(f"{address}/session", proxy=None) as socket:
+        yield Firefox(socket)
 
 
 def test_a_whole_sitting_in_firefox(app, site, firefox, tmp_path):

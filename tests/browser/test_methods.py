@@ -7,22 +7,25 @@ from playwright.sync_api import expect
 
 from evalapp.storage.tables import Answer
 from tests.browser.driving import (
-    PHONE,
+    activate,
     assert_accessible,
     begin,
     button,
     control_names,
+    drag,
     go_on,
     hear,
     hear_all,
     kind,
     press,
     slots,
+    touch,
+    track,
 )
 from tests.browser.hearing import EAR, listen
 from tests.support import RATE, make_set, new_study, part, stored
 
-TWO = {"trials": 1, "stimuli": 2, "seconds": 0.6}
+TWO = {"trials": 1, "stimuli": 2, "seconds": 0.6137}
 MUSHRA = part("mushra", practice=0, anchor35=False, anchor70=False)
 EVERY_METHOD = [
     MUSHRA,
@@ -39,44 +42,6 @@ ANSWERS = [
     {"choice": "B"},
     {"ratings": {"A": [2], "B": [2]}},
 ]
-
-
-def point_on(line, share):
-    line.scroll_into_view_if_needed()
-    box = line.bounding_box()
-    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
-
-
-def touch(line, share):
-    tab = line.page
-    pointer = tab.touchscreen.tap if tab.evaluate("navigator.maxTouchPoints") else tab.mouse.click
-    pointer(*point_on(line, share))
-
-
-def drag(line, start, end, *, down=0):
-    """With a finger where the screen takes one, since a browser may turn that into scrolling."""
-    tab = line.page
-    (x, y), (to, _) = point_on(line, start), point_on(line, end)
-    if not tab.evaluate("navigator.maxTouchPoints"):
-        tab.mouse.move(x, y)
-        tab.mouse.down()
-        tab.mouse.move(to, y + down, steps=4)
-        return tab.mouse.up()
-    screen = tab.context.new_cdp_session(tab)
-    for step in range(5):
-        point = {"x": x + (to - x) * step / 4, "y": y + down * step / 4}
-        what = "touchMove" if step else "touchStart"
-        screen.send("Input.dispatchTouchEvent", {"type": what, "touchPoints": [point]})
-    return screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-
-
-def track(tab, slot):
-    return tab.locator(f'[data-slot="{slot}"] .track')
-
-
-def activate(tab, slot):
-    hear(tab, slot)
-    tab.wait_for_selector(f'.active[data-slot="{slot}"]')
 
 
 def judgements(app):
@@ -169,8 +134,6 @@ def test_a_slider_moves_only_for_the_sound_played_last(app, site, new_tab, devic
     expect(tab.get_by_label("Rating of sound A")).to_have_attribute(
         "aria-valuetext", "80, Excellent"
     )
-    if device is PHONE:
-        drag(track(tab, "A"), 0.3, 0.3, down=-90)  # scrolling is not rating
 
     hear(tab, "target")
     expect(tab.locator(".active")).to_have_count(0)

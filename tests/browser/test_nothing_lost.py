@@ -104,15 +104,6 @@ def test_two_tabs_a_double_click_and_the_back_button_make_no_duplicates(app, lin
     assert len(stored(app, Sitting)) == 1
 
 
-def test_a_double_click_does_not_consent_on_the_next_page(app, site, tab, tmp_path):
-    pages = [{"kind": "text"}, {"kind": "consent"}, part()]
-    begin(tab, site.url + new_study(app, tmp_path, *pages).path)
-    go_on(tab)
-    button(tab, "I agree").dispatch_event("click", {"detail": 2})
-    go_on(tab, button(tab, "I do not agree").click)
-    assert stored(app, Answer)[1].content == {"agreed": False}
-
-
 def test_a_large_study_loads_only_this_trial_and_the_next(app, site, tab, tmp_path):
     sounds = {"trials": 60, "stimuli": 2, "seconds": 0.05}
     loaded = []

@@ -1,5 +1,7 @@
 """Whole sittings, on every kind of input and screen."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -17,7 +19,9 @@ from tests.browser.driving import (
     hear,
     hear_all,
     kind,
+    point_on,
     rank,
+    swipe,
 )
 from tests.support import new_study, part, stored
 
@@ -149,27 +153,11 @@ def test_ranking_by_dragging(app, site, new_tab, device, tmp_path):
     tab = new_tab(device)
     begin(tab, site.url + new_study(app, tmp_path).path)
     hear(tab, "target")
-    chrome = tab.context.new_cdp_session(tab)
 
     def drag(slot, onto):
-        boxes = [each.bounding_box() for each in (button(tab, f"Play sound {slot}"), onto)]
-        start, end = ({"x": b["x"] + 20, "y": b["y"] + b["height"] / 2} for b in boxes)
-        if device is PHONE:
-            halfway = {axis: (start[axis] + end[axis]) / 2 for axis in "xy"}
-            for step, points in (
-                ("Start", [start]),
-                ("Move", [halfway]),
-                ("Move", [end]),
-                ("End", []),
-            ):
-                chrome.send(
-                    "Input.dispatchTouchEvent", {"type": f"touch{step}", "touchPoints": points}
-                )
-        else:
-            tab.mouse.move(**start)
-            tab.mouse.down()
-            tab.mouse.move(**end, steps=3)
-            tab.mouse.up()
+        grip = tab.locator(f'[data-slot="{slot}"] {".grip" if device is PHONE else ".play"}')
+        (x, y), (to, down) = point_on(grip), point_on(onto, 0.1)
+        swipe(tab, (x, y), ((x + to) / 2, (y + down) / 2), (to, down))
         return ranking_on_screen(tab)
 
     place = tab.locator(".place").nth
@@ -248,10 +236,7 @@ def test_typed_and_spoken_comments_arrive_whole(app, site, tab, tmp_path):
 @pytest.mark.parametrize("finishes", [True, False])
 def test_the_next_participant_in_a_lab_finds_nothing(app, site, tab, tmp_path, finishes):
     study = new_study(app, tmp_path, BOTH_TESTS[0], entry="lab", set_volume=True)
-    tab.goto(site.url + study.path)
-    tab.get_by_label("Participant code").fill("P07")
-    button(tab, "Start").click()
-    tab.wait_for_selector("main[data-kind]")
+    begin(tab, site.url + study.path, "P07")
     complete_page(tab)
     if finishes:
         complete_sitting(tab)
@@ -264,7 +249,8 @@ def test_the_next_participant_in_a_lab_finds_nothing(app, site, tab, tmp_path, f
     assert tab.context.cookies() == []
     assert tab.evaluate("localStorage.length + sessionStorage.length") == 0
     while tab.go_back() and tab.url != "about:blank":
-        expect(tab.get_by_label("Participant code")).to_have_value("")
+        expect(tab.locator("h1")).to_have_text(re.compile("Listening test|Sorry"))
+        assert "P07" not in tab.content() and not tab.locator(".withdrawal-code").count()
 
 
 def test_stop_and_delete_my_answers(app, site, tab, tmp_path):

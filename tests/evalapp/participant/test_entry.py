@@ -73,7 +73,10 @@ def test_an_unfilled_prolific_placeholder_is_nobodys_identifier(app, tmp_path):
 def test_a_lab_code_resumes_its_sitting_until_it_is_over(app, tmp_path):
     study = new_study(app, tmp_path, entry="lab")
     Participant(app, study.path, code="p 07").submit()
-    again = Participant(app, study.path, code=" P  07")
+    assert (
+        "Is your participant code P 07?" in Participant(app, study.path, code="p 07").entered.text
+    )
+    again = Participant(app, study.path, code=" P  07", resume="")
     assert again.page["position"] == 1
     again.finish()
     assert "Participant code" in again.client.get(study.path).text

@@ -1,0 +1,154 @@
+"""Every page can be read, on a small screen, with large text and in any of the languages."""
+
+import pytest
+from playwright.sync_api import expect
+
+from evalapp.storage.tables import Answer
+from evalapp.studies.links import study_path
+from tests.browser.driving import (
+    PHONE,
+    assert_accessible,
+    begin,
+    button,
+    complete_sitting,
+    go_on,
+    hear,
+)
+from tests.browser.hearing import EAR, pitch
+from tests.support import new_study, part, stored
+
+ONE = {"trials": 1, "stimuli": 1}
+LIKERT = ["Strongly disagree", "Disagree", "Somewhat disagree", "Neither agree nor disagree"]
+LIKERT += ["Somewhat agree", "Agree", "Strongly agree"]
+SCALES = [
+    {"name": "thirteen", "low": "Dull", "high": "Bright", "points": 13},
+    {"name": "fine", "low": "Rough", "high": "Smooth", "points": 31},
+    {"name": "long", "low": "Unzusammenhängendklingend" * 2, "high": "Hochfrequenzüberbetont"},
+    {"name": "likert", "labels": LIKERT},
+    {"name": "again", "labels": ["Außerordentlich unangenehm"] * 9},
+]
+# The words of the page that are split over two lines, or reach beyond the screen.
+BROKEN_WORDS = """(selector) => [...document.querySelectorAll(selector)].flatMap(({ firstChild }) =>
+  [...firstChild.data.matchAll(/\\S+/g)].filter(({ 0: word, index }) => {
+    const range = new Range();
+    range.setStart(firstChild, index);
+    range.setEnd(firstChild, index + word.length);
+    const boxes = range.getClientRects();
+    return boxes.length > 1 || boxes[0].right > innerWidth;
+  }).map(([word]) => word))"""
+
+
+def boxes(elements):
+    return [each.bounding_box() for each in elements.all()]
+
+
+def enlarge_text(tab):
+    tab.evaluate("document.documentElement.style.fontSize = '200%'")
+    tab.wait_for_timeout(200)
+
+
+def test_scales_keep_their_poles_words_and_width(app, site, new_tab, device, tmp_path):
+    tab = new_tab(device)
+    begin(
+        tab, site.url + new_study(app, tmp_path, part("semantic", scales=SCALES), sounds=ONE).path
+    )
+    thirteen, fine, *_ = scales = tab.locator(".scale").all()
+    points = boxes(thirteen.locator(".choice"))
+    assert len({point["y"] for point in points}) == 1 and points[0]["width"] >= 24
+
+    (low, high), points = boxes(fine.locator(".poles > *")), boxes(fine.locator(".choice"))
+    assert low["y"] < points[0]["y"] < points[-1]["y"] < high["y"]  # too many for one line
+    assert tab.evaluate(BROKEN_WORDS, ".choice span") == []
+    for scale in scales[1:]:
+        expect(scale).to_have_css("border-top-width", "1px")
+    assert_accessible(tab)
+    enlarge_text(tab)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
+
+
+@pytest.mark.parametrize("method", [part("mushra", anchor35=False, anchor70=False), part()])
+def test_the_controls_stay_in_view_with_many_sounds_and_large_text(
+    app, site, new_tab, tmp_path, method
+):
+    tab = new_tab(PHONE | {"viewport": {"width": 360, "height": 560}})
+    sounds = {"trials": 1, "stimuli": 11, "seconds": 0.7}
+    begin(tab, site.url + new_study(app, tmp_path, method, language="de", sounds=sounds).path)
+    hear(tab, "K")
+    for resize in lambda _: None, enlarge_text:
+        resize(tab)
+        tab.locator(".rating, .place").last.evaluate("row => row.scrollIntoView(false)")
+        assert tab.evaluate("[scrollY > 0, document.documentElement.scrollWidth]") == [True, 360]
+        for control in tab.locator(".transport > *, .legend").all():
+            expect(control).to_be_in_viewport(ratio=1)
+        bar = tab.locator(".transport").bounding_box()
+        assert all(box["y"] >= bar["height"] - 1 for box in boxes(tab.locator(".legend")))
+
+
+def test_a_questionnaire_points_out_what_is_wrong(app, site, tab, tmp_path):
+    choice = {"type": "choice", "options": ["Yes", "No"]}
+    questions = [
+        {"name": "plays", "label": "Do you play?", "optional": True} | choice,
+        {"name": "sings", "label": "Do you sing?"} | choice,
+        {"name": "age", "label": "Age", "type": "number", "minimum": 18, "maximum": 120},
+    ]
+    page = {"kind": "questionnaire", "questions": questions}
+    begin(tab, site.url + new_study(app, tmp_path, page, part()).path)
+    tab.get_by_label("Do you play? Yes").check()
+    tab.get_by_label("Age").fill("7")
+    button(tab, "Continue").click(force=True)
+    notes = tab.locator(".field .error:visible")
+    expect(notes).to_have_text(
+        ["Please answer this question.", "Please give a number from 18 to 120."]
+    )
+    expect(tab.get_by_label("Do you sing? Yes")).to_be_focused()
+    assert_accessible(tab)
+
+    tab.get_by_label("Do you sing? No").check()
+    tab.get_by_label("Age").fill("70")
+    expect(notes).to_have_count(0)
+    tab.get_by_text("Clear my choice").click()
+    go_on(tab)
+    assert stored(app, Answer)[0].content == {"plays": None, "sings": "No", "age": 70}
+
+
+def test_german_has_one_word_for_stopping_and_its_own_error_pages(app, site, tab, tmp_path):
+    link = site.url + new_study(app, tmp_path, language="de").path
+    begin(tab, link)
+    tab.locator('[data-opens="withdraw"]').click()
+    goes_on = tab.locator("dialog[open] [data-closes]").inner_text()
+    assert goes_on.lower() not in tab.locator("dialog[open] h2").inner_text().lower()
+    for address in f"{link}/nothing/here", f"{link}/leave", f"{link}/sittings/0":
+        assert tab.goto(address).status in (403, 404, 405)
+        expect(tab.locator("html")).to_have_attribute("lang", "de")
+        assert tab.locator("h1").inner_text() not in ("Sorry", "Page not found")
+
+
+def test_the_bare_address_welcomes_in_the_browsers_language(site, new_tab):
+    tab = new_tab(locale="fr-CA")
+    assert tab.goto(site.url).status == 200
+    expect(tab.locator("h1")).to_have_text("Tests d’écoute")
+    assert_accessible(tab)
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_key_0_is_mentioned_only_where_there_is_a_target(app, site, tab, tmp_path, shown):
+    method = part("category", introduction=True, show_target=shown)
+    begin(tab, site.url + new_study(app, tmp_path, method, sounds=ONE).path)
+    assert ("0 plays the target" in tab.locator(".keys").inner_text()) == shown
+
+
+def test_a_preview_does_not_claim_to_have_saved(app, site, tab, tmp_path):
+    study = new_study(app, tmp_path, part("category"), sounds=ONE)
+    with app.app_context():
+        begin(tab, site.url + study_path(study, "preview"))
+    complete_sitting(tab)
+    expect(tab.locator(".note")).to_contain_text("Nothing was stored")
+
+
+def test_the_studys_playback_reaches_the_methods_with_a_reference(app, site, tab, tmp_path):
+    tab.add_init_script(EAR)
+    study = new_study(app, tmp_path, part("abx"), playback={"loop": True}, sounds=ONE)
+    begin(tab, site.url + study.path)
+    hear(tab, "target")
+    tab.wait_for_timeout(600)  # the sound lasts 250 ms
+    assert pitch(tab) is not None
