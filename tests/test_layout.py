@@ -20,7 +20,8 @@ LAYERS = [
     "evalapp.jobs",
     "evalapp.studies",
     "evalapp.sittings",
-    "evalapp.studies.catalogue evalapp.studies.links evalapp.studies.materials",
+    "evalapp.studies.catalogue evalapp.studies.links evalapp.studies.materials"
+    " evalapp.studies.sounds",
     "evalapp.sittings.plans evalapp.sittings.counterbalancing",
     "evalapp.studies.definition evalapp.studies.contents evalapp.studies.steps"
     " evalapp.studies.huggins",
