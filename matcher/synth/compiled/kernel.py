@@ -83,7 +83,7 @@ def _fill_phases(frequency: float, start: int, out: Floats) -> None:
 
 
 @routine
-def _fill_envelope(voices: Voices, p: int, e: int, o: int, start: int, out: Floats) -> None:
+def fill_envelope(voices: Voices, p: int, e: int, o: int, start: int, out: Floats) -> None:
     """A frame of an envelope. Each segment writes over what the one before it overran."""
     times, levels, counts = voices.times, voices.levels, ramp()
     for k in range(times.shape[3] - 1):
@@ -102,12 +102,12 @@ def prepare(voices: Voices, p: int, e: int, start: int, out: Floats) -> None:
     """Work out all that `play` needs for one frame of an element."""
     _fill_phases(voices.frequencies[p, e, MODULATOR], start, at(out, _SINES))
     _fill_phases(voices.frequencies[p, e, CARRIER], start, at(out, _PHASES))
-    _fill_envelope(voices, p, e, CARRIER, start, at(out, _AMPLITUDE))
+    fill_envelope(voices, p, e, CARRIER, start, at(out, _AMPLITUDE))
     for i in range(0, STEPS + LANES, LANES):
         turns = load(out, _SINES + i)
         store(out, _SINES + i, sine(turns))
         store(out, _COSINES + i, sine(turns + 0.25))
-    _fill_envelope(voices, p, e, MODULATOR, start, at(out, _INDEX))
+    fill_envelope(voices, p, e, MODULATOR, start, at(out, _INDEX))
 
 
 @routine

@@ -5,6 +5,7 @@ compile quickly. LLVM maps a vector to what the processor has: one AVX-512 regis
 or four of SSE or NEON. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -87,17 +88,28 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-def _lanewise(name: str) -> Any:
+def _lanewise(name: str, operands: int = 1) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * operands)
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
         return builder.call(function, arguments)
 
+    if operands == 2:
+        return intrinsic(lambda typing, a, b: (_vector(_vector, _vector), generate))
     return intrinsic(lambda typing, vector: (_vector(_vector), generate))
 
 
 sqrt = _lanewise("sqrt")
 nearest = _lanewise("rint")
+minimum = _lanewise("minnum", 2)
+maximum = _lanewise("maxnum", 2)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Zeros in float32 that start on a vector's boundary, which makes loading them quicker."""
+    size = math.prod(shape)
+    room = np.zeros(size + LANES, np.float32)
+    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
 def shuffler(lanes: Iterable[int]) -> Any:
@@ -153,6 +165,19 @@ def store(typing: Any, destination: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         place = _address(context, builder, signature, arguments)
         builder.store(arguments[2], builder.bitcast(place, _VECTOR.as_pointer()), align=4)
+
+    return types.void(destination, offset, _vector), generate
+
+
+@intrinsic
+def add(typing: Any, destination: Any, offset: Any, vector: Any) -> Any:
+    """Add a vector to what is stored."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = _address(context, builder, signature, arguments)
+        place = builder.bitcast(place, _VECTOR.as_pointer())
+        result = builder.fadd(builder.load(place, align=4), arguments[2], flags=["contract"])
+        builder.store(result, place, align=4)
 
     return types.void(destination, offset, _vector), generate
 
