@@ -39,8 +39,10 @@ def defaults(algorithm: str, model: Model | str) -> dict[str, Any]:
 
 
 def _by_element(model: Model, most: int) -> list[list[int]]:
-    """Whole elements dealt into at most so many groups, or a lone element's two oscillators."""
+    """Whole elements dealt into at most so many groups, or else a lone element's two parts."""
+    if model.elements == 1 and model.natural:
+        return [list(range(2 * model.width)), list(range(2 * model.width, model.dimensions))]
     if model.elements == 1:
         return [[int(i) for i in oscillator] for oscillator in model.oscillators()]
-    width, count = model.dimensions // model.elements, min(model.elements, most)
+    width, count = 2 * model.width, min(model.elements, most)
     return [[i for i in range(model.dimensions) if i // width % count == g] for g in range(count)]

@@ -19,7 +19,7 @@ def estimate_pitch(sound: np.ndarray) -> float | None:
     frames = sliding_window_view(sound, length)[starts]
     powers = frames.var(axis=1)
     frames = frames[powers > 1e-3 * powers.max()]
-    periods = np.array([_period(differences) for differences in _differences(frames)])
+    periods = np.array([_period(differences) for differences in aperiodicities(frames)])
     if np.isnan(periods).all():
         return None
     agreeing = (
@@ -28,7 +28,7 @@ def estimate_pitch(sound: np.ndarray) -> float | None:
     return float(RATE / np.median(periods[agreeing])) if agreeing.mean() > 0.5 else None
 
 
-def _differences(frames: np.ndarray) -> np.ndarray:
+def aperiodicities(frames: np.ndarray) -> np.ndarray:
     """For each frame and lag, the share of the power that does not repeat after that lag."""
     length = frames.shape[1]
     size, lags = 1 << (length + length // 3).bit_length(), length // 3 * OVERSAMPLING
@@ -36,7 +36,7 @@ def _differences(frames: np.ndarray) -> np.ndarray:
 
     def autocorrelation(signal: np.ndarray) -> np.ndarray:
         products = np.fft.irfft(np.abs(np.fft.rfft(signal, size)) ** 2, size * OVERSAMPLING)
-        return products[..., :lags] / products[..., :1]
+        return products[..., :lags] / (products[..., :1] + 1e-300)
 
     centred = frames - frames.mean(axis=1, keepdims=True)
     return 1 - autocorrelation(centred * window) / autocorrelation(window)

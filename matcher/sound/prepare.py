@@ -30,11 +30,6 @@ class Target:
     preparation: list[str]
 
 
-def prepare_target(source: audio.Source, model: object = "", **options: Any) -> Target:
-    """Moved to `matcher.search.matching`; this goes once its callers have followed."""
-    return prepare_sound(source, steady=str(model).startswith("static"), **options)
-
-
 def prepare_sound(
     source: audio.Source,
     *,

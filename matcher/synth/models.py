@@ -2,7 +2,8 @@
 
 An element has two oscillators, the carrier and then the modulator. Each oscillator has a
 frequency, a depth (the carrier's amplitude, the modulator's index) and its envelope's parameters,
-in that order.
+in that order. In a natural model the envelope carries the depth, and a phase takes its place;
+the noise and the pitch curve follow the last element.
 """
 
 import re
@@ -10,15 +11,22 @@ from dataclasses import dataclass
 from typing import Self
 
 from matcher.common.errors import SettingError
-from matcher.synth.envelopes import ENVELOPE_PARAMETERS
+from matcher.synth.envelopes import ENVELOPE_PARAMETERS, NATURAL_BREAKPOINTS
 
 FUNDAMENTAL = 440.0
 MAX_ELEMENTS = 8
 MAX_RATIO = 8.0
 MAX_INDEX = 8.0
 
+NATURAL_HIGHEST = 20_000.0  # hertz
+NATURAL_INDEX = 12.0
+# With 48 breakpoints, these keep a natural-6 patch under 1,500 numbers.
+NOISE_LAYERS, NOISE_BANDS = 6, 56
+CURVE_POINTS = 180  # ten for each cycle of a 3 s note's vibrato
+
 FREQUENCY, DEPTH, ENVELOPE = 0, 1, slice(2, None)
 """Where an oscillator's parameters lie."""
+PHASE = DEPTH
 CARRIER, MODULATOR = 0, 1
 
 
@@ -36,7 +44,7 @@ class Model:
         if parts and parts[1] in ENVELOPE_PARAMETERS and 1 <= int(parts[2]) <= MAX_ELEMENTS:
             return cls(parts[1], int(parts[2]))
         raise SettingError(
-            f"there is no model {name!r}: use static-N, dynamic-N or shaped-N, "
+            f"there is no model {name!r}: use natural-N, static-N, dynamic-N or shaped-N, "
             f"with N from 1 to {MAX_ELEMENTS}"
         )
 
@@ -53,8 +61,13 @@ class Model:
         return self.kind == "static"
 
     @property
+    def natural(self) -> bool:
+        """Whether it has a pitch curve and noise."""
+        return self.kind == "natural"
+
+    @property
     def default_objective(self) -> str:
-        return "relative_spectral_error"
+        return "blended_distance" if self.natural else "relative_spectral_error"
 
     @property
     def width(self) -> int:
@@ -63,7 +76,8 @@ class Model:
 
     @property
     def dimensions(self) -> int:
-        return self.elements * 2 * self.width
+        shared = NOISE_LAYERS * (NOISE_BANDS + NATURAL_BREAKPOINTS) + CURVE_POINTS
+        return self.elements * 2 * self.width + shared * self.natural
 
     def oscillators(self) -> tuple[list[int], list[int]]:
         """Where the carrier's and the modulator's parameters lie within one element's."""

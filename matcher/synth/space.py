@@ -1,7 +1,9 @@
 """A model's patches as points of the unit cube, which is where searches work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from matcher.synth.models import (
     Model,
 )
 from matcher.synth.patch import Element, Patch
+from matcher.synth.waves import Wave
 
 _ADSR = np.array(list(ADSR_LIMITS.values()))
 
@@ -33,6 +36,7 @@ class Space:
     fundamental: float = FUNDAMENTAL
     times: np.ndarray = field(default_factory=lambda: np.linspace(0, 1, BREAKPOINTS))
     """Where a shaped model's breakpoints lie, as fractions of the length."""
+    gain: ClassVar[float] = 1.0
 
     @property
     def highest(self) -> float:
@@ -54,6 +58,54 @@ class Space:
         """A batch of unfolded points, of any number of elements, as the kernel takes them."""
         points = np.require(unfolded, float, ("C", "W"))
         return decode_voices(points, self.knots, self.highest / RATE)
+
+    def index_limits(self, frequencies: np.ndarray) -> np.ndarray:
+        """For each (fc, fm), the greatest index."""
+        return np.full(frequencies.shape[:-1], MAX_INDEX)
+
+    def wave(self, point: np.ndarray) -> tuple[Wave, Callable[[Wave], np.ndarray]]:
+        """A point's wave, and a function that takes derivatives by that back to the point."""
+        unfolded = self.unfold(point)
+        turns, times, levels = (each[0] for each in self.voices(unfolded[None]))
+
+        def pull(by: Wave) -> np.ndarray:
+            # Decoding is linear in each parameter, so a step of 1 gives its derivative exactly.
+            moved = self.voices(unfolded + np.eye(self.model.width)[:, None, None])
+            changes = (moved.times - times) * by.times + (moved.levels - levels) * by.levels
+            gradient = np.moveaxis(changes.sum(axis=-1), 0, -1)
+            gradient[..., FREQUENCY] = by.frequencies * self.highest
+            return gradient.ravel()
+
+        return Wave(turns * RATE, np.zeros_like(turns), times, levels), pull
+
+    def point(
+        self, frequencies: np.ndarray, _phases: np.ndarray, times: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
+        """A point whose oscillators come near to these levels at these times."""
+        point = np.ones((self.model.elements, 2, self.model.width))
+        point[..., FREQUENCY] = frequencies / self.highest
+        levels = levels / [[1], [MAX_INDEX]]
+        for e, o in np.ndindex(frequencies.shape):
+            if self.model.kind == "shaped":
+                point[e, o, ENVELOPE] = np.interp(self.times, times, levels[e, o])
+                point[e, o, DEPTH] = depth = min(2 * levels[e, o].max(), 1)
+                point[e, o, ENVELOPE] /= depth
+            else:
+                stock, contours = self._contours(tuple(times))
+                weighted = contours * np.sqrt(levels[e, CARRIER])
+                overlaps, sizes = weighted @ levels[e, o], (weighted * contours).sum(axis=1) + 1e-30
+                best = np.argmax(overlaps**2 / sizes)
+                point[e, o, DEPTH], point[e, o, ENVELOPE] = overlaps[best] / sizes[best], stock[best]
+        return point.clip(0, 1).ravel()
+
+    @lru_cache(maxsize=1)  # noqa: B019
+    def _contours(self, times: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """A stock of envelopes' parameters, and the level of each at these times."""
+        stock = np.random.default_rng(0).random((512, 1, 2, self.model.width)) ** 2
+        stock[..., DEPTH] = 1
+        _, knots, levels = (each[:, 0, CARRIER] for each in self.voices(stock))
+        contours = [np.interp(times, *row) for row in zip(knots / self.samples, levels, strict=True)]
+        return stock[:, 0, CARRIER, ENVELOPE], np.array(contours)
 
     def breakpoints(self, envelope: Adsr | Breakpoints | None) -> np.ndarray:
         """Any envelope as a row of times in samples and a row of levels."""

@@ -37,11 +37,12 @@ MOST_BANDS = 128
 AMPLITUDE, INDEX, CARRIER_PHASE, MODULATOR_PHASE, ROWS = range(5)
 """An element's rows, of a vector each. Its phases are in turns, and the same in every lane."""
 
-_MOST = MAX_ELEMENTS * SIDEBANDS
-_by_order = scratch(MAX_ELEMENTS * (SIDEBANDS + 2) * LANES)
+_ELEMENTS = MAX_ELEMENTS + 1  # a move may add one before it drops one
+_MOST = _ELEMENTS * SIDEBANDS
+_by_order = scratch(_ELEMENTS * (SIDEBANDS + 2) * LANES)
 _by_sideband = scratch(2 * _MOST * LANES)
 _by_band = scratch(MOST_BANDS * LANES)
-_by_row = scratch(3 * MAX_ELEMENTS * ROWS * LANES)
+_by_row = scratch(3 * _ELEMENTS * ROWS * LANES)
 _before = shuffler(np.maximum(np.arange(LANES) - 1, 0))
 _after = shuffler(np.minimum(np.arange(LANES) + 1, LANES - 1))
 

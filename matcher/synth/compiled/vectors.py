@@ -105,10 +105,10 @@ minimum = _lanewise("minnum", 2)
 maximum = _lanewise("maxnum", 2)
 
 
-def aligned(*shape: int) -> np.ndarray:
-    """Zeros in float32 that start on a vector's boundary, which makes loading them quicker."""
+def aligned(*shape: int, zeros: bool = True) -> np.ndarray:
+    """An array of float32 that starts on a vector's boundary, which makes loading it quicker."""
     size = math.prod(shape)
-    room = np.zeros(size + LANES, np.float32)
+    room = (np.zeros if zeros else np.empty)(size + LANES, np.float32)
     return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 

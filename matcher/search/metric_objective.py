@@ -1,0 +1,98 @@
+"""Any metric of any model's whole sound, as a function on the unit cube."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from matcher.common.errors import SoundError
+from matcher.search.breakpoints import place_breakpoints, place_natural_breakpoints
+from matcher.search.losses import LOSSES, Loss, error_term
+from matcher.sound import RATE
+from matcher.sound.metrics import Metric
+from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch_curve import find_curve, flatten
+from matcher.sound.spectra import FRAME, HOP, WINDOW, Frames, smoothed_spectra
+from matcher.synth.models import CURVE_POINTS, FUNDAMENTAL, Model
+from matcher.synth.natural import NaturalSpace
+from matcher.synth.patch import Patch
+from matcher.synth.rendering import render
+from matcher.synth.space import Space
+
+
+class MetricObjective:
+    """Call it with an (n, dimensions) array of points for their n distances from the target.
+
+    A built-in spectral metric has a compiled `loss`, and so a gradient. Any other is called on
+    each rendered sound. `error` is (frames, window) if the metric is relative spectral error.
+    """
+
+    def __init__(
+        self,
+        target: np.ndarray,
+        model: Model,
+        metric: Metric,
+        *,
+        error: tuple[Frames, int] | None = None,
+        fundamental: float | None = None,
+    ) -> None:
+        self.target, self.model, self.dimensions = target, model, model.dimensions
+        self._aim(metric, error)
+        cents = find_curve(target, CURVE_POINTS) if model.natural else np.zeros(2)
+        self.cents, self.flat = cents, flatten(target, cents)
+        """The pitch curve, and the target with that undone."""
+        self.pitch = estimate_pitch(self.flat)
+        self.space: Space | NaturalSpace
+        if model.natural:
+            fundamental = fundamental or self.pitch or _strongest(self.flat)
+            times, gain = place_natural_breakpoints(target), 2 * np.abs(target).max()
+            self.space = NaturalSpace(model, len(target), fundamental, times, cents, gain)
+        else:
+            times = place_breakpoints(target)
+            self.space = Space(model, len(target), fundamental or FUNDAMENTAL, times)
+
+    def _aim(self, metric: Metric, error: tuple[Frames, int] | None) -> None:
+        terms = [error_term(*error)] if error else LOSSES.get(metric.name)
+        self.metric, self.loss = metric, Loss(self.target, terms) if terms else None
+        self._distance = self.loss or metric.against(self.target)
+        if not self.loss:
+            self._distance(self.target)  # a metric that this target does not suit says so now
+
+    def by(self, metric: Metric) -> Self:
+        """The same target and space under another metric."""
+        other = copy.copy(self)
+        other._aim(metric, None)
+        return other
+
+    @property
+    def frames_each(self) -> int:
+        """The work of an evaluation that threads may share. A user's function may not bear them."""
+        return len(self.target) // HOP if self.loss else 0
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return np.array([self.distance(self.sound(point)) for point in np.atleast_2d(points)])
+
+    def sound(self, point: np.ndarray) -> np.ndarray:
+        return self.space.wave(point)[0].render_plainly(len(self.target))
+
+    def distance(self, sound: np.ndarray) -> float:
+        try:
+            return self._distance(sound if self.loss else sound.astype(float))
+        except SoundError:
+            return np.inf
+
+    def with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Render, features and residual; and then back through each."""
+        assert self.loss
+        wave, pull = self.space.wave(point)
+        distance, by_sample = self.loss.with_gradient(wave.render_plainly(len(self.target)))
+        return distance, pull(wave.pull(by_sample))
+
+    def patch(self, point: np.ndarray) -> Patch:
+        return self.space.patch(point)
+
+
+def _strongest(sound: np.ndarray) -> float:
+    """The frequency of the greatest peak that can be heard."""
+    hertz = np.fft.rfftfreq(len(sound), 1 / RATE)
+    return float(hertz[np.argmax(np.abs(np.fft.rfft(sound)) * (hertz > 20))].clip(20, 20_000))

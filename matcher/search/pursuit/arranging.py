@@ -1,0 +1,179 @@
+"""Choosing each element's frequencies, by racing proposals on the target's outline."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from matcher.search.metric_objective import MetricObjective
+from matcher.search.pursuit.outline import PROMINENCE, Sketch, find_peaks
+from matcher.synth.compiled.sidebands import (
+    AMPLITUDE,
+    CARRIER_PHASE,
+    GRID,
+    INDEX,
+    ROWS,
+    fit_sidebands,
+)
+from matcher.synth.compiled.vectors import LANES, aligned
+from matcher.synth.models import CARRIER, MODULATOR
+
+PROPOSALS = 24
+RACE = ((PROPOSALS, 12, 1.0), (6, 30, 0.7), (2, 60, 0.4))  # runners, their steps, and their pace
+SPACINGS = np.array([0.56, 0.2, 0.09, 0.05, 0.04, 0.03, 0.02, 0.01])  # chances of fm, in harmonics
+STRAY = 0.008  # of its frequency: a peak further than this from a harmonic is a partial of its own
+OUT_OF_TUNE = 0.02  # the share that each inharmonic element adds to a pitched note's cost
+MOVES = (0.3, 0.3, 0.4)
+TOLERATED = 0.0
+
+
+class Arrangements(NamedTuple):
+    frequencies: np.ndarray
+    """In hertz, by arrangement, element and oscillator."""
+    rows: np.ndarray
+    """By arrangement and element, as `fit_sidebands` takes them."""
+    costs: np.ndarray
+
+    def take(self, places: np.ndarray | list[int]) -> Self:
+        return type(self)(*(each[places] for each in self))
+
+    def best(self, count: int) -> Self:
+        return self.take(np.argsort(self.costs, kind="stable")[:count])
+
+
+class Partials(NamedTuple):
+    """Where a carrier may stand."""
+
+    frequencies: np.ndarray
+    chances: np.ndarray
+    pitch: float | None
+    harmonic: np.ndarray
+
+
+def find_carriers(objective: MetricObjective, sketch: Sketch, in_tune: bool) -> Partials:
+    """The harmonics of the pitch, if there is one, and the peaks that they do not account for."""
+    pitch, highest = objective.pitch, objective.space.highest
+    pitch = pitch if pitch and pitch < highest else None
+    peaks, prominences = find_peaks(objective.flat)
+    keep = (peaks > 15) & (peaks < highest)
+    harmonics = np.empty(0)
+    if pitch:
+        harmonics = np.arange(pitch, highest, pitch)
+        keep &= np.abs(peaks - pitch * np.rint(peaks / pitch)) > STRAY * peaks + GRID
+        keep &= (prominences > PROMINENCE) & (objective.model.natural or not in_tune)
+    frequencies = np.r_[harmonics, peaks[keep]]
+    weights = np.r_[harmonics**-0.5 * (pitch or 1) ** 0.5, np.log1p(prominences[keep]) / 20]
+    if not len(frequencies):
+        frequencies, weights = np.linspace(0, highest, 64)[1:], np.ones(63)
+    chances = weights * sketch.room[(frequencies / GRID).astype(int)].mean(axis=1) ** 0.15
+    return Partials(frequencies, chances / chances.sum(), pitch, np.arange(len(chances)) < len(harmonics))
+
+
+@dataclass
+class Arranger:
+    """One line of descent. `spent` counts the steps taken on single arrangements."""
+
+    objective: MetricObjective
+    sketch: Sketch
+    partials: Partials
+    rng: np.random.Generator
+    spent: int = 0
+
+    def grow(self) -> Arrangements:
+        best = Arrangements(np.empty((1, 0, 2)), np.empty((1, 0, ROWS, LANES)), np.zeros(1))
+        for _ in range(self.objective.model.elements):
+            best = self._add(best)
+        return best
+
+    def improve(self, best: Arrangements, steps: float) -> Arrangements:
+        until, current = self.spent + steps, best
+        while self.spent < until:
+            moves = self._exchange, self._replace, self._retune
+            child = moves[self.rng.choice(len(moves), p=MOVES)](current)
+            if child.costs[0] < best.costs[0] * (1 + TOLERATED):
+                current = child
+            best = child if child.costs[0] < best.costs[0] else best
+        return best
+
+    def _exchange(self, parent: Arrangements) -> Arrangements:
+        """Add one element too many, and drop whichever is then missed least."""
+        crowded, count = self._add(parent), parent.frequencies.shape[1]
+        others = np.array([np.delete(np.arange(count + 1), e) for e in range(count)])
+        return self._race(crowded.frequencies[0, others], crowded.rows[0, others])
+
+    def _replace(self, parent: Arrangements) -> Arrangements:
+        """Drop an element or two, and grow others in their place."""
+        count = parent.frequencies.shape[1]
+        kept = self.rng.permutation(count)[self.rng.integers(1, 3) :]
+        child = Arrangements(parent.frequencies[:, kept], parent.rows[:, kept], parent.costs)
+        for _ in range(count - len(kept)):
+            child = self._add(child)
+        return child
+
+    def _retune(self, parent: Arrangements) -> Arrangements:
+        """Move one carrier by a few sidebands or harmonics, and shake its index and phases."""
+        frequencies, rows, _ = parent.take([0] * PROPOSALS)
+        which = np.arange(PROPOSALS), self.rng.integers(frequencies.shape[1], size=PROPOSALS)
+        carriers, spacings = frequencies[which].T
+        if pitch := self.partials.pitch:
+            finer = self._harmonic(frequencies[which]) & (self.rng.random(PROPOSALS) < 0.5)
+            spacings = np.where(finer, pitch, spacings)
+        moved = np.abs(carriers + spacings * self.rng.integers(-2, 3, PROPOSALS))
+        possible = (moved > GRID) & (moved < self.objective.space.highest)
+        frequencies[*which, CARRIER] = np.where(possible, moved, carriers)
+        rows[*which, INDEX] *= np.exp(self.rng.normal(0, 0.4, (PROPOSALS, 1)))
+        rows[*which, CARRIER_PHASE:] = self._phases()
+        return self._race(frequencies, rows)
+
+    def _add(self, parent: Arrangements) -> Arrangements:
+        frequencies, rows = self._propose()
+        old = parent.take([0] * PROPOSALS)
+        return self._race(
+            np.concatenate([old.frequencies, frequencies[:, None]], axis=1),
+            np.concatenate([old.rows, rows[:, None]], axis=1),
+        )
+
+    def _propose(self) -> tuple[np.ndarray, np.ndarray]:
+        """Elements on the target's partials, each quiet enough to fit under all that it reaches."""
+        partials, rng, highest = self.partials, self.rng, self.objective.space.highest
+        first, second = rng.choice(len(partials.chances), (2, PROPOSALS), p=partials.chances)
+        carriers, others = partials.frequencies[first], partials.frequencies[second]
+        modulators = np.abs(others - carriers * rng.choice([1, 1, 1, -1], PROPOSALS))
+        modulators = np.where(modulators > GRID, modulators, carriers)
+        indices = np.exp(rng.uniform(np.log(0.1), np.log(3), PROPOSALS))
+        if partials.pitch:
+            spacings = partials.pitch * (1 + rng.choice(len(SPACINGS), PROPOSALS, p=SPACINGS))
+            modulators = np.where(partials.harmonic[first], spacings, modulators)
+            indices = np.where(partials.harmonic[first], 9 * rng.random(PROPOSALS) ** 1.5, indices)
+        frequencies = np.c_[carriers, np.where(modulators < highest, modulators, carriers)]
+        indices = np.minimum(indices, self.objective.space.index_limits(frequencies))
+        reach = np.rint(np.outer(indices, np.linspace(-1, 1, 5)))
+        places = (np.abs(carriers[:, None] + reach * frequencies[:, 1:]) / GRID).astype(int)
+        room = self.sketch.room.take(places, axis=0, mode="clip")
+        rows = np.empty((PROPOSALS, ROWS, LANES))
+        rows[:, AMPLITUDE] = 0.5 * np.sqrt((1 + 2 * indices[:, None]) / (1 / room).mean(axis=1))
+        rows[:, INDEX], rows[:, CARRIER_PHASE:] = indices[:, None], self._phases()
+        return frequencies, rows
+
+    def _phases(self) -> np.ndarray:
+        return self.rng.random((PROPOSALS, 2, 1)) * self.objective.model.natural
+
+    def _harmonic(self, frequencies: np.ndarray) -> np.ndarray:
+        multiples = frequencies / self.partials.pitch
+        return (np.abs(multiples - np.rint(multiples)) < 1e-6).all(axis=-1)
+
+    def _race(self, frequencies: np.ndarray, rows: np.ndarray) -> Arrangements:
+        runners = Arrangements(frequencies, rows, np.zeros(len(rows)))
+        for count, steps, pace in RACE:
+            frequencies, rows, costs = runners.best(count)
+            moving = aligned(*rows.shape)
+            moving[:], limits = rows, self.objective.space.index_limits(frequencies)
+            np.minimum(moving[:, :, INDEX], limits[..., None], out=moving[:, :, INDEX])
+            fit_sidebands(
+                self.sketch.outline, np.ascontiguousarray(frequencies), np.ascontiguousarray(limits), moving, steps, pace, costs
+            )
+            if self.partials.pitch:
+                costs *= 1 + OUT_OF_TUNE * (~self._harmonic(frequencies)).sum(axis=1)
+            runners = Arrangements(frequencies, moving, costs)
+            self.spent += len(costs) * steps
+        return runners.best(1)
