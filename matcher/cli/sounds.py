@@ -49,13 +49,13 @@ def examples(folder: Path) -> None:
 @click.option("--model", default="dynamic-3", show_default=True, help="Defaults depend on it.")
 def algorithms(name: str | None, model: str) -> None:
     """List the search algorithms, or the settings of one."""
-    from matcher.search.algorithms import ALGORITHMS, check_algorithm, check_settings
+    from matcher.search.algorithms import ALGORITHMS, algorithm_settings, check_algorithm
 
     if name is None:
         print_table(["Algorithm", "What it is"], [(k, v.summary) for k, v in ALGORITHMS.items()])
         return
     name = check_algorithm(name)
-    chosen = check_settings(name, model, {})
+    chosen = algorithm_settings(name, model, {})
     rows = []
     for key, field in ALGORITHMS[name].settings.model_fields.items():
         default = chosen.get(key, field.default)

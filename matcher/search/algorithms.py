@@ -14,13 +14,14 @@ from pydantic import BaseModel, Field
 
 from matcher import evolution
 from matcher.common import settings
-from matcher.common.errors import SettingError, suggest
+from matcher.common.errors import one_of
 from matcher.common.progress import Progress
 from matcher.evolution.run import Result
 from matcher.search import thesis
 from matcher.synth.models import Model
 
 if TYPE_CHECKING:
+    from matcher.search.metric_objective import MetricObjective
     from matcher.search.objective import Objective
 
 FRAMES_A_THREAD = 400  # fewer take less time than handing them over
@@ -30,7 +31,7 @@ FRAMES_A_THREAD = 400  # fewer take less time than handing them over
 class Task:
     """What an algorithm is asked to do, and what it may use."""
 
-    objective: "Objective"
+    objective: "Objective | MetricObjective"
     settings: dict[str, Any]
     matches: int
     seed: int
@@ -49,7 +50,7 @@ class Pursuit:
     summary = "Grows patches from the target's partials, and refines them by their derivatives"
     settings = PursuitSettings
     evolutionary = False
-    default_model = "dynamic-3"
+    default_model = "natural-6"
 
     def check(self, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
         return settings.check_settings(dict(given), PursuitSettings, source="pursuit").model_dump()
@@ -88,7 +89,7 @@ class Evolutionary:
 
 
 def _share_out(task: Task, points: np.ndarray) -> np.ndarray:
-    frames = len(points) * len(task.objective.starts)
+    frames = len(points) * task.objective.frames_each
     shares = min(task.threads, len(points), frames // FRAMES_A_THREAD)
     if shares < 2:
         return task.objective(points)
@@ -118,14 +119,14 @@ ALGORITHMS = _Algorithms()
 
 def check_algorithm(name: str) -> str:
     """The table's spelling of an algorithm's name, or a `SettingError`."""
-    for known in ALGORITHMS:
-        if known.lower() == name.strip().lower():
-            return known
-    raise SettingError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
+    return one_of("algorithm", name, ALGORITHMS)
 
 
-def check_settings(
+def algorithm_settings(
     algorithm: str, model: Model | str, given: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """The given settings over the algorithm's defaults for this model, or a `SettingError`."""
     return ALGORITHMS[check_algorithm(algorithm)].check(Model.parse(model), given or {})
+
+
+check_settings = algorithm_settings  # until its callers have followed

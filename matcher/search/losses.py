@@ -22,6 +22,7 @@ from matcher.sound.spectra import (
     frame_starts,
     smoothing_weights,
 )
+from matcher.sound.spectrograms import FFT_SIZE, auditory_filters, mel_filters
 from matcher.synth.compiled.spectrogram import BLOCK, Plan, fill_bands, pull_bands
 from matcher.synth.compiled.vectors import aligned
 
@@ -176,7 +177,9 @@ class Loss:
 
     def __call__(self, sound: np.ndarray) -> float:
         padded = self._padded(sound)
-        return float(sum(w * compare(features(padded)[0])[0] for w, features, compare in self._terms))
+        return float(
+            sum(w * compare(features(padded)[0])[0] for w, features, compare in self._terms)
+        )
 
     def with_gradient(self, sound: np.ndarray) -> tuple[float, np.ndarray]:
         """The distance, and its derivative by each sample."""
@@ -196,7 +199,12 @@ class Loss:
 
 
 def _mel(samples: int) -> Features:
-    return centred(samples, metrics.FFT_SIZE, metrics.mel_filters())
+    return centred(samples, FFT_SIZE, mel_filters())
+
+
+def _auditory(samples: int) -> Features:
+    size = metrics.SHORT_SIZE
+    return centred(samples, size, auditory_filters(size, metrics.SHORT_BANDS))
 
 
 def error_term(frames: Frames = "all", window: int = WINDOW, weight: float = 1) -> Term:
@@ -205,12 +213,19 @@ def error_term(frames: Frames = "all", window: int = WINDOW, weight: float = 1) 
 
 DECIBELS = 10 / np.log(10)  # in a natural logarithm of power
 LOSSES = {
+    "blended_distance": [
+        Term(metrics.BLEND[0] * DECIBELS, _mel, log_distance),
+        Term(metrics.BLEND[1] * DECIBELS, _auditory, log_distance),
+        error_term(weight=metrics.BLEND[2]),
+    ],
     "multi_resolution_stft": [
-        Term(1 / len(metrics.RESOLUTIONS), partial(centred, size=size), convergence_and_log_distance)
+        Term(
+            1 / len(metrics.RESOLUTIONS), partial(centred, size=size), convergence_and_log_distance
+        )
         for size in metrics.RESOLUTIONS
     ],
     "log_mel_distance": [Term(DECIBELS, _mel, log_distance)],
     "mfcc_distance": [Term(DECIBELS, _mel, cepstral_distance)],
-    "centroid_difference": [Term(1, partial(centred, size=metrics.FFT_SIZE), centroid_distance)],
+    "centroid_difference": [Term(1, partial(centred, size=FFT_SIZE), centroid_distance)],
 }
 """By the metric's name. The forms of relative spectral error are made by `error_term`."""

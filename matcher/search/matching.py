@@ -1,26 +1,29 @@
 """From a recording to a target, and from a target to its matches by any algorithm."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
 
-from matcher.common import settings as checking
 from matcher.common.errors import SettingError
 from matcher.common.progress import Progress
-from matcher.search.algorithms import ALGORITHMS, Task, check_settings
-from matcher.search.distinct import distinct
+from matcher.common.settings import check_settings
+from matcher.common.workers import cores
+from matcher.search.algorithms import ALGORITHMS, Task, algorithm_settings
+from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
 from matcher.search.settings import Search
 from matcher.sound import audio
+from matcher.sound.metrics import MetricLike
+from matcher.sound.pitch import estimate_pitch
 from matcher.sound.prepare import Target, prepare_sound
 from matcher.sound.spectra import Frames
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
+from matcher.synth.rendering import render
 
 
 class Match(NamedTuple):
@@ -38,6 +41,7 @@ class Found:
     """Rows of the evaluations so far and the best error so far."""
     frames: Frames
     objective: str
+    """The name of the metric that was minimised."""
 
 
 def prepare_target(
@@ -62,7 +66,7 @@ def find_matches(
     *,
     model: Model | str | None = None,
     algorithm: str | None = None,
-    objective: str | None = None,
+    objective: MetricLike | Callable[[np.ndarray, np.ndarray], float] | None = None,
     matches: int | None = None,
     frames: Frames | None = None,
     window: int | None = None,
@@ -80,24 +84,34 @@ def find_matches(
     `progress(done, total, best_error)` is called from the caller's thread.
     """
     given = {k: v for k, v in locals().items() if k in Search.model_fields and v is not None}
-    search = checking.check_settings(given, Search)
-    chosen = check_settings(search.algorithm, search.model, search.settings)
+    search = check_settings(given, Search)
+    chosen = algorithm_settings(search.algorithm, search.model, search.settings)
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise SettingError(f"threads must be a whole number from 1 up, not {threads!r}")
-    threads = threads or cpu_count()
-    assert search.frames
-    goal = Objective(
-        target,
-        search.model,
-        frames=search.frames,
-        window=search.window,
-        fundamental=search.fundamental or FUNDAMENTAL,
-    )
+    goal, threads = make_objective(target, search), threads or cores()
     with ThreadPoolExecutor(threads) as pool:
         task = Task(
             goal, chosen, search.matches, search.seed, search.evaluations, progress, pool, threads
         )
         result = ALGORITHMS[search.algorithm].run(task)
-    places = distinct(goal, goal.space.unfold(result.solutions), search.matches)
-    found = [Match(goal.patch(result.solutions[i]), float(result.errors[i])) for i in places]
-    return Found(found, result.evaluations, result.history, search.frames, search.objective)
+    found = [
+        Match(_with_pitch(goal.patch(result.solutions[i])), float(result.errors[i]))
+        for i in goal.distinct(result.solutions, search.matches)
+    ]
+    frames = search.frames or "all"
+    return Found(found, result.evaluations, result.history, frames, search.objective.name)
+
+
+def make_objective(target: np.ndarray, search: Search) -> Objective | MetricObjective:
+    """What every algorithm minimises. Where it can, it renders only the frames that it measures."""
+    model, fundamental = Model.parse(search.model), search.fundamental
+    if model.natural or not search.error:
+        metric, error = search.objective, search.error
+        return MetricObjective(target, model, metric, error=error, fundamental=fundamental)
+    (frames, window), fundamental = search.error, fundamental or FUNDAMENTAL
+    return Objective(target, model, frames=frames, window=window, fundamental=fundamental)
+
+
+def _with_pitch(patch: Patch) -> Patch:
+    pitch = estimate_pitch(render(patch))
+    return patch.model_copy(update={"pitch": pitch and round(pitch, 3)})

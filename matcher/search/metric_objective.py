@@ -7,16 +7,18 @@ import numpy as np
 
 from matcher.common.errors import SoundError
 from matcher.search.breakpoints import place_breakpoints, place_natural_breakpoints
-from matcher.search.losses import LOSSES, Loss, error_term
+from matcher.search.distinct import distinct
+from matcher.search.losses import LOSSES, Loss, Term, error_term
+from matcher.search.objective import Objective, check_target
+from matcher.search.settings import ERROR
 from matcher.sound import RATE
-from matcher.sound.metrics import Metric
+from matcher.sound.metrics import Metric, find_metric
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.pitch_curve import find_curve, flatten
-from matcher.sound.spectra import FRAME, HOP, WINDOW, Frames, smoothed_spectra
+from matcher.sound.spectra import HOP, Frames, frame_scales, smoothed_spectra
 from matcher.synth.models import CURVE_POINTS, FUNDAMENTAL, Model
 from matcher.synth.natural import NaturalSpace
 from matcher.synth.patch import Patch
-from matcher.synth.rendering import render
 from matcher.synth.space import Space
 
 
@@ -36,8 +38,10 @@ class MetricObjective:
         error: tuple[Frames, int] | None = None,
         fundamental: float | None = None,
     ) -> None:
-        self.target, self.model, self.dimensions = target, model, model.dimensions
-        self._aim(metric, error)
+        self.target = target = check_target(target)
+        self.model, self.dimensions = model, model.dimensions
+        frame_scales(smoothed_spectra(target))  # refuses one that is short, silent or not finite
+        self._aim(metric, [error_term(*error)] if error else LOSSES.get(metric.name, []))
         cents = find_curve(target, CURVE_POINTS) if model.natural else np.zeros(2)
         self.cents, self.flat = cents, flatten(target, cents)
         """The pitch curve, and the target with that undone."""
@@ -51,9 +55,17 @@ class MetricObjective:
             times = place_breakpoints(target)
             self.space = Space(model, len(target), fundamental or FUNDAMENTAL, times)
 
-    def _aim(self, metric: Metric, error: tuple[Frames, int] | None) -> None:
-        terms = [error_term(*error)] if error else LOSSES.get(metric.name)
-        self.metric, self.loss = metric, Loss(self.target, terms) if terms else None
+    @classmethod
+    def like(cls, objective: Objective) -> Self:
+        """The same function as one that renders single frames, but with a gradient."""
+        target, space, metric = objective.target, objective.space, find_metric(ERROR)
+        return cls(
+            target, space.model, metric, error=objective.error, fundamental=space.fundamental
+        )
+
+    def _aim(self, metric: Metric, terms: list[Term]) -> None:
+        self.metric, self._terms = metric, terms
+        self.loss = Loss(self.target, terms) if terms else None
         self._distance = self.loss or metric.against(self.target)
         if not self.loss:
             self._distance(self.target)  # a metric that this target does not suit says so now
@@ -61,7 +73,13 @@ class MetricObjective:
     def by(self, metric: Metric) -> Self:
         """The same target and space under another metric."""
         other = copy.copy(self)
-        other._aim(metric, None)
+        other._aim(metric, LOSSES.get(metric.name, []))
+        return other
+
+    def plus(self, term: Term) -> Self:
+        """This objective with a penalty."""
+        other = copy.copy(self)
+        other._aim(self.metric, [*self._terms, term])
         return other
 
     @property
@@ -90,6 +108,13 @@ class MetricObjective:
 
     def patch(self, point: np.ndarray) -> Patch:
         return self.space.patch(point)
+
+    def distinct(self, points: np.ndarray, count: int) -> list[int]:
+        """The places of up to `count` points that differ in sound."""
+        frames = min(32, len(self.target) // HOP)
+        scales = frame_scales(smoothed_spectra(self.target, frames=frames))
+        spectra = (smoothed_spectra(self.sound(point), frames=frames) for point in points)
+        return distinct(spectra, scales, count)
 
 
 def _strongest(sound: np.ndarray) -> float:

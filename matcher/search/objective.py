@@ -1,4 +1,4 @@
-"""Relative spectral error as a function on the unit cube."""
+"""Relative spectral error as a function on the unit cube, rendering only the frames it needs."""
 
 import copy
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from matcher.common.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
+from matcher.search.distinct import APART, distinct
 from matcher.sound import RATE
 from matcher.sound.spectra import (
     BINS,
@@ -23,6 +24,13 @@ from matcher.synth.compiled.kernel import fill_errors, fill_spectra
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
 from matcher.synth.space import Space
+
+
+def check_target(target: np.ndarray) -> np.ndarray:
+    target = np.asarray(target, dtype=float)
+    if target.ndim != 1:
+        raise SoundError(f"the target must be mono, but its shape is {target.shape}")
+    return target
 
 
 class Objective:
@@ -43,12 +51,12 @@ class Objective:
     ) -> None:
         if not 0 < fundamental <= RATE / 2:
             raise SettingError(f"fundamental must be above 0 and at most {RATE // 2} Hz")
-        self.target = np.asarray(target, dtype=float)
-        if self.target.ndim != 1:
-            raise SoundError(f"the target must be mono, but its shape is {self.target.shape}")
+        self.target = check_target(target)
         self.model = Model.parse(model)
         self.dimensions = self.model.dimensions
+        self.error = frames, window
         self.starts = frame_starts(len(self.target), frames)
+        self.frames_each = len(self.starts)
         self.weights = smoothing_weights(window).astype(np.float32)
         spectra = smoothed_spectra(self.target, frames=frames, window=window)
         self.scales = frame_scales(spectra)
@@ -80,6 +88,12 @@ class Objective:
         voices = self.space.voices(unfolded)
         fill_errors(voices, self.starts, self.weights, self.wanted, self.scales, errors)
         return errors
+
+    def distinct(self, points: np.ndarray, count: int, apart: float = APART) -> list[int]:
+        """The places of up to `count` points, unfolded or not, that differ in sound."""
+        heard, shape = self.sketch(32), (1, -1, 2, self.model.width)
+        spectra = (heard.spectra(point.reshape(shape))[0] for point in points)
+        return distinct(spectra, heard.scales, count, apart)
 
     def sketch(self, count: int) -> Self:
         """This objective on about `count` of its frames, each weighted by those that it stands for.

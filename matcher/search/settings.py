@@ -6,11 +6,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from matcher.common.settings import Settings
 from matcher.search.algorithms import ALGORITHMS, check_algorithm
-from matcher.sound.metrics import check_metric
+from matcher.sound.metrics import Metric, find_metric
 from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW, WINDOW, Frames
 from matcher.synth.models import Model
 
 MAX_MATCHES = 1000
+ERROR = "relative_spectral_error"
+# Its variants are metrics in their own right, which fix one of its settings.
+_VARIANTS: dict[str, dict[str, int]] = {
+    ERROR: {},
+    "unsmoothed_error": {"window": 1},
+    "one_frame_error": {"frames": 1},
+    "ten_frame_error": {"frames": 10},
+}
 
 
 def _check_frames(frames: Any) -> Any:
@@ -23,7 +31,7 @@ def _check_frames(frames: Any) -> Any:
 
 ModelName = Annotated[str, BeforeValidator(lambda name: Model.parse(name).name)]
 AlgorithmName = Annotated[str, AfterValidator(check_algorithm)]
-MetricName = Annotated[str, AfterValidator(check_metric)]
+MetricName = Annotated[str, AfterValidator(lambda name: find_metric(name, trusted=False).name)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -66,11 +74,12 @@ class SearchOptions(Settings):
 
 
 class Search(SearchOptions):
-    """One search. Once it is checked, `model`, `objective` and `frames` hold their defaults."""
+    """One search. Once it is checked, its defaults are filled in and `objective` is a `Metric`."""
 
     algorithm: AlgorithmName = "pursuit"
     model: ModelName = ""
-    objective: MetricName = ""
+    objective: Any = None
+    """Anything that `find_metric` takes, or a function of a target and a sound."""
     seed: Seed = 0
     matches: int = Field(1, ge=1, le=MAX_MATCHES)
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -78,6 +87,15 @@ class Search(SearchOptions):
     @model_validator(mode="after")
     def _fill_defaults(self) -> Self:
         self.model = self.model or default_model(self.algorithm)
-        self.objective = self.objective or default_objective(self.model)
-        self.frames = self.frames or default_frames(self.model)
+        if callable(self.objective) and not isinstance(self.objective, Metric):
+            self.objective = Metric(getattr(self.objective, "__name__", "own"), self.objective)
+        self.objective = find_metric(self.objective or default_objective(self.model))
+        fixed = _VARIANTS.get(self.objective.name, {"frames": "all"})
+        self.frames = fixed.get("frames") or self.frames or default_frames(self.model)
+        self.window = fixed.get("window", self.window)
         return self
+
+    @property
+    def error(self) -> tuple[Frames, int] | None:
+        """The frames and window, if the objective is a form of relative spectral error."""
+        return (self.frames or "all", self.window) if self.objective.name in _VARIANTS else None

@@ -64,6 +64,10 @@ class NaturalSpace:
         """In hertz, the top of an oscillator's range: the pitch curve takes it to 20 kHz."""
         return NATURAL_HIGHEST / 2 ** (max(self.cents.max(), 0) / 1200)
 
+    def unfold(self, point: np.ndarray) -> np.ndarray:
+        """A view of a point's oscillators, on three axes: element, oscillator and parameter."""
+        return self.parts(point).oscillators
+
     def parts(self, point: np.ndarray) -> Parts:
         ends = np.cumsum([2 * self.model.elements * self.model.width, NOISE_LAYERS * NOISE_BANDS])
         oscillators, gains = point[: ends[0]], point[ends[0] : ends[1]]

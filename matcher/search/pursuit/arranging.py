@@ -16,7 +16,7 @@ from matcher.synth.compiled.sidebands import (
     fit_sidebands,
 )
 from matcher.synth.compiled.vectors import LANES, aligned
-from matcher.synth.models import CARRIER, MODULATOR
+from matcher.synth.models import CARRIER
 
 PROPOSALS = 24
 RACE = ((PROPOSALS, 12, 1.0), (6, 30, 0.7), (2, 60, 0.4))  # runners, their steps, and their pace
@@ -66,7 +66,9 @@ def find_carriers(objective: MetricObjective, sketch: Sketch, in_tune: bool) -> 
     if not len(frequencies):
         frequencies, weights = np.linspace(0, highest, 64)[1:], np.ones(63)
     chances = weights * sketch.room[(frequencies / GRID).astype(int)].mean(axis=1) ** 0.15
-    return Partials(frequencies, chances / chances.sum(), pitch, np.arange(len(chances)) < len(harmonics))
+    return Partials(
+        frequencies, chances / chances.sum(), pitch, np.arange(len(chances)) < len(harmonics)
+    )
 
 
 @dataclass
@@ -85,8 +87,8 @@ class Arranger:
             best = self._add(best)
         return best
 
-    def improve(self, best: Arrangements, steps: float) -> Arrangements:
-        until, current = self.spent + steps, best
+    def improve(self, best: Arrangements, until: float) -> Arrangements:
+        current = best
         while self.spent < until:
             moves = self._exchange, self._replace, self._retune
             child = moves[self.rng.choice(len(moves), p=MOVES)](current)
@@ -170,7 +172,13 @@ class Arranger:
             moving[:], limits = rows, self.objective.space.index_limits(frequencies)
             np.minimum(moving[:, :, INDEX], limits[..., None], out=moving[:, :, INDEX])
             fit_sidebands(
-                self.sketch.outline, np.ascontiguousarray(frequencies), np.ascontiguousarray(limits), moving, steps, pace, costs
+                self.sketch.outline,
+                np.ascontiguousarray(frequencies),
+                np.ascontiguousarray(limits),
+                moving,
+                steps,
+                pace,
+                costs,
             )
             if self.partials.pitch:
                 costs *= 1 + OUT_OF_TUNE * (~self._harmonic(frequencies)).sum(axis=1)

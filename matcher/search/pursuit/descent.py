@@ -1,48 +1,64 @@
 """Descent on a metric's own derivatives, by Adam (Kingma and Ba 2015)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
 from matcher.synth.models import CARRIER, ENVELOPE, FREQUENCY, MODULATOR, NATURAL_INDEX, PHASE
 from matcher.synth.natural import BEND, DECIBELS, TURNS, NaturalSpace
 
-MOMENTUM, MEMORY = 0.85, 0.97
-WARMING = 5
-HERTZ, LEVEL, INDEX, TURN, NOISE, CENTS, FREE_CENTS = 0.3, 0.6, 0.06, 0.006, 0.8, 0.5, 4
-HELD_HERTZ = 0
+MOMENTUM, MEMORY = 0.85, 0.97  # both short, since a descent has only hundreds of steps
+WARMING = 5  # steps, until the first estimates of the slopes' sizes can be trusted
+# The longest steps. Each is about the least change that can be heard, or that a frame can see.
+HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.6, 0.06, 0.006, 0.8
+CENTS, GLIDE = 0.5, 0.08  # a pitch curve is less sure by this share of its own steepness
+SHARE = 0.015  # of any other parameter's range
+HARMONIC = 0.02  # of the pitch: frequencies this near to its multiples are held there
 
 
 def longest_steps(objective: MetricObjective, point: np.ndarray, in_tune: bool) -> np.ndarray:
-    space, steps = objective.space, np.full(len(point), 0.015)
+    """How far each parameter may move at once, in the unit cube."""
+    space, steps = objective.space, np.full(len(point), SHARE)
+    oscillators = space.unfold(steps)
     if isinstance(space, NaturalSpace):
-        oscillators, gains, envelopes, bends = space.parts(steps)
-        frequencies = space.parts(point).oscillators[..., FREQUENCY] * space.highest
+        _, gains, envelopes, bends = space.parts(steps)
         oscillators[..., PHASE] = TURN / TURNS
         oscillators[:, CARRIER, ENVELOPE] = LEVEL / DECIBELS
         oscillators[:, MODULATOR, ENVELOPE] = INDEX / NATURAL_INDEX
         gains[:] = envelopes[:] = NOISE / DECIBELS
-        bends[:] = (CENTS + FREE_CENTS * np.abs(np.gradient(space.cents)).clip(0, 50) / 50) / (2 * BEND)
-    else:
-        oscillators = space.unfold(steps)
-        frequencies = space.unfold(point)[..., FREQUENCY] * space.highest
-    multiples = frequencies / (objective.pitch or np.nan)
-    held = in_tune & (np.abs(multiples - np.rint(multiples)) < 0.01).all(axis=1, keepdims=True)
-    oscillators[..., FREQUENCY] = np.where(held, HELD_HERTZ, HERTZ) / space.highest
+        bends[:] = (CENTS + GLIDE * np.abs(np.gradient(space.cents)).clip(0, 50)) / (2 * BEND)
+    multiples = space.unfold(point)[..., FREQUENCY] * space.highest / (objective.pitch or np.nan)
+    held = (np.abs(multiples - np.rint(multiples)) < HARMONIC).all(axis=1, keepdims=True)
+    oscillators[..., FREQUENCY] = np.where(held & in_tune, 0, HERTZ / space.highest)
     return steps
 
 
-def descend(
-    objective: MetricObjective, point: np.ndarray, longest: np.ndarray, paces: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The best point met in one step for each of `paces`, and its distance."""
-    mean, square = np.zeros((2, len(point)))
-    best, least = point, np.inf
-    for step, pace in enumerate(paces, 1):
-        distance, gradient = objective.with_gradient(point)
-        if distance < least:
-            best, least = point, distance
-        mean += (1 - MOMENTUM) * (gradient - mean)
-        square += (1 - MEMORY) * (gradient**2 - square)
-        move = mean / (1 - MOMENTUM**step) / (np.sqrt(square / (1 - MEMORY**step)) + 1e-12)
-        point = np.clip(point - pace * min(step / WARMING, 1) * longest * move, 0, 1)
-    return best, least
+class Descent:
+    """One point on its way downhill. `best` is the best that it has met, and `least` its error."""
+
+    def __init__(
+        self,
+        with_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]],
+        point: np.ndarray,
+        longest: np.ndarray,
+        bounds: tuple[np.ndarray | float, np.ndarray | float] = (0.0, 1.0),
+    ) -> None:
+        self._with_gradient, self._longest, self._bounds = with_gradient, longest, bounds
+        self._point, self.best, self.least = point, point, np.inf
+        self._mean, self._square = np.zeros((2, len(point)))
+        self._steps = 0
+
+    def run(self, paces: np.ndarray) -> None:
+        """Take a step at each pace, which is a share of the longest."""
+        for pace in paces:
+            error, gradient = self._with_gradient(self._point)
+            if error < self.least:
+                self.best, self.least = self._point, error
+            self._steps += 1
+            self._mean += (1 - MOMENTUM) * (gradient - self._mean)
+            self._square += (1 - MEMORY) * (gradient**2 - self._square)
+            size = np.sqrt(self._square / (1 - MEMORY**self._steps)) + 1e-12
+            move = self._mean / (1 - MOMENTUM**self._steps) / size * self._longest
+            move *= pace * min(self._steps / WARMING, 1)
+            self._point = np.clip(self._point - move, *self._bounds)

@@ -8,8 +8,9 @@ from scipy import ndimage, signal, sparse
 
 from matcher.search.metric_objective import MetricObjective
 from matcher.sound import RATE
-from matcher.sound.metrics import FFT_SIZE, FLOOR, MEL_BANDS, mel_filters, spectrogram
+from matcher.sound.metrics import FLOOR
 from matcher.sound.pitch_curve import clock_of
+from matcher.sound.spectrograms import FFT_SIZE, MEL_BANDS, mel_filters, spectrogram
 from matcher.synth.compiled.sidebands import GRID, SPREAD, Outline
 from matcher.synth.compiled.vectors import LANES, aligned
 from matcher.synth.models import NOISE_BANDS, NOISE_LAYERS
@@ -38,7 +39,9 @@ def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
     """The weights are of log-mel distance and of relative spectral error."""
     flat, samples = objective.flat / objective.space.gain, len(objective.target)
     knots = objective.space.times
-    edges = np.interp(np.linspace(0, 1, LANES + 1), (knots + np.linspace(0, 1, len(knots))) / 2, knots)
+    edges = np.interp(
+        np.linspace(0, 1, LANES + 1), (knots + np.linspace(0, 1, len(knots))) / 2, knots
+    )
     flat_edges = np.interp(edges * samples, np.arange(samples), clock_of(objective.cents, samples))
     filters, firsts, responses, scales = _bands()
     wanted = filters @ _mean_powers(flat, flat_edges, FFT_SIZE)
@@ -49,7 +52,10 @@ def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
         densities = _noise_densities(flat, flat_edges, objective.pitch)
         densities = np.array([np.interp(hertz, band_centres(NOISE_BANDS), d) for d in densities.T])
         noise = np.minimum(filters @ densities.T * (3 / 8 * FFT_SIZE), wanted)
-        noise = noise ** (1 - FILL) * np.maximum(noise, ndimage.minimum_filter1d(wanted, 5, axis=0)) ** FILL
+        noise = (
+            noise ** (1 - FILL)
+            * np.maximum(noise, ndimage.minimum_filter1d(wanted, 5, axis=0)) ** FILL
+        )
     sizes, shares = np.sqrt(wanted.sum(axis=0)), np.diff(edges)
     outline = Outline(
         _vectors(np.sqrt(wanted + floor)),

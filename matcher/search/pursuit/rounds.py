@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 
 from matcher.common.progress import Progress
-from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.search.pursuit.bank import Bank
 from matcher.search.pursuit.breeding import Breeder
@@ -98,8 +97,8 @@ class Rounds:
         """The next parents, and after them any others that may be wanted as matches."""
         fits = _allowed(fits, seeds)
         niche = max(NICHE * fits.errors.min(initial=1), LEAST_NICHE)
-        parents = distinct(sketch, fits.points, self.population, niche)
-        matches = distinct(sketch, fits.points, self._candidates)
+        parents = sketch.distinct(fits.points, self.population, niche)
+        matches = sketch.distinct(fits.points, self._candidates)
         return fits.take(list(dict.fromkeys(parents + matches)))
 
     @property
@@ -109,7 +108,7 @@ class Rounds:
     def _done(self, kept: Fits) -> bool:
         if kept.errors[0] >= EXACT:
             return False
-        return len(distinct(self.objective, kept.points, self._candidates)) == self._candidates
+        return len(self.objective.distinct(kept.points, self._candidates)) == self._candidates
 
     def _record(self, fits: Fits) -> None:
         """Note the best error so far, on every frame, whichever frames the search is looking at."""

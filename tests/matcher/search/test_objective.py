@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from matcher.common.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
-from matcher.search.distinct import distinct
 from matcher.search.objective import Objective
 from matcher.sound.spectra import BINS, relative_spectral_error, smoothed_spectra
 from matcher.synth.envelopes import BREAKPOINTS
@@ -78,8 +77,8 @@ def test_swapped_and_silent_elements_are_not_distinct():
     )
     points = np.array([a + b, b + a, a + silent, other_silent + a, b + silent])
     objective = Objective(0.1 * NOISE, "static-2", frames=1)
-    assert distinct(objective, objective.space.unfold(points), 5) == [0, 2, 4]
-    assert distinct(objective, objective.space.unfold(points), 2) == [0, 2]
+    assert objective.distinct(points, 5) == [0, 2, 4]
+    assert objective.distinct(points, 2) == [0, 2]
 
 
 def test_what_cannot_be_searched_is_refused():

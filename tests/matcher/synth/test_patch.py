@@ -58,7 +58,7 @@ def test_json_loses_nothing(model):
         ({"samples": 10**10}, {}, "less than or equal"),
         ({"gain": float("nan")}, {}, "finite"),
         ({}, {"index_envelope": None}, "needs both envelopes"),
-        ({}, {"index_envelope": ADSR | {"attack": 0.6}}, "less than or equal to 0.5"),
+        ({}, {"index_envelope": ADSR | {"attack": 0.7}}, "add up to at most 1"),
         ({}, {"index_envelope": {"times": [0, 1], "levels": [1]}}, "2 times but 1 levels"),
         ({}, {"index_envelope": {"times": [0, 0.6, 0.4, 1], "levels": [1] * 4}}, "must rise"),
         ({}, {"carier": 1}, "Extra inputs"),
