@@ -11,9 +11,8 @@ from matcher.search.distinct import distinct
 from matcher.search.losses import LOSSES, Loss, Term, error_term
 from matcher.search.objective import Objective, check_target
 from matcher.search.settings import ERROR
-from matcher.sound import RATE
 from matcher.sound.metrics import Metric, find_metric
-from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch import estimate_pitch, strongest_frequency
 from matcher.sound.pitch_curve import find_curve, flatten
 from matcher.sound.spectra import HOP, Frames, frame_scales, smoothed_spectra
 from matcher.synth.models import CURVE_POINTS, FUNDAMENTAL, Model
@@ -48,7 +47,7 @@ class MetricObjective:
         self.pitch = estimate_pitch(self.flat)
         self.space: Space | NaturalSpace
         if model.natural:
-            fundamental = fundamental or self.pitch or _strongest(self.flat)
+            fundamental = fundamental or self.pitch or strongest_frequency(self.flat)
             times, gain = place_natural_breakpoints(target), 2 * np.abs(target).max()
             self.space = NaturalSpace(model, len(target), fundamental, times, cents, gain)
         else:
@@ -115,9 +114,3 @@ class MetricObjective:
         scales = frame_scales(smoothed_spectra(self.target, frames=frames))
         spectra = (smoothed_spectra(self.sound(point), frames=frames) for point in points)
         return distinct(spectra, scales, count)
-
-
-def _strongest(sound: np.ndarray) -> float:
-    """The frequency of the greatest peak that can be heard."""
-    hertz = np.fft.rfftfreq(len(sound), 1 / RATE)
-    return float(hertz[np.argmax(np.abs(np.fft.rfft(sound)) * (hertz > 20))].clip(20, 20_000))

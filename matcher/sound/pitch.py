@@ -28,6 +28,12 @@ def estimate_pitch(sound: np.ndarray) -> float | None:
     return float(RATE / np.median(periods[agreeing])) if agreeing.mean() > 0.5 else None
 
 
+def strongest_frequency(sound: np.ndarray) -> float:
+    """The frequency of the greatest peak that can be heard: the nearest thing to a pitch."""
+    hertz = np.fft.rfftfreq(len(sound), 1 / RATE)
+    return float(hertz[np.argmax(np.abs(np.fft.rfft(sound)) * (hertz > 20))].clip(20, 20_000))
+
+
 def aperiodicities(frames: np.ndarray) -> np.ndarray:
     """For each frame and lag, the share of the power that does not repeat after that lag."""
     length = frames.shape[1]

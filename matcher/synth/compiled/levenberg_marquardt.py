@@ -64,7 +64,7 @@ def levenberg_marquardt(
         cost += columns + 1
         gain = 0.0
         for _ in range(RETRIES):
-            _solve(normal, damping, factor, step)
+            solve(normal, damping, factor, step)
             _take_step(here, step, bounds, there)
             voices = decode_voices(trial, problem.knots, problem.top)
             outcome = mean_error(
@@ -140,7 +140,7 @@ def _hold_at_bounds(normal: np.ndarray, here: np.ndarray, bounds: np.ndarray) ->
 
 
 @kernel
-def _solve(normal: np.ndarray, damping: float, factor: np.ndarray, step: np.ndarray) -> None:
+def solve(normal: np.ndarray, damping: float, factor: np.ndarray, step: np.ndarray) -> None:
     """Cholesky's method, starting each row at its first entry that is not zero."""
     size = len(step)
     first = np.empty(size + 1, np.uintp)
