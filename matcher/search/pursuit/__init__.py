@@ -46,11 +46,21 @@ def pursuit(task: Task) -> Result:
     objective = task.objective
     with _libraries().limit(limits=1, user_api="blas"):  # its threads would only fight with ours
         found = by_least_squares(task) if isinstance(objective, Objective) else by_descent(task)
-        chosen = found.solutions[objective.distinct(found.solutions, task.matches)]
-        points = np.array(list(task.pool.map(partial(without_clicks, objective), chosen)))
+        points = _finished(task, found.solutions)
         errors = objective(points)
-    history, order = found.history.copy(), np.argsort(errors, kind="stable")
+    history = found.history.copy()
     # A patch that is out of tune, or clicks, does not count as the best so far.
-    history[:, 1] = np.maximum(history[:, 1], errors.min())
-    history[-1, 1] = errors.min()
-    return replace(found, solutions=points[order], errors=errors[order], history=history)
+    history[:, 1] = np.maximum(history[:, 1], errors[0])
+    history[-1, 1] = errors[0]
+    return replace(found, solutions=points, errors=errors, history=history)
+
+
+def _finished(task: Task, solutions: np.ndarray) -> np.ndarray:
+    """The best, without clicks. Two may then sound alike, and the next takes the place of one."""
+    objective, points = task.objective, solutions[:0]
+    waiting = solutions[objective.distinct(solutions, 3 * task.matches)]
+    while len(waiting) and (wanted := task.matches - len(objective.distinct(points, task.matches))):
+        batch, waiting = waiting[:wanted], waiting[wanted:]
+        points = np.vstack([points, *task.pool.map(partial(without_clicks, objective), batch)])
+        points = points[np.argsort(objective(points), kind="stable")]
+    return points

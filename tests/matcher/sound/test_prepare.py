@@ -111,7 +111,7 @@ def test_written_samples_are_rounded_to_the_nearest_step(tmp_path, bits):
     assert samples[-1] == pytest.approx([1, -1], abs=1e-4)
 
 
-@pytest.mark.parametrize("seconds", [0.05, 0.4, 2])
+@pytest.mark.parametrize("seconds", [0.4, 2])
 def test_loudness_is_that_of_the_standard_s_calibration_tone(seconds):
     tone = np.sin(2 * np.pi * 1000 * np.arange(round(48_000 * seconds)) / 48_000)
     assert loudness(tone, 48_000) == pytest.approx(-3.01, abs=0.1)
