@@ -1,7 +1,6 @@
 """From a recording as someone saved it to a target that can be matched."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

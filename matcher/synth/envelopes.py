@@ -63,10 +63,17 @@ def kind_of(envelope: Any) -> str:
 
 
 Envelope = Annotated[
-    Annotated[Adsr, Tag("dynamic")] | Annotated[Breakpoints, Tag("shaped")] | Annotated[Levels, Tag("natural")],
+    Annotated[Adsr, Tag("dynamic")]
+    | Annotated[Breakpoints, Tag("shaped")]
+    | Annotated[Levels, Tag("natural")],
     Discriminator(kind_of),
 ]
-ENVELOPE_PARAMETERS = {"static": 0, "dynamic": len(ADSR_LIMITS), "shaped": BREAKPOINTS, "natural": NATURAL_BREAKPOINTS}
+ENVELOPE_PARAMETERS = {
+    "static": 0,
+    "dynamic": len(ADSR_LIMITS),
+    "shaped": BREAKPOINTS,
+    "natural": NATURAL_BREAKPOINTS,
+}
 NEEDS = {
     "static": "has no envelopes",
     "dynamic": "needs both envelopes, each with attack, decay, sustain and release",

@@ -95,7 +95,10 @@ class Space:
                 weighted = contours * np.sqrt(levels[e, CARRIER])
                 overlaps, sizes = weighted @ levels[e, o], (weighted * contours).sum(axis=1) + 1e-30
                 best = np.argmax(overlaps**2 / sizes)
-                point[e, o, DEPTH], point[e, o, ENVELOPE] = overlaps[best] / sizes[best], stock[best]
+                point[e, o, DEPTH], point[e, o, ENVELOPE] = (
+                    overlaps[best] / sizes[best],
+                    stock[best],
+                )
         return point.clip(0, 1).ravel()
 
     @lru_cache(maxsize=1)  # noqa: B019
@@ -104,7 +107,9 @@ class Space:
         stock = np.random.default_rng(0).random((512, 1, 2, self.model.width)) ** 2
         stock[..., DEPTH] = 1
         _, knots, levels = (each[:, 0, CARRIER] for each in self.voices(stock))
-        contours = [np.interp(times, *row) for row in zip(knots / self.samples, levels, strict=True)]
+        contours = [
+            np.interp(times, *row) for row in zip(knots / self.samples, levels, strict=True)
+        ]
         return stock[:, 0, CARRIER, ENVELOPE], np.array(contours)
 
     def breakpoints(self, envelope: Adsr | Breakpoints | None) -> np.ndarray:

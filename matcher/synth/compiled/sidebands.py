@@ -221,7 +221,9 @@ def fit_sidebands(
                 if r % ROWS == AMPLITUDE:
                     value = minimum(maximum(value * (2 - move) / (2 + move), splat(1e-5)), splat(1))
                 elif r % ROWS == INDEX:
-                    value = minimum(maximum(value - move, splat(0.01)), splat(limits[patch, r // ROWS]))
+                    value = minimum(
+                        maximum(value - move, splat(0.01)), splat(limits[patch, r // ROWS])
+                    )
                 else:
                     value = value - move
                 store(here, i, value)
