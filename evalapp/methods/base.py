@@ -213,7 +213,7 @@ class Task(Step):
         return self.columns.score
 
     def must_hear(self, page: Page) -> dict[str, float]:
-        return dict.fromkeys(page.playable, self.minimum_listening)
+        return dict.fromkeys(page.to_hear, self.minimum_listening)
 
     @property
     def records_speech(self) -> bool:

@@ -55,6 +55,7 @@ class Page(BaseModel, frozen=True):
     trial: str | None = None
     target: Sound | None = None
     sounds: tuple[Sound, ...] = ()
+    examples: tuple[Sound, ...] = ()  # in its text, to be played or not
     number: tuple[int, int] | None = None  # "3 of 12", within its part
     retry: bool = False  # skipped by whoever got the page before it right
     pending: bool = False  # its sounds are chosen when it is reached, from the answers before it
@@ -67,7 +68,15 @@ class Page(BaseModel, frozen=True):
 
     @property
     def playable(self) -> dict[str, Sound]:
+        return self.to_hear | {example_slot(n): sound for n, sound in enumerate(self.examples)}
+
+    @property
+    def to_hear(self) -> dict[str, Sound]:
         return ({TARGET: self.target} if self.target else {}) | self.slots
+
+
+def example_slot(index: int) -> str:
+    return f"example{index + 1}"
 
 
 @dataclass(frozen=True)
@@ -138,7 +147,7 @@ class Step(StudySettings):
 
     def must_hear(self, page: Page) -> dict[str, float]:
         """The slots that have to be played before answering, and for how many seconds."""
-        return dict.fromkeys(page.playable, 0.0)
+        return dict.fromkeys(page.to_hear, 0.0)
 
     def outcome(self, page: Page, answer: Answer) -> Outcome:
         return Outcome()

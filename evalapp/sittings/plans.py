@@ -11,6 +11,7 @@ from evalapp.methods.page import Answer, Page, Role, Sound
 from evalapp.sittings.counterbalancing import deal, williams
 from evalapp.studies.contents import ADDED_VOLUME, Contents
 from evalapp.studies.definition import Block, Definition, Entry, Place, is_for
+from evalapp.studies.media import examples
 from evalapp.studies.steps import Headphones, Volume
 from matcher.sets.manifest import Manifest
 
@@ -38,10 +39,12 @@ def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]
     group, turn = group_of(definition, slot), slot // max(len(definition.groups), 1)
     for place in _places(definition.pages, False, turn, str(definition.seed), group):
         step = definition.steps[names[place]]
-        if not volume_is_set and isinstance(step, Task | Headphones):
+        pages = _with_examples(_pages(contents, names[place], turn, sitting_id), contents)
+        sounds = any(page.playable or page.pending for page in pages)
+        if sounds and not volume_is_set and not isinstance(step, Volume):
             plan.append(volume_page(contents))
-        volume_is_set |= isinstance(step, Task | Headphones | Volume)
-        plan += _pages(contents, names[place], turn, sitting_id)
+        volume_is_set |= sounds
+        plan += pages
     return [_settled(contents, plan[0], []), *plan[1:]] if plan[0].pending else plan
 
 
@@ -111,6 +114,14 @@ def _pages(contents: Contents, name: str, slot: int, sitting_id: str) -> list[Pa
     return [Page(step=name)]
 
 
+def _with_examples(pages: list[Page], contents: Contents) -> list[Page]:
+    """A step's pages, with the example sounds of its text on the first."""
+    media = getattr(contents.materials, "media", {})
+    paths = examples(contents.step(pages[0].step).text, media) if media else []
+    sounds = tuple(Sound(name=path, file=media[path]) for path in paths)
+    return [pages[0].model_copy(update={"examples": sounds}), *pages[1:]]
+
+
 def _headphone_pages(name: str, step: Headphones, noises: list[Sound], seed: str) -> list[Page]:
     example, *pool = noises
     Random(f"{seed}/{name}").shuffle(pool)
@@ -151,6 +162,8 @@ class PartPlanner:
         """Each item in the order shown, with how often it was dealt before and its own seed."""
         trials = [t for t in self.trials.values() if t.name not in self.task.practice_trials]
         count = self.task.trials_per_sitting or len(trials)
+        if self.task.trials and not (count or self.task.practice or self.task.catch_trials):
+            return []  # a part that names its trials, and keeps them all for practice
         if not 0 < count <= len(trials):
             raise EvalappError(f"needs {max(count, 1)} scored trials, but has {len(trials)}")
         items = []

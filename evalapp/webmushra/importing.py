@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -15,11 +15,10 @@ from evalapp.webmushra.markup import to_text
 from evalapp.webmushra.outline import Outline
 from evalapp.webmushra.reading import ConfigError, read_config
 from matcher.common.files import whole_folder
+from matcher.common.progress import Progress
 
 LANGUAGES = get_args(Definition.model_fields["language"].annotation)
 NAMED = 6  # pages or sounds in one note
-
-Progress = Callable[[float, int, str], None]
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,9 @@ def import_webmushra(
         raise EvalappError(f"{path}{', ' if error.line else ': '}{error}") from None
     with whole_folder(out) as folder:
         notes += _write_sets(outline, folder, progress)
+        for source, copy in outline.media.items():
+            (folder / copy).parent.mkdir(exist_ok=True)
+            shutil.copyfile(source, folder / copy)
         (folder / "study.toml").write_text(definition.to_toml(), encoding="utf-8")
     return Imported(Path(out) / "study.toml", definition, notes)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from evalapp.webmushra.pages import LONGEST_NAME, TYPES, Converted, Entry
 from evalapp.webmushra.reading import ConfigError, Keys
 from matcher.common.files import distinct
 
-TRAINING = re.compile(r"training|practi[cs]e", re.IGNORECASE)
+TRAINING = re.compile(r"training|practi[cs]e|warm[ _-]?up|familiari[sz]", re.IGNORECASE)
+EXAMPLE = re.compile(r"(?<![a-z])(example|demo)(?![a-z])", re.IGNORECASE)
+MOST_EXAMPLES = 0.5  # of a config's tests: any more, and "Example 1" is what it calls a trial
 OWN_SETTINGS = ("name", "trials", "shuffle_trials")  # all that may differ between merged pages
 
 
@@ -28,7 +31,11 @@ class Outline:
         self.closing = ""
         self._names: list[str] = []
         self._one_screen: set[str] = set()
-        self._scales: list[Any] = []
+        self.media: dict[Path, str] = {}  # pictures and example sounds, with their new paths
+        self._questions: dict[str, list[Any]] = defaultdict(list)  # what each method's pages ask
+        self._titles: dict[tuple[Any, ...], str] = {}  # the first under which sounds were judged
+        self._asking: set[str] = set()  # the titles that ask something else of the same sounds
+        self._training = _training(pages)
         self.entries = self._group(pages)
 
     def _group(self, items: list[Any]) -> list[Entry]:
@@ -71,8 +78,8 @@ class Outline:
         return first | dict.fromkeys(OWN_SETTINGS) == second | dict.fromkeys(OWN_SETTINGS)
 
     def _page(self, keys: Keys) -> list[Entry]:
-        heading = schema.checked(keys, schema.Generic, keys.line)
-        page = Converted(self._name(heading, keys.line), self.root)
+        heading = schema.checked(keys, schema.Heading, keys.line)
+        page = Converted(self._name(heading, keys.line), self.root, self.media)
         if heading.type in TYPES:
             self._convert(keys, heading.type, page)
         else:
@@ -82,7 +89,7 @@ class Outline:
         self.closing = page.closing or self.closing
         return [page.step] if page.step else []
 
-    def _name(self, page: schema.Generic, line: int) -> str:
+    def _name(self, page: schema.Heading, line: int) -> str:
         if len(self._names) >= MOST_STEPS:
             raise ConfigError(line, f"more than {MOST_STEPS:,} pages")
         wanted = page.id.strip() or page.type
@@ -99,34 +106,73 @@ class Outline:
             convert(given, page)
             page.note_unknown(given)
             if page.trials:
-                self._as_part(page)
+                self._as_part(page, is_training=id(keys) in self._training)
             if page.step:
                 schema.checked(page.step, STEPS[page.step["kind"]], None)
         except (EvalappError, matcher.MatcherError) as error:
             raise ConfigError(keys.line, f"page {page.name!r}: {error}") from None
 
-    def _as_part(self, page: Converted) -> None:
+    def _as_part(self, page: Converted, *, is_training: bool) -> None:
         kind = page.step["kind"]
         wanted = (trial.name[:LONGEST_NAME] for trial in page.trials)
         names = distinct(wanted, taken=(trial.name for trial in self.sets[kind]))
         self.sets[kind] += [replace(t, name=n) for t, n in zip(page.trials, names, strict=True)]
         # A config has its own pages of instructions and training.
         page.step |= {"stimuli": kind, "introduction": False, "practice": 0}
-        page.step |= {"trials": names, "report_as": self._pool(page)}
+        page.step["trials"] = names
+        if is_training:
+            page.step |= {"practice_trials": names, "trials_per_sitting": None, "report_as": kind}
+            page.notes.append("taken for training by its `id` or `name`, and not scored")
+            return
+        page.step["report_as"] = self._pool(page)
         if page.screens == 1:
             self._one_screen.add(page.name)
 
     def _pool(self, page: Converted) -> str:
-        """Pages of a type are reported together, if they ask the same and are not for training."""
-        pool = page.step["kind"]
-        if scales := page.step.get("scales"):
-            if scales not in self._scales:
-                self._scales.append(scales)
-            pool += f"-{self._scales.index(scales) + 1}" if scales != self._scales[0] else ""
-        if TRAINING.search(page.name):
-            pool += "-training"
-            page.notes.append(f"taken for training by its `id`, and reported apart as {pool!r}")
+        """Pages of a type are reported together if they ask the same."""
+        kind, title = page.step["kind"], _gist(page.step["title"])
+        sounds = frozenset(sound.path for trial in page.trials for sound in trial.sounds)
+        if title.endswith("?") or self._titles.setdefault((kind, sounds), title) != title:
+            self._asking.add(title)
+        question = (
+            _gist(page.step["text"]),
+            title * (title in self._asking),
+            page.step.get("scales"),
+        )
+        if question not in (known := self._questions[kind]):
+            known.append(question)
+        if question == known[0]:
+            return kind
+        pool = f"{kind}-{known.index(question) + 1}"
+        page.notes.append(
+            f"reported apart as {pool!r}, for asking something else; to pool it, change `report_as`"
+        )
         return pool
+
+
+def _gist(text: str) -> str:
+    """What a text asks: its questions if it has any, without the numbers that count its pages."""
+    sentences = re.findall(r"[^.!?\n]+[.!?]?", re.sub(r"[*#\\]|\d", "", text.casefold()))
+    asked = [each for each in sentences if each.endswith("?")] or sentences
+    return " ".join(" ".join(asked).split())
+
+
+def _training(pages: list[Any]) -> set[int]:
+    """The identities of the pages whose `id` or `name` says that they are not the test itself."""
+    tests = {id(page): f"{page.get('id')} {page.get('name')}" for page in _tests(pages)}
+    training = {key for key, words in tests.items() if TRAINING.search(words)}
+    examples = {key for key, words in tests.items() if EXAMPLE.search(words)}
+    if len(examples) <= MOST_EXAMPLES * len(tests):
+        training |= examples
+    return training if len(training) < len(tests) else set()
+
+
+def _tests(items: list[Any]) -> Iterator[Keys]:
+    for item in items:
+        if isinstance(item, list):
+            yield from _tests(item)
+        elif isinstance(item, Keys) and "stimuli" in item:
+            yield item
 
 
 def _joined(parts: list[Entry], *, shuffled: bool) -> Entry:

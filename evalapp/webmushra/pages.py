@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,6 +15,7 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.base import MOST_SLOTS, MOST_SOUNDS
 from evalapp.methods.page import REFERENCE
+from evalapp.studies.media import PICTURE_BYTES, PICTURES, Inclusion, picture_suffix
 from evalapp.webmushra import schema
 from evalapp.webmushra.markup import to_markdown, to_text
 from matcher.common.files import distinct
@@ -28,19 +31,47 @@ class Converted:
 
     name: str
     root: Path  # where the config's paths start
+    media: dict[Path, str]  # the pictures and example sounds of all pages, with their new paths
     step: Entry = field(default_factory=dict)  # stays empty if the page makes no step
     trials: list[matcher.SourceTrial] = field(default_factory=list)
     screens: int = 1
     closing: str = ""
     notes: list[str] = field(default_factory=list)
 
-    def markdown(self, html: str) -> str:
-        text, dropped = to_markdown(html)
+    def markdown(self, html: str, *, can_play: bool = False) -> str:
+        text, dropped = to_markdown(html, partial(self._keep, can_play=can_play))
         self.notes += [f"<{element}> elements are left out of the text" for element in dropped]
         return text
 
+    def _keep(self, tag: str, address: str, words: str, can_play: bool) -> tuple[str, str] | None:
+        if tag == "audio" and not can_play:
+            return None
+        try:
+            path = self.file(address)
+            named = Inclusion(path.name, words)
+            if not (named.is_sound if tag == "audio" else named.suffix in PICTURES):
+                raise EvalappError(f"{path.name} is of a kind that cannot be shown")
+            if tag == "img":
+                with path.open("rb") as file:
+                    picture_suffix(file.read(PICTURE_BYTES + 1))
+        except EvalappError as error:
+            self.notes.append(f"<{tag}>: {error}"[:300])
+            return None
+        if not words:
+            self.notes.append(f"{path.name} has no description, so its name is used; write one")
+        return self.included(path), words or path.stem
+
+    def included(self, path: Path) -> str:
+        """The path that a picture or example sound has beside the study's file."""
+        if path not in self.media:
+            taken = (Path(each).stem for each in self.media.values())
+            (stem,) = distinct([re.sub(r"[^\w-]+", "-", path.stem)[:LONGEST_NAME]], taken=taken)
+            self.media[path] = f"media/{stem}{path.suffix.lower()}"
+        return self.media[path]
+
     def begin(self, kind: str, page: schema.Generic, **settings: Any) -> None:
-        words = {"title": to_text(page.name), "text": self.markdown(page.content)}
+        text = self.markdown(page.content, can_play=kind == "text")
+        words = {"title": to_text(page.name), "text": text}
         self.step = {"kind": kind, "name": self.name} | words | settings
 
     def note_unknown(self, keys: schema.Keyed, of: str = "") -> None:
@@ -93,7 +124,7 @@ def finish(page: schema.Finish, into: Converted) -> None:
     if questions := list(filter(None, asked)):
         into.begin("questionnaire", page, questions=questions)
     else:
-        closing.insert(0, page.content)
+        closing[:0] = [f"<h2>{page.name}</h2>" * bool(page.name), page.content]
     into.closing = "\n\n".join(filter(None, map(into.markdown, closing)))
     if page.show_results:
         into.notes.append("`showResults`: participants are not shown their results")
@@ -130,6 +161,7 @@ def mushra(page: schema.Mushra, into: Converted) -> None:
     _require_room(count)
     _with_reference("mushra", page, into, added)
     into.step |= anchors | {"shuffle_sounds": page.randomize, "strict": count <= MOST_SOUNDS}
+    into.step["reference_last"] = not page.randomize
     if page.show_condition_names:
         into.notes.append("`showConditionNames`: sounds are always shown by letter")
 
@@ -158,12 +190,32 @@ def _with_reference(kind: str, page: schema.Referenced, into: Converted, added: 
     into.trials = [matcher.SourceTrial(into.name, into.file(page.reference), sounds)]
 
 
-def likert_multi_stimulus(page: schema.Likert, into: Converted) -> None:
+def likert(page: schema.Likert, into: Converted) -> None:
+    scales = [points for points in page.response if len(points) > 1]
+    if not scales:
+        return _listening_only(page, into)
+    if len(scales) < len(page.response):
+        into.notes.append("a scale of one point is left out")
+    page = page.model_copy(update={"response": scales})
+    return (_singly if page.type == "likert_single_stimulus" else _together)(page, into)
+
+
+def _listening_only(page: schema.Likert, into: Converted) -> None:
+    """A scale of one point is webMUSHRA's way to let participants only listen."""
+    _require_room(len(page.stimuli))
+    into.begin("text", page)
+    paths = (into.included(into.file(address)) for address in page.stimuli.values())
+    buttons = (f"![{letter}]({path})" for letter, path in zip(ascii_uppercase, paths, strict=False))
+    into.step["text"] = f"{into.step['text']}\n\n{' '.join(buttons)}".strip()
+    into.notes.append("its scale has one point, so it is a page for listening, with no answer")
+
+
+def _together(page: schema.Likert, into: Converted) -> None:
     _require_room(len(page.stimuli))
     _likert(page, into, together=True, shuffle_sounds=page.randomize)
 
 
-def likert_single_stimulus(page: schema.Likert, into: Converted) -> None:
+def _singly(page: schema.Likert, into: Converted) -> None:
     sounds = _likert(page, into, shuffle_trials=page.randomize)
     into.screens = len(sounds)
     if page.max_stimuli and page.max_stimuli < len(sounds):
@@ -210,7 +262,7 @@ TYPES: dict[str, tuple[type[schema.Generic], Callable[[Any, Converted], None]]] 
     "mushra": (schema.Mushra, mushra),
     "bs1116": (schema.Referenced, bs1116),
     "paired_comparison": (schema.PairedComparison, paired_comparison),
-    "likert_single_stimulus": (schema.Likert, likert_single_stimulus),
-    "likert_multi_stimulus": (schema.Likert, likert_multi_stimulus),
+    "likert_single_stimulus": (schema.Likert, likert),
+    "likert_multi_stimulus": (schema.Likert, likert),
     "finish": (schema.Finish, finish),
 }

@@ -13,12 +13,13 @@ MOST_VALUES = 200_000  # with aliases expanded
 MOST_CHARACTERS = 10_000_000  # likewise
 DEEPEST = 30
 
-# A key that holds free text, with its value: the rest of the line and the lines indented under it.
+# A key that holds text, with its value: the rest of the line and the lines indented under it.
 _TEXT = re.compile(
-    r"^(?P<key>(?P<indent>[ -]*)(?:content|popupContent|name|testname|label|unforced):)"
+    r"^(?P<key>(?P<indent>[ -]*)(?:(?:content|popupContent|name|testname|label|unforced):"
+    r"|\w[\w .-]*:(?=[ \t]+[^\s\"'|>&*!#{\[])))"
     r"(?P<value>(?:[ \t].*)?)$"
 )
-_NOT_PLAIN = re.compile(r"""["'|>]|[&*][\w-]+(\s|$)""")
+_NOT_PLAIN = re.compile(r"""["'|>]|-\s|[&*][\w-]+(\s|$)""")
 _COLON = re.compile(r":(\s|$)")
 
 

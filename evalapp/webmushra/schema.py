@@ -48,9 +48,14 @@ class Item(Keyed):
     response: list[Point] = []
 
 
-class Generic(Keyed):
+class Heading(Keyed):
+    """All that is read of a page whose type is not supported."""
+
     type: str
     id: str = ""
+
+
+class Generic(Heading):
     name: str = ""
     content: str = ""
 

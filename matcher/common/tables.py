@@ -200,7 +200,7 @@ def _encoding(data: bytes, name: str) -> str:
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if found.contains_replacement_characters:
+    if data and found.contains_replacement_characters:
         raise TableError(f"{name}: this is not text; save it as CSV UTF-8 or as .xlsx")
     return found.original_encoding or "utf-8"
 

@@ -18,7 +18,7 @@ from evalapp.methods.base import (
     spectral_errors,
 )
 from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
+from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
 from matcher.sets.manifest import Trial
@@ -46,13 +46,21 @@ class Mushra(ReferenceTask):
     label: ClassVar[str] = "MUSHRA"
     columns: ClassVar[Columns] = Columns({"rating": "From 0 (bad) to 100 (excellent)."}, _faults)
     unused: ClassVar[frozenset[str]] = frozenset({"catch_trials"})  # every page is one already
-    added: ClassVar[frozenset[str]] = frozenset({"screening"})
+    added: ClassVar[frozenset[str]] = frozenset({"screening", "labels", "reference_last"})
 
     kind: Literal["mushra"] = "mushra"
     practice: int = Field(1, ge=0, le=20, description="Unscored pages for training.")
     anchor35: bool = Field(True, description="Add the low anchor: the reference up to 3.5 kHz.")
     anchor70: bool = Field(True, description="Add the mid anchor: the reference up to 7 kHz.")
     strict: bool = Field(True, description="Keep to the standard's 12 sounds a page, not 26.")
+    labels: list[Line] = Field(
+        [],
+        max_length=11,
+        description="Names for equal bands of the scale, from 0. By default, Bad to Excellent.",
+    )
+    reference_last: bool = Field(
+        False, description="Without `shuffle_sounds`, put the hidden reference last, not first."
+    )
     screening: Literal["auto", "standard", "none"] = Field(
         "auto",
         description="Post-screening. `auto` applies the standard's rule unless that would leave "
@@ -78,6 +86,10 @@ class Mushra(ReferenceTask):
             )
         require_sounds(trial, len(item.sounds), least=2, most=MOST_SLOTS)
         return [item]
+
+    def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
+        moved = self.reference_last and not self.shuffle_sounds
+        return super().arrange(item, [*order[1:], order[0]] if moved else order, turn)
 
     def warnings(self, trials: list[Trial]) -> list[str]:
         found = []

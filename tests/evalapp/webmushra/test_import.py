@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
+from PIL import Image
 
 from evalapp.cli import main
 from evalapp.errors import EvalappError
@@ -15,7 +16,9 @@ from evalapp.storage.tables import Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import read_definition
 from evalapp.studies.links import study_path
+from evalapp.studies.media import MARKDOWN, included
 from evalapp.webmushra import import_webmushra
+from evalapp.webmushra.markup import to_markdown
 from evalapp.webmushra.outline import Outline
 from evalapp.webmushra.reading import read_config
 from matcher import read_manifest
@@ -64,7 +67,7 @@ def test_every_type_of_page_keeps_its_settings(everything):
     item = steps["item"]
     assert (item.anchor35, item.anchor70, item.waveform, item.looping) == (True, False, True, True)
     assert (item.trials, item.report_as, item.practice) == (["item", "item-2"], "mushra", 0)
-    assert steps["training"].report_as == "mushra-training"
+    assert steps["training"].practice_trials == ["training"]
     assert item.playback.keep_position and not steps["small"].playback.keep_position
     assert (steps["same"].kind, steps["same"].x) == ("abx", "reference")
     assert steps["same"].undecided == "I don't know"
@@ -95,7 +98,7 @@ def test_conditions_keep_their_names_and_sounds_their_samples(everything, config
     [
         "`remoteService` is never called",
         "`showButtonPreviousPage`",
-        "page 'welcome': <img>",
+        "page 'welcome': <img> elements",
         "page 'volume': the volume",
         "page 'item-2': renamed",
         "page 'small': the condition 'reference' is renamed 'reference-2'",
@@ -188,7 +191,7 @@ def with_sound(address):
         (with_sound("../a.wav"), "is outside"),
         (with_sound("https://example.invalid/a.wav"), "is not fetched"),
         (TRIAL | {"reference": None}, "line 3: page 'mushra': reference: is required"),
-        (TRIAL | {"randomize": "often"}, "randomize: should be a true or false"),
+        (TRIAL | {"randomize": "often"}, "randomize: should be true or false"),
         (TRIAL | {"name": "x" * 501}, "line 3: page 'mushra': title: "),
         (TRIAL | {"stimuli": dict.fromkeys(range(26), "a.wav")}, "27 sounds"),
         ({"type": "spatial"}, r"no listening test to import\n.*`spatial`"),
@@ -234,3 +237,82 @@ def test_changes_to_sounds_are_listed(configs, tmp_path):
     config = write(configs / "rates.yaml", with_sound("configs/slow.wav"))
     notes = import_webmushra(config, tmp_path / "out").notes
     assert notes == ["the sounds of mushra/: resampled configs/slow.wav from 16000 Hz"]
+
+
+def imported(configs, tmp_path, *pages):
+    return import_webmushra(write(configs / "pages.yaml", *pages), tmp_path / "out")
+
+
+def pools(study):
+    return [part.report_as for part in study.definition.parts.values() for _ in part.trials]
+
+
+def test_pages_are_pooled_by_what_they_ask(configs, tmp_path):
+    texts = [
+        "Item 1 of 2. How clear is it?",
+        "<b>Last one!</b> How clear is it?",
+        "How loud is it?",
+    ]
+    study = imported(configs, tmp_path, *(TRIAL | {"content": text} for text in texts))
+    assert pools(study) == ["mushra", "mushra", "mushra-2"]
+
+
+def test_the_same_sounds_under_another_title_are_another_question(configs, tmp_path):
+    other = with_sound("configs/audio/b.wav")
+    pages = [page | {"name": name} for name in ("Clarity", "Warmth") for page in (TRIAL, other)]
+    assert pools(imported(configs, tmp_path, *pages)) == ["mushra"] * 2 + ["mushra-2"] * 2
+
+
+def test_pages_that_are_all_called_examples_are_scored(configs, tmp_path):
+    study = imported(configs, tmp_path, *(TRIAL | {"name": f"Example {n}"} for n in (1, 2)))
+    assert not any(part.practice_trials for part in study.definition.parts.values())
+
+
+def test_a_fixed_order_ends_with_the_hidden_reference(configs, tmp_path, app):
+    finish = {"type": "finish", "name": "All done", "content": "Bye"}
+    study = imported(configs, tmp_path, TRIAL | {"randomize": False}, finish)
+    assert study.definition.closing.text == "## All done\n\nBye"
+    with app.app_context():
+        page = make_plan(catalogue.contents(catalogue.load_study(study.path)), 0)[-1]
+    assert [sound.name for sound in page.sounds] == ["a", "reference"]
+
+
+def test_pictures_and_sounds_in_a_text_come_across(configs, tmp_path):
+    Image.new("RGB", (4, 4)).save(configs / "my figure.png")
+    html = '<img src="configs/my%20figure.png" alt="A [plot]">'
+    html += '<audio><source src="configs/audio/a.wav">'
+    study = imported(configs, tmp_path, {"type": "generic", "content": html}, TRIAL)
+    found = included(study.definition.steps["generic"].text)
+    assert found == (("media/my-figure.png", "A [plot]"), ("media/a.wav", "a"))
+    assert all((study.path.parent / each.path).is_file() for each in found)
+
+
+@pytest.mark.parametrize(
+    ("html", "shown"),
+    [
+        ("<b>Note:</b>Use", "<p><strong>Note</strong>:Use</p>"),
+        ("a<i>(b)</i>c<b>d</b><b>e</b>", "<p>a(<em>b</em>)c<strong>de</strong></p>"),
+        ("<b><p>a</p><p>b</p></b>", "<p><strong>a</strong></p><p><strong>b</strong></p>"),
+        (
+            "<s>old</s> m<sup>2</sup> H<sub>2</sub>O e<sup>kx</sup>",
+            "<p><s>old</s> m² H₂O e^(kx)</p>",
+        ),
+        ("a<center>b</center>c", "<p>a</p><p>b</p><p>c</p>"),
+        ('a<span style="display: none">b</span><p hidden>c</p><!-- d -->', "<p>a</p>"),
+    ],
+)
+def test_html_looks_the_same_as_markdown(html, shown):
+    assert MARKDOWN.render(to_markdown(html)[0]).replace("\n", "") == shown
+
+
+def test_the_small_cases(shared, tmp_path):
+    def case(name):
+        return import_webmushra(shared / "cases/configs" / name / "configs/t.yaml", tmp_path / name)
+
+    assert pools(case("two-questions-pooled")) == ["mushra"] * 2 + ["mushra-2"] * 2
+    parts = case("example-page-pooled").definition.parts.values()
+    assert [part.practice_trials for part in parts] == [["trial1"], []]
+    listening = case("one-point-scale").definition.steps["listen"]
+    assert (listening.kind, len(included(listening.text))) == ("text", 2)
+    assert case("colon-in-other-key").notes == ["page 'm': `title` is not carried over"]
+    assert "LEFT OUT" in case("unknown-page-stops-all").notes[0]

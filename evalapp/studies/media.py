@@ -1,0 +1,115 @@
+"""Pictures and example sounds in a study's texts. Both are written `![description](file)`."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from evalapp.errors import EvalappError
+from evalapp.methods.base import Task
+from evalapp.studies.definition import Definition
+from evalapp.studies.steps import Text
+from matcher.common.files import inside
+from matcher.common.settings import Place, mistakes
+
+PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
+SOUNDS = (".wav", ".flac", ".aif", ".aiff", ".mp3", ".ogg", ".opus", ".m4a")
+PICTURE_BYTES = 5_000_000  # every participant downloads it, some on a phone
+PICTURE_PIXELS = 50_000_000
+MOST_EXAMPLES = 26  # on one page
+
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+class Inclusion(NamedTuple):
+    """A picture or sound in a text. `path` is as written, and is its key in `Materials.media`."""
+
+    path: str
+    description: str
+
+    @classmethod
+    def of(cls, image: Token) -> "Inclusion":
+        words = (child.content for child in image.children or [])
+        return cls(unquote(str(image.attrs["src"])), "".join(words).strip())
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.path).suffix.lower().replace(".jpeg", ".jpg")
+
+    @property
+    def is_sound(self) -> bool:
+        return self.suffix in SOUNDS
+
+
+@lru_cache(maxsize=256)
+def included(text: str) -> tuple[Inclusion, ...]:
+    inline = (child for token in MARKDOWN.parse(text) for child in token.children or [])
+    return tuple(Inclusion.of(child) for child in inline if child.type == "image")
+
+
+def examples(text: str, media: dict[str, str]) -> list[str]:
+    """The paths of a text's stored sounds, each once, in the order of their slots."""
+    return list(dict.fromkeys(i.path for i in included(text) if i.is_sound and i.path in media))
+
+
+def wanted(definition: Definition) -> dict[str, tuple[Place, Inclusion]]:
+    """Each file that the study's texts include, by its path. Raises InvalidSettings."""
+    found: dict[str, tuple[Place, Inclusion]] = {}
+    for place, text, can_play in _texts(definition):
+        for each in included(text):
+            if cause := _fault(each, can_play):
+                raise mistakes({place: f"{each.path:.200}: {cause}"})
+            found.setdefault(each.path, (place, each))
+        if len({each.path for each in included(text) if each.is_sound}) > MOST_EXAMPLES:
+            raise mistakes({place: f"a page may have at most {MOST_EXAMPLES} example sounds"})
+    return found
+
+
+def _texts(definition: Definition) -> Iterator[tuple[Place, str, bool]]:
+    """Every text, and whether it is on a page where the volume is set and nothing is judged."""
+    yield ("welcome",), definition.welcome, False
+    yield ("closing", "text"), definition.closing.text, False
+    for name, step in definition.steps.items():
+        can_play = isinstance(step, Text) or (isinstance(step, Task) and step.introduction)
+        yield (*definition.places[name], "text"), step.text, can_play
+
+
+def _fault(each: Inclusion, can_play: bool) -> str:
+    if re.match(r"[a-z][a-z0-9+.-]+:|//", each.path, re.IGNORECASE):
+        return "nothing is loaded from other sites; download the file and give its path"
+    if not inside(each.path):
+        return "must be in the study file's folder, or below it"
+    if not each.is_sound and each.suffix not in PICTURES:
+        return "is neither a picture (PNG, JPEG, GIF or WebP) nor a sound"
+    if not each.description:
+        what = (
+            "label for its button" if each.is_sound else "description for those who cannot see it"
+        )
+        return f"needs a {what}, between the square brackets"
+    if each.is_sound and not can_play:
+        return "a sound can be played only on a text page, or in a part's introduction"
+    return ""
+
+
+def picture_suffix(data: bytes) -> str:
+    """The suffix under which to store a picture. Raises EvalappError if it cannot be shown."""
+    from PIL import Image
+
+    if len(data) > PICTURE_BYTES:
+        raise EvalappError(f"a picture may hold at most {PICTURE_BYTES // 10**6} MB")
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as picture:
+            if picture.width * picture.height > PICTURE_PIXELS:
+                raise Image.DecompressionBombError
+            picture.load()
+            return {"PNG": ".png", "GIF": ".gif", "WEBP": ".webp"}.get(picture.format or "", ".jpg")
+    except Image.DecompressionBombError:
+        raise EvalappError(f"a picture may have at most {PICTURE_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError):
+        raise EvalappError("this is not a whole PNG, JPEG, GIF or WebP picture") from None
