@@ -1,9 +1,10 @@
 """`evalapp import-webmushra`."""
 
-import shlex
 from pathlib import Path
 
 import click
+
+from evalapp.cli.options import command_line
 
 
 @click.command("import-webmushra")
@@ -30,4 +31,4 @@ def import_webmushra(config: Path, out: Path, root: Path | None) -> None:
         click.echo("Not carried over, or changed:")
         click.echo("".join(f"  - {note}\n" for note in imported.notes))
     click.echo(f"Wrote {imported.path}. To open the study, run:")
-    click.echo(f"  evalapp study create {shlex.quote(str(imported.path))}")
+    click.echo(f"  {command_line('evalapp', 'study', 'create', imported.path)}")

@@ -216,6 +216,10 @@ class Task(Step):
         return dict.fromkeys(page.to_hear, self.minimum_listening)
 
     @property
+    def is_all_practice(self) -> bool:
+        return bool(self.trials) and set(self.trials) <= set(self.practice_trials)
+
+    @property
     def records_speech(self) -> bool:
         return self.comments == "spoken"
 

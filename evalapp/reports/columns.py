@@ -1,10 +1,8 @@
 """The columns of an answers table: those that all methods share, and each method's own."""
 
 from collections.abc import Iterable
-from functools import cache
 
 from evalapp import methods
-from evalapp.reports.sections.base import MethodReport
 
 NAMES = ("participant", "trial", "stimulus")
 ROLES = ("main", "repeat", "catch", "practice")
@@ -40,17 +38,10 @@ ABOUT = {
     "smaller_is_closer": "Those for which a smaller value does, where their names do not say so.",
     "design": "In each part's first row: how the study was run, as JSON.",
 }
-DIRECTIONS = "larger_is_closer"
 
 
-@cache
-def method_reports() -> dict[str, type[MethodReport]]:
-    return {name: methods.load(name, "report").REPORT for name in methods.NAMES}
-
-
-def method_columns(method: str | type[MethodReport]) -> dict[str, str]:
-    name = method if isinstance(method, str) else method.__module__.split(".")[2]
-    return methods.columns_of(name).meanings
+def method_columns(method: str) -> dict[str, str]:
+    return methods.columns_of(method).meanings
 
 
 def text_columns(used: Iterable[str]) -> set[str]:

@@ -14,7 +14,7 @@ from evalapp.reports.columns import (
     reserved_columns,
     text_columns,
 )
-from evalapp.reports.sections.base import Design
+from evalapp.reports.designs import Design
 from matcher import METRICS
 from matcher.common.directions import Direction, known_direction
 from matcher.common.tables import column_key

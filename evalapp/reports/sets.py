@@ -8,22 +8,12 @@ from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.methods.page import REFERENCE
 from evalapp.reports.columns import reserved_columns
+from evalapp.reports.designs import Design
 from evalapp.reports.results import completed
-from evalapp.reports.sections.base import Design
 from matcher.common.tables import column_key, listed
 from matcher.sets.manifest import MANIFEST, Manifest, Stimulus, Trial, read_manifest
 
 Facts = dict[tuple[str, str], dict[str, object]]
-
-
-def design_of(method: str, manifest: Manifest, folder: Path) -> Design:
-    return Design(
-        method,
-        selection=manifest.selection,
-        targets={t.name: folder / t.target for t in manifest.trials if t.target},
-        sounds={(t.name, s.name): folder / s.file for t in manifest.trials for s in t.stimuli},
-        seeds=tuple((manifest.recipe or {}).get("seeds", ())),
-    )
 
 
 def manifest_of(folder: Path, rows: pd.DataFrame) -> Manifest:

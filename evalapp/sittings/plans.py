@@ -162,8 +162,10 @@ class PartPlanner:
         """Each item in the order shown, with how often it was dealt before and its own seed."""
         trials = [t for t in self.trials.values() if t.name not in self.task.practice_trials]
         count = self.task.trials_per_sitting or len(trials)
-        if self.task.trials and not (count or self.task.practice or self.task.catch_trials):
-            return []  # a part that names its trials, and keeps them all for practice
+        if self.task.is_all_practice and not (
+            count or self.task.practice or self.task.catch_trials
+        ):
+            return []
         if not 0 < count <= len(trials):
             raise EvalappError(f"needs {max(count, 1)} scored trials, but has {len(trials)}")
         items = []

@@ -14,10 +14,10 @@ from sqlalchemy.orm import undefer
 from evalapp.methods.base import Row
 from evalapp.methods.page import REFERENCE, Page
 from evalapp.reports.columns import reserved_columns
+from evalapp.reports.designs import Design
 from evalapp.reports.people import UNANSWERED
 from evalapp.reports.results import Results, completed, is_measured
-from evalapp.reports.sections.base import Design
-from evalapp.reports.sets import Facts, design_of, facts_of, sound_facts, with_pair_metrics
+from evalapp.reports.sets import Facts, facts_of, sound_facts, with_pair_metrics
 from evalapp.sittings.exclusion import declined_consents
 from evalapp.sittings.plans import group_of
 from evalapp.storage.folder import data_folder
@@ -162,7 +162,7 @@ class _Stored:
 
     def directions(self) -> dict[str, Direction]:
         stated: dict[str, Direction] = {}
-        for manifest in self.contents.materials.sets.values():
+        for manifest in self.contents.materials.parts.values():
             stated |= manifest.directions
         for name, added in self.added.items():
             stated[name] = "larger" if added["higher_is_closer"] else "smaller"
@@ -172,20 +172,18 @@ class _Stored:
         """One for each name in the report, which several parts may share."""
         materials = self.contents.materials
         late = frozenset(name for name, each in self.added.items() if each.get("afterwards", True))
+        study = self.contents.definition.model_dump(mode="json")
         designs: dict[str, Design] = {}
-        for name, task in self.tasks.items():
+        # A pool has its first part's settings, which should not be those of a training part.
+        for name, task in sorted(self.tasks.items(), key=lambda each: each[1].is_all_practice):
+            made = materials.sets[task.stimuli]
             heard = materials.parts[name].model_copy(
-                update={"recipe": materials.sets[task.stimuli].recipe}
+                update={"recipe": made.recipe, "version": made.version}
             )
-            design = design_of(task.kind, heard, data_folder().sounds)
+            design = Design.of(task.kind, heard, data_folder().sounds, study)
             design = replace(design, settings=task.model_dump(), added_metrics=late)
-            first = designs.setdefault(task.report_as or name, design)
-            designs[task.report_as or name] = replace(
-                first,
-                targets=design.targets | first.targets,
-                sounds=design.sounds | first.sounds,
-                seeds=tuple(dict.fromkeys(first.seeds + design.seeds)),
-            )
+            pool = task.report_as or name
+            designs[pool] = designs[pool].pooled(design) if pool in designs else design
         return designs
 
     def questionnaire(self) -> pd.DataFrame | None:

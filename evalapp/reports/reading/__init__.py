@@ -13,15 +13,15 @@ import pandas as pd
 
 from evalapp import methods
 from evalapp.reports.columns import ABOUT, NAMES, reserved_columns, text_columns
+from evalapp.reports.designs import Design, with_designs
 from evalapp.reports.reading import checking, naming, webmushra
 from evalapp.reports.reading.layout import EXPECTED, Layout, Roles
 from evalapp.reports.reading.others import Others
 from evalapp.reports.reading.points import as_points
 from evalapp.reports.reading.tools import TOOLS
 from evalapp.reports.results import Results, completed
-from evalapp.reports.sections.base import Design
 from evalapp.reports.sections.wording import counted
-from evalapp.reports.sets import design_of, manifest_of, with_pair_metrics, with_set
+from evalapp.reports.sets import manifest_of, with_pair_metrics, with_set
 from matcher.common.directions import Direction
 from matcher.common.errors import one_of
 from matcher.common.tables import Table, TableError, column_key, listed, read_table
@@ -80,7 +80,7 @@ def read_results(
         rows["group"] = table.columns["group"]
     rows = completed(rows.assign(**others.metrics), list(others.metrics))
     rows = checking.checked(table, rows, notes, repeats=long.repeats)
-    rows, designs, of_set = _with_designs(rows, stimuli)
+    rows, designs, of_set = _with_sounds(rows, stimuli)
     if "condition" not in table.columns and rows["condition"].isin([""]).all():
         naming.name_conditions(rows)
 
@@ -96,6 +96,9 @@ def read_results(
     for name in (*larger_is_closer, *smaller_is_closer):
         one_of("metric", column_key(name), list(map(column_key, results.metrics)))
     results = results.with_directions(of_set | stated)
+    results = with_designs(
+        results, filter(None, table.columns.get("design", ())), Path(path).parent
+    )
     return replace(results, understood=_understood(results, long.account))
 
 
@@ -208,7 +211,7 @@ def _directions(table: Table, given: dict[Direction, Collection[str]]) -> dict[s
     return {column_key(name): way for said in (own, given) for way in said for name in said[way]}
 
 
-def _with_designs(
+def _with_sounds(
     rows: pd.DataFrame, stimuli: str | Path | None
 ) -> tuple[pd.DataFrame, dict[str, Design], dict[str, Direction]]:
     """The rows with what their sounds add, each part's design, and the set's own directions."""
@@ -216,7 +219,7 @@ def _with_designs(
     if not stimuli:
         return rows, {part: Design(method) for part, method in parts.items()}, {}
     manifest = manifest_of(Path(stimuli), rows)
-    designs = {part: design_of(method, manifest, Path(stimuli)) for part, method in parts.items()}
+    designs = {part: Design.of(method, manifest, Path(stimuli)) for part, method in parts.items()}
     return (
         with_pair_metrics(with_set(rows, manifest, str(stimuli)), designs),
         designs,
