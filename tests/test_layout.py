@@ -28,7 +28,7 @@ LAYERS = [
     "evalapp.storage",
     "evalapp.reports",
     "evalapp.methods.*.report",
-    "evalapp.reports.sections",
+    "evalapp.reports.sections evalapp.reports.designs",
     "evalapp.methods",
     "evalapp.analysis",
     "evalapp.serving evalapp.assets evalapp.errors",
