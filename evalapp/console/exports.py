@@ -4,28 +4,31 @@ A file is kept under the data folder's `exports`, where a withdrawal deletes it.
 """
 
 import hashlib
+import zipfile
 from datetime import timedelta
 from importlib.metadata import version
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 from sqlalchemy import func, select
 
 from evalapp import reports
 from evalapp.jobs import queue
+from evalapp.reports.supplement_settings import Supplement
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Job, Sitting, Study, db, now
 from evalapp.studies.archive import write_archive
 from evalapp.studies.withdrawal import withdrawn_sittings
-from matcher.common.files import whole_file
+from matcher.common.files import scratch_folder, whole_file
 from matcher.common.progress import Progress
 from matcher.common.settings import Settings
 
 if TYPE_CHECKING:
     from evalapp.reports import Report
 
-REPORT, ARCHIVE = "report.html", "archive"
+REPORT, ARCHIVE, SUPPLEMENT = "report.html", "archive", "supplement.zip"
 STALE_AFTER = timedelta(minutes=10)  # time enough to download one that answers have overtaken
 VERSION = version("evalapp")
 
@@ -36,14 +39,37 @@ class Options(Settings):
     metric: str | None = Field(
         None, max_length=200, title="Headline metric", description="By default, the spectral error."
     )
+    compare: list[Annotated[str, Field(max_length=200)]] = Field(
+        [],
+        max_length=20,
+        title="Planned comparison",
+        description="Two metrics, or two conditions. By default, those that the design names.",
+    )
+    by: str | None = Field(
+        None, max_length=200, title="Split by", description="By default, the group, if any."
+    )
+    screening: Literal["auto", "standard", "none"] | None = Field(
+        None, title="MUSHRA post-screening", description="By default, as the design says."
+    )
     p_values: Literal["exact", "t"] = Field(
         "exact", title="P values", description="The t approximation is the thesis's."
     )
     simulated: bool = Field(False, title="Simulated listeners", description="Include pilots.")
     identifiers: bool = Field(
-        False, title="Recruitment identifiers", description="These can identify people."
+        False,
+        title="Recruitment identifiers",
+        description="Added to the workbook and CSV tables. These identify people.",
     )
-    recordings: bool = Field(False, title="Spoken comments", description="So can their voices.")
+    recordings: bool = Field(
+        False,
+        title="Spoken comments",
+        description="Added to CSV tables. Voices identify people too.",
+    )
+
+    def choices(self) -> dict[str, Any]:
+        """The keywords of `build_report`."""
+        chosen = self.model_dump(include={"metric", "by", "screening", "p_values"})
+        return chosen | {"compare": list(combinations(self.compare, 2))}
 
 
 def stamp(study: Study) -> str:
@@ -55,9 +81,12 @@ def stamp(study: Study) -> str:
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 
-def request_export(study: Study, file: str, options: Options) -> Job:
+def request_export(
+    study: Study, file: str, options: Options, about: Supplement | None = None
+) -> Job:
     """The job that makes a file of the study as it stands: an earlier one if that will do."""
     request = {"file": file, "options": options.model_dump(), "stamp": stamp(study)}
+    request["about"] = about and about.model_dump()
     for job in _exports_of(study.id):
         same = job.request | {"stamp": ""} == request | {"stamp": ""}
         # An archive also holds what the stamp overlooks, such as invitations.
@@ -103,11 +132,24 @@ def _write(study: Study, job: Job) -> None:
     if job.request["file"] == ARCHIVE:
         write_archive(study, path_of(job))
         return
-    content = reports.export_bytes(
-        _report(study, Options(**job.request["options"])), job.request["file"]
-    )
+    options = Options(**job.request["options"])
+    if job.request["file"] == SUPPLEMENT:
+        _write_supplement(study, options, Supplement(**job.request["about"]), path_of(job))
+        return
+    content = reports.export_bytes(_report(study, options), job.request["file"])
     with whole_file(path_of(job)) as partial:
         partial.write_bytes(content)
+
+
+def _write_supplement(study: Study, options: Options, about: Supplement, path: Path) -> None:
+    from evalapp.studies.publishing import publish  # imports pandas
+
+    with scratch_folder(path.parent) as scratch, whole_file(path) as partial:
+        folder = scratch / f"{study.name}-supplement"
+        publish(study.name, folder, about, simulated=options.simulated, **options.choices())
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+            for file in sorted(folder.rglob("*")):
+                archive.write(file, file.relative_to(scratch))
 
 
 def _report(study: Study, options: Options) -> "Report":
@@ -115,7 +157,7 @@ def _report(study: Study, options: Options) -> "Report":
 
     chosen = options.model_dump(include={"simulated", "identifiers", "recordings"})
     results = study_results(study.name, **chosen)
-    return reports.build_report(results, metric=options.metric, p_values=options.p_values)
+    return reports.build_report(results, **options.choices())
 
 
 def _sitting_ids(study: Study) -> set[str]:

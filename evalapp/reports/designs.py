@@ -36,7 +36,6 @@ class Design:
     fitted_metrics: frozenset[str] = frozenset()  # to these very answers
     account: tuple[str, ...] = ()  # sentences on the stimuli, and on how they were presented
     sets: tuple[RelativePath, ...] = ()  # in a published supplement, the folders of its sounds
-    seeds: tuple[int, ...] = ()
 
     @classmethod
     def of(

@@ -36,7 +36,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
     }
     pictures = {id(drawing.figure): drawing for drawing in drawings.values()}
     return (
-        _templates()
+        templates()
         .get_template("report.html")
         .render(
             report=report,
@@ -53,7 +53,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = html.environment(ASSETS / "templates" / "reports")
     environment.globals |= {
         "say": say,

@@ -9,21 +9,47 @@ from sqlalchemy import select
 from evalapp import reports
 from evalapp.console import exports
 from evalapp.console.access import allows
-from evalapp.console.exports import ARCHIVE, REPORT, Options
-from evalapp.console.pages.forms import Form
+from evalapp.console.exports import ARCHIVE, REPORT, SUPPLEMENT, Options
+from evalapp.console.pages.forms import Control, Form
 from evalapp.console.pages.site import go, page, private, study_route
+from evalapp.reports.supplement_settings import Supplement
 from evalapp.storage.tables import Job, Study, db
-from evalapp.studies import metrics
+from evalapp.studies import catalogue, metrics
 from evalapp.studies.archive import SUFFIX
+from evalapp.studies.steps import Questionnaire
 from matcher.common.settings import check_settings
 
+MOST_CONDITIONS = 20  # to tick
 REPORT_POLICY = "style-src 'unsafe-inline'; img-src data:; media-src data:"
 
 
 def _options_form(study: Study) -> Form:
+    """Its choices are the study's own metrics, conditions and questions."""
+    contents = catalogue.contents(study)
     names = [*metrics.own_metrics(study), *study.added_metrics]
-    labels = {"metric": {name: name.replace("_", " ").capitalize() for name in names}}
-    return Form(Options, labels | {"p_values": {"exact": "Exact", "t": "t approximation"}})
+    labels = {name: name.replace("_", " ").capitalize() for name in names}
+    trials = (trial for part in contents.materials.parts.values() for trial in part.trials)
+    conditions = {s.condition: s.condition for t in trials for s in t.stimuli if s.condition}
+    pages = (step for step in contents.definition.steps.values() if isinstance(step, Questionnaire))
+    choices = {
+        "metric": labels,
+        "compare": labels | (conditions if 1 < len(conditions) <= MOST_CONDITIONS else {}),
+        "by": {q.name: q.name for page in pages for q in page.questions if q.type == "choice"},
+        "screening": {"auto": "Unless it removes most", "standard": "Always", "none": "Never"},
+        "p_values": {"exact": "Exact", "t": "t approximation"},
+    }
+    return Form(Options, choices)
+
+
+def _controls(study: Study, options: Options) -> list[Control]:
+    """Without those that the study gives no use for."""
+    screens = any(
+        hasattr(task, "screening") for task in catalogue.contents(study).definition.parts.values()
+    )
+    form = _options_form(study)
+    unused = {name for name, offered in form.choices.items() if not offered}
+    unused |= set() if screens else {"screening"}
+    return [c for c in form.controls(options.model_dump()).children if c.path not in unused]
 
 
 def _as_query(options: Options) -> dict[str, Any]:
@@ -41,8 +67,7 @@ def _export_job(study: Study, job_id: str) -> Job:
 @study_route("/report", "analyst")
 def report(study: Study) -> ResponseReturnValue:
     """With `job`, the report that was being waited for, though answers may have come since."""
-    form = _options_form(study)
-    options = check_settings(form.read(request.args), Options)
+    options = check_settings(_options_form(study).read(request.args), Options)
     awaited = select(Job).filter_by(id=request.args.get("job"), study_id=study.id, kind="export")
     job = db.session.scalar(awaited) if "job" in request.args else None
     if (
@@ -51,17 +76,29 @@ def report(study: Study) -> ResponseReturnValue:
         or (job.state == "done" and not exports.is_ready(job))
     ):
         job = exports.request_export(study, REPORT, options)
-    controls, query = form.controls(options.model_dump()), _as_query(options)
-    return page("report", job=job, form=controls, query=query, files=reports.EXPORTS)
+    return page(
+        "report",
+        job=job,
+        form=_controls(study, options),
+        supplement=Form(Supplement).controls(Supplement().model_dump()).children,
+        query=_as_query(options),
+        files=reports.EXPORTS,
+        SUPPLEMENT=SUPPLEMENT,
+    )
 
 
 @study_route("/exports", "analyst", "POST")
 def request_export(study: Study) -> ResponseReturnValue:
-    file = request.form.get("file", "")
-    if file not in reports.EXPORTS:
+    """With no file, the choices are applied to the page."""
+    file, about = request.form.get("file"), None
+    options = check_settings(_options_form(study).read(request.values), Options)
+    if not file:
+        return go("report", **_as_query(options))
+    if file == SUPPLEMENT:
+        about = check_settings(Form(Supplement).read(request.form), Supplement)
+    elif file not in reports.EXPORTS:
         abort(404)
-    options = check_settings(_options_form(study).read(request.args), Options)
-    return go("export", job_id=exports.request_export(study, file, options).id)
+    return go("export", job_id=exports.request_export(study, file, options, about).id)
 
 
 @study_route("/archive", "experimenter", "POST")

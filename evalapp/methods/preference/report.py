@@ -17,6 +17,7 @@ from evalapp.reports.sections.conditions import (
     Conditions,
     Score,
     by_trial,
+    sounds_table,
 )
 from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
@@ -81,7 +82,10 @@ class PreferenceReport(MethodReport):
             Topic("Head to head", [duels] if duels.length else []),
             Topic("Bradley–Terry scores", [scores, pairs]),
             *self.relation.topics(lead=trials.rho_blocks()),
-            Topic("Trials", [trials.agreement_table()]),
+            Topic(
+                "Trials",
+                [trials.agreement_table(), sounds_table(self.panel, self.conditions.score)],
+            ),
             listeners_topic(self.part, self.prediction, self.column, self.judged, unit),
             comments_topic(self.part),
         ]
@@ -90,7 +94,9 @@ class PreferenceReport(MethodReport):
         sounds = by_trial(scores.data)
         values["trials"] = {t: each | {"stimuli": sounds[t]} for t, each in trials.values().items()}
         result = GRADED_RESULT if self.graded else RESULT
-        analysis = say.joined(ANALYSIS, result, self.conditions.analysis, self.relation.analysis())
+        analysis = say.joined(
+            ANALYSIS, result, self.conditions.analysis, self.relation.analysis(), trials.analysis
+        )
         return Section(self._headline(duels.data), topics, values, analysis)
 
     def _headline(self, duels: pd.DataFrame) -> Headline:
