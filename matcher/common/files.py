@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from matcher.common.errors import MatcherError, SettingError
 
@@ -178,7 +178,7 @@ def printable(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
-def natural_order(path: Path) -> list[str]:
+def natural_order(path: PurePath) -> list[str]:
     """A key that sorts take2 before take10."""
     return [
         re.sub(r"\d+", lambda run: run[0].zfill(20), part.casefold()) for part in path.parts

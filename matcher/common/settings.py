@@ -78,6 +78,9 @@ class InvalidSettings(SettingError):
     def __str__(self) -> str:
         return "\n".join(problem.describe(self.source) for problem in self.problems)
 
+    def by_field(self) -> dict[str, str]:
+        return {problem.field: problem.cause for problem in self.problems}
+
     def within(self, *place: str | int) -> "InvalidSettings":
         """The same mistakes, seen from the settings that hold these at `place`."""
         moved = [each._replace(path=place + each.path) for each in self.problems]
@@ -148,6 +151,8 @@ def _words(annotation: Any) -> list[str]:
 
 
 def _as_chosen(value: Any, words: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_chosen(v, words) if isinstance(v, str) else v for key, v in value.items()}
     if isinstance(value, list):
         return [each if isinstance(each, list) else _as_chosen(each, words) for each in value]
     return words.get(value.strip().lower(), value) if isinstance(value, str) else value

@@ -1,64 +1,58 @@
 """Bringing the files of imported trials to one rate and level, and measuring them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from matcher.common.errors import MatcherError, SettingError, SoundError, one_of
-from matcher.common.files import distinct, printable, safe_name
+from matcher.common.errors import MatcherError, SoundError
+from matcher.common.files import distinct, safe_name
 from matcher.common.progress import Progress
 from matcher.common.workers import Share, run_all
 from matcher.sets.checks import Facts, check_trial, examine
-from matcher.sets.importing.sources import SourceTrial
+from matcher.sets.importing.plan import MAX_RATE, SourceTrial
 from matcher.sets.levels import LEVELS, Level, bit_depth, trial_gains
 from matcher.sets.manifest import SET_FILES, Failure, Manifest, Selection, Stimulus, Trial, gather
 from matcher.sets.pictures import draw
 from matcher.sound import RATE, audio
 from matcher.sound.metrics import METRICS, Measurer
 
-MAX_RATE = 96_000
 MAX_HOURS = 10
 # Left, right, centre, low frequencies and two surrounds, to stereo (ITU-R BS.775).
 FOLD_DOWN = np.array([[1, 0], [0, 1], [0.7071, 0.7071], [0, 0], [0.7071, 0], [0, 0.7071]])
 
 
+def read_headers(paths: Iterable[Path]) -> tuple[int, int]:
+    """The sample rate and depth that lose nothing of any file. Too much sound is refused."""
+    rate, subtypes, seconds = RATE, set(), 0.0
+    for path in paths:
+        with suppress(SoundError), audio.open_sound(path, "") as file:  # reported when it is read
+            audio.check_length(file.frames, file.samplerate, "")
+            rate, seconds = max(rate, file.samplerate), seconds + file.frames / file.samplerate
+            subtypes.add(file.subtype)
+        if seconds > MAX_HOURS * 3600:
+            raise MatcherError(f"the sounds last more than the limit of {MAX_HOURS} hours")
+    return min(rate, MAX_RATE), bit_depth(subtypes)
+
+
 class Conversion:
-    """Writes trials into `folder`. Messages name files by their paths from `root`."""
+    """Writes trials into `folder`. Messages call their files by `names`."""
 
     def __init__(
         self,
         trials: Sequence[SourceTrial],
+        names: Mapping[Path, str],
         folder: Path,
-        root: Path | None,
         levels: str,
         rate: int | None,
     ) -> None:
-        levels = one_of("choice of levels", levels, ["relative", "equal", "as-is"])
-        if rate is not None and not 8000 <= rate <= MAX_RATE:
-            raise SettingError(f"rate must be from 8000 to {MAX_RATE} Hz, not {rate}")
-        names = distinct(trial.name for trial in trials)
-        self.trials = [replace(each, name=name) for each, name in zip(trials, names, strict=True)]
-        self.folder, self.root, self.levels = folder, root, levels
-        highest, self.bits = self._read_headers()
-        self.rate = rate or min(highest, MAX_RATE)
-
-    def _read_headers(self) -> tuple[int, int]:
-        """The sample rate and depth that lose nothing of any file."""
-        rate, subtypes, seconds = RATE, set(), 0.0
-        for path in (path for trial in self.trials for path in trial.paths):
-            with (
-                suppress(SoundError),
-                audio.open_sound(path, "") as file,
-            ):  # reported with its trial
-                audio.check_length(file.frames, file.samplerate, "")
-                rate, seconds = max(rate, file.samplerate), seconds + file.frames / file.samplerate
-                subtypes.add(file.subtype)
-            if seconds > MAX_HOURS * 3600:
-                raise MatcherError(f"the sounds last more than the limit of {MAX_HOURS} hours")
-        return rate, bit_depth(subtypes)
+        apart = distinct(trial.name for trial in trials)
+        self.trials = [replace(each, name=name) for each, name in zip(trials, apart, strict=True)]
+        self.names, self.folder, self.levels = names, folder, levels
+        highest, self.bits = read_headers(path for trial in trials for path in trial.paths)
+        self.rate = rate or highest
 
     def run(self, workers: int | None, progress: Progress | None) -> Manifest:
         folders = distinct((safe_name(trial.name) for trial in self.trials), taken=SET_FILES)
@@ -98,10 +92,7 @@ class Conversion:
         return [*failures, made]
 
     def _load(self, path: Path) -> tuple[np.ndarray, list[str]]:
-        under_root = self.root and path.is_relative_to(self.root)
-        name = printable(
-            (path.relative_to(self.root) if self.root and under_root else path).as_posix()
-        )
+        name = self.names[path]
         samples, rate = audio.read_sound(path, name=name)
         audio.check_audible(samples, rate, name)
         notes = [f"resampled {name} from {rate} Hz"] if rate != self.rate else []
@@ -127,7 +118,8 @@ class Conversion:
         measurer = Measurer(target, facets=True) if target is not None and target.any() else None
         names = distinct(sound.name for sound in trial.sounds)
         stems = distinct(map(safe_name, names), taken=["target"])
-        stimuli, facts = [], {}
+        stimuli: list[Stimulus] = []
+        facts = {}
         for sound, name, stem in zip(trial.sounds, names, stems, strict=True):
             share.report(len(stimuli) / len(names))
             heard, facts[name] = write(sound.path, stem, target)
@@ -141,6 +133,8 @@ class Conversion:
             name=trial.name,
             target=f"{folder}/target.wav" if trial.target else None,
             stimuli=stimuli,
+            credit=trial.credit,
+            licence=trial.licence,
             findings=check_trial(of_target, facts),
         )
 

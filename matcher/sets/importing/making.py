@@ -1,58 +1,50 @@
 """Stimulus sets from sounds made anywhere else."""
 
-import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from matcher.common.errors import MatcherError
-from matcher.common.files import printable, safe_name, whole_folder
+from matcher.common.files import printable, scratch_folder, whole_folder
 from matcher.common.progress import Progress
-from matcher.common.zips import LIMITS, Limits, open_zip
+from matcher.common.zips import LIMITS, Limits
 from matcher.sets.audition import finish_set
-from matcher.sets.importing import sources
 from matcher.sets.importing.conversion import Conversion
-from matcher.sets.importing.sources import SourceTrial
-from matcher.sets.manifest import (
-    MANIFEST,
-    Manifest,
-    read_manifest,
-    write_json,
-)
-from matcher.sound import audio
+from matcher.sets.importing.inventory import Inventory
+from matcher.sets.importing.plan import ImportOptions, ImportPlan, SourceTrial
+from matcher.sets.importing.understanding import understand
+from matcher.sets.manifest import Manifest, write_json
 
 Location = str | PathLike[str]
+Sources = Location | Iterable[Location]
 
 
 def import_sounds(
-    source: Location,
+    source: Sources,
     out: Location,
     *,
-    levels: str | None = None,
-    rate: int | None = None,
     limits: Limits = LIMITS,
     workers: int | None = None,
     progress: Progress | None = None,
+    **options: Any,
 ) -> Manifest:
-    """Make a stimulus set in the new folder `out` from a folder, a zip file or a spreadsheet.
+    """Make a stimulus set in the new folder `out` from folders, zip files, sounds and a sheet.
 
-    `levels` is "relative" unless the source is itself a stimulus set, which is taken as it is.
-    `limits` bound a zip file. See `import_trials` for the rest.
+    `options` are those of `ImportOptions`, and `limits` bound a zip file. A bad file is left out
+    and listed in the result's `failures`; a bad target takes its trial with it.
     """
-    with _opened(Path(source), limits) as (root, index, files):
-        earlier = read_manifest(root) if index and index.name == MANIFEST else None
-        if earlier:
-            trials = sources.from_manifest(root, earlier)
-        else:
-            trials = sources.from_sheet(index) if index else sources.from_folders(root, files)
-        levels = levels or ("as-is" if earlier else "relative")
-        with whole_folder(out) as folder:
-            manifest = Conversion(trials, folder, root, levels, rate).run(workers, progress)
-            if earlier and levels == "as-is" and rate is None:
-                _keep_origins(manifest, earlier, folder)
-            return finish_set(manifest, folder)
+    chosen = ImportOptions(**options)
+    with whole_folder(out) as folder, planned(source, chosen, limits, workers) as plan:
+        return write_set(plan, folder, chosen, workers, progress)
+
+
+def plan_import(source: Sources, *, limits: Limits = LIMITS, **options: Any) -> ImportPlan:
+    """What `import_sounds` would make of the same source and options. Nothing is made."""
+    with planned(source, ImportOptions(**options), limits) as plan:
+        return plan
 
 
 def import_trials(
@@ -68,40 +60,58 @@ def import_trials(
     """Make a stimulus set, whole or not at all, in the new folder `out` from lists of files.
 
     `levels` is "relative" (one gain a trial), "equal" (in loudness) or "as-is". `rate` is by
-    default the files' highest, from 44.1 to 96 kHz.
-
-    A bad file is left out and listed in the result's `failures`, by its path from `root`; a bad
-    target takes its trial with it. An exception from `progress(done, total, note)` stops the work.
+    default the files' highest, from 44.1 to 96 kHz. Messages name files by their paths from `root`.
     """
+
+    def name_of(path: Path) -> str:
+        is_under = root is not None and path.is_relative_to(root)
+        return printable((path.relative_to(root or "") if is_under else path).as_posix())
+
+    options = ImportOptions(levels=levels, rate=rate)
+    names = {path: name_of(path) for trial in trials for path in trial.paths}
+    plan = ImportPlan.model_construct(trials=list(trials), names=names)
     with whole_folder(out) as folder:
-        manifest = Conversion(trials, folder, root, levels, rate).run(workers, progress)
-        return finish_set(manifest, folder)
+        return write_set(plan, folder, options, workers, progress)
 
 
 @contextmanager
-def _opened(source: Path, limits: Limits) -> Iterator[tuple[Path, Path | None, list[Path]]]:
-    """Yield the folder that holds everything, any file that lists its trials, and its files."""
-    if source.suffix.lower() in sources.SHEET_SUFFIXES and not source.is_dir():
-        yield source.parent, source, []
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = source.resolve() if source.is_dir() else Path(scratch, safe_name(source.stem))
-        if not source.is_dir():
-            with open_zip(source, limits=limits) as zipped:
-                zipped.unpack(folder)
-        files = sources.list_files(folder)
-        sounds = list(filter(audio.is_sound, files))
-        if not sounds:
-            raise MatcherError(f"{source.name}: there are no sound files here")
-        # Zipping a folder wraps it in another, whose name is no part of a trial's.
-        root = Path(os.path.commonpath([path.parent for path in sounds]))
-        above = [path for path in files if root.is_relative_to(path.parent)]
-        sheets = [path for path in above if path.suffix.lower() in sources.SHEET_SUFFIXES]
-        indexes = [path for path in above if path.name == MANIFEST][:1] or sheets
-        if len(indexes) > 1:
-            names = " and ".join(printable(path.name) for path in indexes)
-            raise MatcherError(f"{source.name}: holds {names}; keep the one that lists the trials")
-        yield (indexes[0].parent, indexes[0], files) if indexes else (root, None, files)
+def planned(
+    source: Sources,
+    options: ImportOptions,
+    limits: Limits = LIMITS,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[ImportPlan]:
+    """Yield a plan that can be carried out during the block, while its zips are unpacked."""
+    sources = [Path(each) for each in ([source] if isinstance(source, str | PathLike) else source)]
+    for each in sources:
+        if not each.exists():
+            raise MatcherError(f"{each}: there is no such file or folder")
+    with scratch_folder(Path(tempfile.gettempdir())) as scratch:
+        inventory = Inventory(scratch, limits)
+        inventory.add(sources)
+        plan = understand(inventory, options, workers, progress)
+        if plan.refusal:
+            raise MatcherError(plan.refusal)
+        yield plan
+
+
+def write_set(
+    plan: ImportPlan,
+    folder: Path,
+    options: ImportOptions,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Manifest:
+    """Carry out a plan in an empty folder. A source that is a set already is taken as it is."""
+    levels = options.levels or ("as-is" if plan.origin else "relative")
+    conversion = Conversion(plan.trials, plan.names, folder, levels, options.rate)
+    manifest = conversion.run(workers, progress)
+    manifest.failures[:0] = plan.failures
+    manifest.notes, manifest.directions = plan.notes, plan.directions
+    if plan.origin and levels == "as-is" and options.rate is None:
+        _keep_origins(manifest, plan.origin, folder)
+    return finish_set(manifest, folder)
 
 
 def _keep_origins(manifest: Manifest, earlier: Manifest, folder: Path) -> None:
@@ -112,7 +122,6 @@ def _keep_origins(manifest: Manifest, earlier: Manifest, folder: Path) -> None:
     for trial in (each for each in manifest.trials if each.name in trials):
         before = trials[trial.name]
         trial.source, trial.target_patch = before.source, before.target_patch
-        trial.credit, trial.licence = before.credit, before.licence
         trial.source_sha256 = before.source_sha256
         trial.preparation = before.preparation + trial.preparation
         stimuli = {stimulus.name: stimulus for stimulus in before.stimuli}

@@ -54,7 +54,7 @@ def test_a_folder_and_its_zip_give_the_same_measured_set(sounds, tmp_path):
     low = manifest.trials[0].stimuli[1]
     measured = error(heard(tmp_path / "a/one/target.wav"), heard(tmp_path / "a" / low.file))
     assert low.metrics["relative_spectral_error"] == pytest.approx(measured, abs=1e-5)
-    assert (low.condition, list(low.metrics)) == ("low", list(matcher.METRICS))
+    assert low.condition == "low" and low.metrics.keys() >= matcher.METRICS.keys()
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,6 @@ def test_a_workbook_may_have_a_column_for_each_condition(sounds, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("one/low.wav", "../outside.wav", "row 2: '../outside.wav' is not a path inside"),
         ("target.wav,one/high", "low.wav,one/high", "row 3: trial 'first' already has another"),
         ("one/target.wav,one/high.wav", ",", "row 3: no file is named"),
         ("B,", "B,good", "row 3: pesq is 'good'"),

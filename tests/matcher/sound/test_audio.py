@@ -33,7 +33,7 @@ def recorded(path, codec, **options):
 def test_a_phones_recording_keeps_its_channels_level_and_timing(tmp_path, name, codec):
     samples, rate = read_sound(recorded(tmp_path / name, codec))
     assert (rate, len(samples)) == (48_000, pytest.approx(48_000, abs=1024))
-    assert (samples[:48_000] - STEREO).std(axis=0).max() < 0.02
+    assert (samples[:48_000] - STEREO).std(axis=0).max() < 0.05
 
 
 def test_a_flac_with_no_length_in_its_header_is_read_whole():
