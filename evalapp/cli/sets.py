@@ -10,7 +10,6 @@ from evalapp.cli.options import data_option, site, yes_option
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
-    from evalapp.console.sets import Levels
     from evalapp.storage.tables import Account
 
 
@@ -35,16 +34,17 @@ def account_of(owner: str | None) -> "Account | None":
 )
 @owner_option
 @data_option
-def add(
-    source: Path, name: str | None, levels: "Levels | None", owner: str | None, data: Path
-) -> None:
+def add(source: Path, name: str | None, levels: str | None, owner: str | None, data: Path) -> None:
     """Make a set of a batch recipe (.toml), a finished set, or a folder, zip or sheet of sounds."""
     from evalapp.console.sets import add_set, summary
     from matcher.common.progress import progress_bar
+    from matcher.sets.manifest import summarise_findings
 
     with site(data), progress_bar("Making the set") as progress:
         made = add_set(source, name=name, owner=account_of(owner), levels=levels, progress=progress)
     click.echo(f"Added {summary(made)}.")
+    for line in [*made.notes, *summarise_findings(made.trials)]:
+        click.echo(line)
     if made.failures:
         raise EvalappError("\n".join(failure.cause for failure in made.failures))
 

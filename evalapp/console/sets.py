@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 from zipfile import ZipFile
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.exc import IntegrityError
 
@@ -20,18 +20,16 @@ from evalapp.jobs import queue
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Account, Job, JobState, StimulusSet, db, new_id
 from matcher.common.errors import no_such
-from matcher.common.files import safe_name
+from matcher.common.files import distinct, safe_name, whole_file, whole_folder
 from matcher.common.progress import Progress
-from matcher.common.settings import InvalidSettings, Settings, check_settings, mistake
-from matcher.sets.manifest import Manifest
+from matcher.common.settings import InvalidSettings, Settings, mistake
+from matcher.sets.manifest import SCRIPT, Manifest, summarise_findings
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
 
-Levels = Literal["relative", "equal", "as-is"]
-
-FRAMES = 40  # quicker than all; with ten, matches click between the frames
 WORKERS = max((os.cpu_count() or 1) - 1, 1)  # one core is left to participants
+OVERVIEW = ".overview.json"
 
 
 def _visible(name: str) -> str:
@@ -47,56 +45,11 @@ class Named(Settings):
     name: SetName = Field(description="What you will call the set in studies.")
 
 
-class Matching(Named):
-    """The part of a recipe that the console offers."""
+class Overview(BaseModel):
+    """What a set's page says of it. A large set's manifest is too slow to read for each visit."""
 
-    contrived: int = Field(
-        0,
-        ge=0,
-        le=1_000,
-        title="Contrived targets",
-        description="Random FM tones to match as well as, or in place of, recordings.",
-    )
-    model: Literal["dynamic", "static", "shaped"] = Field(
-        "dynamic", description="Static has no envelopes, dynamic has ADSR, shaped has free ones."
-    )
-    # A control called `elements` or `matches` would hide that member of its form from scripts.
-    size: int = Field(
-        3, ge=1, title="Elements", description="Pairs of a carrier and its modulator."
-    )
-    choose: Literal["ladder", "best", "disagreement"] = Field(
-        "ladder", title="Matches to keep", description="A ladder suits ranking and rating."
-    )
-    count: int | None = Field(
-        None, ge=1, title="Number of matches", description="By default five, or one of the best."
-    )
-    algorithms: list[str] = Field(
-        ["pursuit", "ces"],
-        description="A ladder needs poor matches too, which `ces` gives and `pursuit` does not. "
-        "To compare algorithms, keep the best of each.",
-    )
-    seconds: float | None = Field(None, description="The longest excerpt of a target to match.")
-    evaluations: int = Field(30_000, description="The budget of each search.")
-    frames: int | None = Field(
-        None, description=f"How many a search fits. By default {FRAMES}, or one if static."
-    )
-    seed: int = Field(0, ge=0, description="The same seed and sounds give the same set.")
-    as_is: bool = Field(False, description="No trimming, excerpt or change of level.")
-
-    def recipe(self, targets: list[Path]) -> "matcher.Recipe":
-        given = self.model_dump(
-            exclude={"name", "model", "size", "count", "seed"}, exclude_none=True
-        )
-        given |= {"models": f"{self.model}-{self.size}", "seeds": self.seed, "matches": self.count}
-        if self.model != "static":
-            given.setdefault("frames", FRAMES)
-        return check_settings(given | {"targets": targets}, matcher.Recipe)
-
-
-class Importing(Named):
-    levels: Levels | None = Field(
-        None, description="By default one gain for each trial, and no change to a downloaded set."
-    )
+    failures: list[str]
+    findings: list[str]
 
 
 def owned_by(account: Account | None) -> ColumnElement[bool]:
@@ -116,7 +69,13 @@ def ready_sets(account: Account | None) -> dict[str, StimulusSet]:
     return {each.name: each for each in sets_of(account) if each.summary}
 
 
-def state_of(stored: StimulusSet) -> JobState:
+def free_name(wish: str, account: Account | None) -> str:
+    return distinct([wish], taken=[each.name for each in sets_of(account)])[0]
+
+
+def state_of(stored: StimulusSet) -> JobState | Literal["surveyed"]:
+    if stored.job and (stored.job.kind, stored.job.state) == ("survey", "done"):
+        return "surveyed"
     return stored.job.state if stored.job else "done"
 
 
@@ -146,22 +105,20 @@ def locator(account: Account) -> "Locate":
     return locate
 
 
-def start_set(account: Account, settings: Matching | Importing, uploads: Uploads) -> StimulusSet:
-    """Queue the making of a set. With the uploads of a set that has stopped, it is made again."""
-    if isinstance(settings, Matching):
-        settings.recipe([uploads.folder / name for name in uploads.names])
-    elif not uploads.names:
-        raise mistake("targets", "choose a folder, a zip, or sounds with their spreadsheet")
+def start_job(
+    account: Account, name: str, uploads: Uploads, kind: str, /, **request: Any
+) -> StimulusSet:
+    """Queue work on a set, which has the id of its uploads, and is new unless they are old."""
     mine = select(StimulusSet).filter_by(id=uploads.token).where(owned_by(account))
     stored = db.session.scalar(mine) or StimulusSet(id=uploads.token)
-    if stored.job and stored.job.is_active:  # the form was sent twice
+    job = stored.job = stored.job or Job(id=uploads.token)
+    if job.is_active:  # the form was sent twice
         return stored
-    stored.job = stored.job or Job(id=uploads.token)
-    stored.job.kind = "match" if isinstance(settings, Matching) else "import"
-    stored.job.account_id, stored.job.fraction = account.id, 0.0
-    stored.job.request = {"settings": settings.model_dump(), "uploader": account.id}
-    with _named(stored, settings.name, account):
-        queue.submit(stored.job)
+    job.kind, job.account_id, job.fraction = kind, account.id, 0.0
+    job.request = request | {"uploader": uploads.account_id}
+    uploads.workroom.mkdir(parents=True, exist_ok=True)
+    with _named(stored, name, account):
+        queue.submit(job)
     return stored
 
 
@@ -170,11 +127,11 @@ def add_set(
     *,
     name: str | None = None,
     owner: Account | None = None,
-    levels: Levels | None = None,
+    levels: str | None = None,
     progress: Progress | None = None,
 ) -> Manifest:
     """Make a set now: of a recipe's TOML file, or of a folder, zip or spreadsheet of sounds."""
-    name = check_settings({"name": name or source.resolve().stem}, Named).name
+    name = Named(name=name or source.resolve().stem).name
     _refuse_taken(name, owner)
     stored = StimulusSet(id=new_id())
     folder = folder_of(stored.id)
@@ -184,6 +141,7 @@ def add_set(
         else:
             manifest = matcher.import_sounds(source, folder, levels=levels, progress=progress)
         stored.summary = summary(manifest)
+        _write_overview(manifest, folder)
         with _named(stored, name, owner):
             db.session.commit()
     except BaseException:
@@ -220,43 +178,53 @@ def uploads_of(job: Job) -> Uploads:
     return Uploads(job.request.get("uploader", "nobody"), job.id)
 
 
-@queue.task("match", lane="sets")
-@queue.task("import", lane="sets")
-def make_set(job: Job, progress: Progress) -> str:
-    """The worker's part. A batch takes up the trials that an earlier run finished."""
-    set_id, uploads, settings = job.id, uploads_of(job), job.request["settings"]
-    folder = folder_of(set_id)
-    try:
-        if job.kind == "match":
-            manifest = _match(Matching(**settings), uploads, folder, progress)
-        else:
-            manifest = _import(Importing(**settings), uploads, folder, progress)
-    except matcher.MatcherError as error:  # the server's paths mean nothing to the user
-        raise EvalappError(str(error).replace(f"{uploads.folder}{os.sep}", "")) from None
-    finally:
-        if not db.session.scalar(select(Job.id).filter_by(id=set_id)):  # deleted meanwhile
-            shutil.rmtree(folder, ignore_errors=True)
-    db.session.execute(update(StimulusSet).filter_by(id=set_id).values(summary=summary(manifest)))
+def can_change(stored: StimulusSet) -> bool:
+    """Whether what it was made from is still here."""
+    job = stored.job
+    return job is not None and not job.is_active and uploads_of(job).folder.is_dir()
+
+
+def publish(job: Job, manifest: Manifest, made: Path) -> str:
+    """Put a whole set, made in a folder of its job's, in the place of any earlier one."""
+    _write_overview(manifest, made)
+    with whole_folder(folder_of(job.id), replace=True) as partial:
+        for each in made.iterdir():
+            shutil.move(each, partial)
+    made.rmdir()
+    ready = update(StimulusSet).filter_by(id=job.id).values(summary=summary(manifest))
+    if db.session.connection().execute(ready).rowcount:
+        job.request = job.request | {"is_whole": not manifest.failures}
+    else:  # deleted meanwhile
+        shutil.rmtree(folder_of(job.id), ignore_errors=True)
     db.session.commit()
-    if not manifest.failures:
-        uploads.clear()
-    clear_forgotten(set(db.session.scalars(select(Job.id))))
+    uploads_of(job).keep_longer()
+    clear_forgotten_uploads()
     return summary(manifest)
 
 
-def _match(settings: Matching, uploads: Uploads, out: Path, progress: Progress) -> Manifest:
-    recipe = settings.recipe([uploads.folder / name for name in uploads.names])
-    return matcher.run_batch(recipe, out, workers=WORKERS, overwrite=True, progress=progress)
+def clear_forgotten_uploads() -> None:
+    """A set's uploads are kept until a day after it is made with nothing left out."""
+    jobs = db.session.execute(select(Job.id, Job.request).join(StimulusSet))
+    clear_forgotten({token for token, request in jobs if not request.get("is_whole")})
 
 
-def _import(settings: Importing, uploads: Uploads, out: Path, progress: Progress) -> Manifest:
-    names = uploads.names
-    is_zip = len(names) == 1 and names[0].lower().endswith(".zip")
-    source = uploads.folder / names[0] if is_zip else uploads.folder
-    shutil.rmtree(out, ignore_errors=True)
-    return matcher.import_sounds(
-        source, out, levels=settings.levels, workers=WORKERS, progress=progress
-    )
+def overview_of(stored: StimulusSet) -> Overview:
+    folder = folder_of(stored.id)
+    if not (folder / OVERVIEW).exists():
+        manifest = matcher.read_manifest(folder)
+        if not (folder / SCRIPT).exists():  # release 1.0.0 put every trial on one page
+            from matcher.sets.audition import write_audition
+
+            write_audition(manifest, folder)
+        _write_overview(manifest, folder)
+    return Overview.model_validate_json((folder / OVERVIEW).read_bytes())
+
+
+def _write_overview(manifest: Manifest, folder: Path) -> None:
+    failures = [failure.cause for failure in manifest.failures]
+    overview = Overview(failures=failures, findings=summarise_findings(manifest.trials))
+    with whole_file(folder / OVERVIEW) as partial:
+        partial.write_text(overview.model_dump_json(), encoding="utf-8")
 
 
 def summary(manifest: Manifest) -> str:

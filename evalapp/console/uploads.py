@@ -1,10 +1,13 @@
 """Files that an account has uploaded, kept while their form is corrected or their job waits."""
 
+import os
 import re
 import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from werkzeug.datastructures import FileStorage
@@ -17,7 +20,7 @@ from matcher.common.files import distinct, safe_name, whole_file
 
 MOST_BYTES = 2_000_000_000
 MOST_FILES = 900  # each is an open file until the request ends, and 1,024 is a common limit
-DEEPEST = 6
+DEEPEST = 12
 KEPT_SECONDS = 24 * 3600
 
 Check = Callable[[Path, str], object]  # takes a file and its name, and raises if it is no good
@@ -38,9 +41,24 @@ class Uploads:
         return data_folder().uploads / self.account_id / self.token
 
     @property
+    def workroom(self) -> Path:
+        """For what a job makes of the files. It is deleted with them."""
+        return self.folder / ".work"
+
+    @property
     def names(self) -> list[str]:
-        files = filter(Path.is_file, self.folder.rglob("[!.]*"))
+        tops = list(self.folder.glob("[!.]*"))
+        files = filter(Path.is_file, chain(tops, *(top.rglob("[!.]*") for top in tops)))
         return sorted(file.relative_to(self.folder).as_posix() for file in files)
+
+    @property
+    def parts(self) -> list["Uploads"]:
+        """Uploads that are kept apart inside these, oldest first."""
+        folders = sorted(self.folder.glob(".part-*"))
+        return [Uploads(self.account_id, f"{self.token}/{each.name}") for each in folders]
+
+    def new_part(self) -> "Uploads":
+        return Uploads(self.account_id, f"{self.token}/.part-{time.time_ns()}-{len(self.parts)}")
 
     def keep(self, files: Iterable[FileStorage], check: Check | None = None) -> list[str]:
         """Store the good files, in place of any of the same name. Returns why the rest are bad."""
@@ -65,6 +83,11 @@ class Uploads:
         for name in set(names) & set(self.names):
             (self.folder / name).unlink()
 
+    def keep_longer(self) -> None:
+        """Count their day from now."""
+        with suppress(FileNotFoundError):
+            os.utime(self.folder)
+
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -85,11 +108,15 @@ def _is_hidden(filename: str) -> bool:
     return any(step.startswith(".") or step == "__MACOSX" for step in _steps(filename))
 
 
+def _safe(step: str) -> str:
+    """A long name is shortened, but keeps the suffix that says what it is."""
+    safe, suffix = safe_name(step), safe_name(step[-6:]).rpartition(".")[2]
+    return f"{safe}.{suffix}" if "." in step[-6:] and not safe.endswith(suffix) else safe
+
+
 def _paths(files: list[FileStorage]) -> list[str]:
     """A different path for each file, inside the folder whatever the browser sent."""
-    paths = [
-        Path(*map(safe_name, _steps(file.filename or "")[-DEEPEST:] or ["_"])) for file in files
-    ]
+    paths = [Path(*map(_safe, _steps(file.filename or "")[-DEEPEST:] or ["_"])) for file in files]
     names = distinct(path.as_posix() for path in paths)
     # A repeat is numbered after its suffix, and needs that suffix last.
     return [n if n == p.as_posix() else n + p.suffix for n, p in zip(names, paths, strict=True)]

@@ -5,7 +5,6 @@ To add a kind of job, decorate its function with `task`, and `submit` a `Job` of
 
 import time
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Select, select, update
@@ -29,15 +28,7 @@ class _Kind(NamedTuple):
     work: Work
 
 
-def _named(function: str) -> _Kind:
-    return _Kind("studies", lambda *given: resolve_name(f"evalapp.console.{function}")(*given))
-
-
-_KINDS: dict[str, _Kind] = {
-    "export": _named("exports:make_export"),
-    "pilot": _named("pilots:run_pilot"),
-    "load": _named("loading:load_upload"),
-}
+_KINDS: dict[str, _Kind] = {}
 
 
 class Cancelled(Exception):

@@ -96,13 +96,9 @@ def join() -> ResponseReturnValue:
             request.form.get("name", ""), password, token=token
         )
     except InvalidSettings as error:
-        return page("join", errors=_by_field(error), **context), 400
+        return page("join", errors=error.by_field(), **context), 400
     _begin_session(account)
     return go("home")
-
-
-def _by_field(error: InvalidSettings) -> dict[str, str]:
-    return {problem.field: problem.cause for problem in error.problems}
 
 
 @blueprint.route("/account", methods=["GET", "POST"])
@@ -115,7 +111,7 @@ def account() -> ResponseReturnValue:
     try:
         accounts.set_password(me(), request.form.get("password", ""))
     except InvalidSettings as error:
-        return _account_page(errors=_by_field(error)), 400
+        return _account_page(errors=error.by_field()), 400
     _begin_session(me())
     flash("Your password is changed, and your other browsers are signed out.")
     return go("account")

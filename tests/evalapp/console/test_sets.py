@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from itertools import product
 
 import pytest
 import soundfile
@@ -10,8 +11,11 @@ from sqlalchemy import update
 
 import matcher
 from evalapp.console import sets, uploads
+from evalapp.console.matching import Matching
 from evalapp.jobs import queue
-from evalapp.storage.tables import Job, StimulusSet, db
+from evalapp.storage.tables import Account, Job, StimulusSet, db
+from matcher.search.settings import default_model
+from matcher.sets.manifest import write_manifest
 from tests.evalapp.console.acting import Experimenter, values_of, wav, work
 from tests.servers import on_both_databases
 from tests.support import stored
@@ -23,6 +27,7 @@ QUICK = {
     "algorithms": ["random"],
     "evaluations": "200",
 }
+FITTED = json.dumps({"format": 1, "weights": {"facet_envelope": 1.0}}).encode()
 
 
 def zipped(files):
@@ -66,7 +71,83 @@ def test_a_bad_file_is_named_and_the_good_ones_and_the_form_are_kept(app, admin)
     names = zipfile.ZipFile(io.BytesIO(admin.follow("Download").response.data)).namelist()
     assert {"winds/manifest.json", "winds/oboe/target.wav", "winds/index.html"} <= set(names)
     assert set(trials_of(app, admin)) == {"oboe", "horn"}
-    assert not files_under(app.config["DATA_FOLDER"].uploads)
+
+
+def test_uploads_are_kept_for_a_day_or_while_anything_is_left_out(app, admin, monkeypatch):
+    whole = start(admin, {"a.wav": wav()}).wait().path
+    assert "Change files or settings" in admin.text
+    monkeypatch.setattr(uploads, "KEPT_SECONDS", -1)
+    start(admin, {"b.wav": wav(), "quiet.wav": wav(0)}).wait()
+    kept = {path.name for path in files_under(app.config["DATA_FOLDER"].uploads)}
+    assert kept == {"b.wav", "quiet.wav"} and "Change files" in admin.text
+    assert "Change files" not in admin.open(f"{whole}/change").text and admin.path == whole
+
+
+def test_a_set_stays_whole_until_its_replacement_is(app, admin):
+    start(admin, {"a.wav": wav()}).wait()
+    before = trials_of(app, admin)
+    admin.open(f"/console/sets/{stored(app, StimulusSet)[0].id}/change")
+    admin.press("Start matching", {"drop": "a.wav"}, files={"quiet.wav": wav(0)}).wait()
+    assert "could not be made" in admin.text and "stays as it was: 1 trial" in admin.text
+    assert trials_of(app, admin) == before and file_of(app, admin, "a/match1.wav")[:4] == b"RIFF"
+
+
+def recipe_of(app, admin, files=(), **changes):
+    admin.open("/console/sets/match").press(
+        "Start matching", changes, files={"a.wav": wav(), **dict(files)}
+    )
+    with app.app_context():
+        job = db.session.get(Job, admin.path.split("/")[-1])
+        return job and Matching(**job.request["settings"]).recipe(sets.uploads_of(job))
+
+
+def test_the_default_is_an_equally_loud_graded_ladder_of_pursuits_own_model(app, admin):
+    recipe = recipe_of(app, admin, credit="The lab")
+    assert (recipe.choose, recipe.algorithms, recipe.levels) == ("ladder", ["pursuit"], "equal")
+    assert (recipe.models, recipe.credit) == ([default_model("pursuit")], "The lab")
+    both = recipe_of(app, admin, choose="best", algorithms=["pursuit", "ces"], size="2")
+    assert (both.models, both.levels) == (["dynamic-2"], "equal")
+
+
+@pytest.mark.parametrize("field", ["objectives", "metrics"])
+@pytest.mark.parametrize("name", ["os:getcwd", "metric.py:distance", "metric.json"])
+def test_the_console_loads_no_metric_that_a_request_names(app, admin, field, name):
+    assert recipe_of(app, admin, **{field: [name]}) is None
+    assert admin.status == 400 and f"there is no metric '{name}'" in admin.text
+
+
+def test_a_fitted_metric_is_uploaded_as_an_objective(app, admin):
+    assert recipe_of(app, admin, {"bad.json": b"{}"}) is None
+    assert "bad.json: not a fitted metric" in admin.text
+    fitted = {"ours.json": FITTED}
+    recipe = recipe_of(app, admin, fitted, choose="best", objectives=["log_mel_distance"])
+    assert [each.name for each in recipe.load_metrics("objectives")] == [
+        "log_mel_distance",
+        "ours",
+    ]
+    assert [path.name for path in recipe.targets] == ["a.wav"]
+
+
+def test_a_set_that_a_command_made_has_no_job_and_shows_its_findings(app, admin, tmp_path):
+    for name, content in {"target.wav": wav(440), "sharp.wav": wav(466)}.items():
+        (tmp_path / "in").mkdir(exist_ok=True)
+        (tmp_path / "in" / name).write_bytes(content)
+    with app.app_context():
+        sets.add_set(tmp_path / "in")
+    assert not stored(app, Job)
+    assert "Wrong pitch in 1 of 2 sounds" in admin.open("/console/sets").follow("in").text
+
+
+def test_the_page_of_a_large_set_stays_small_even_if_the_first_release_made_it(app, admin, tones):
+    with app.app_context():
+        folder = sets.folder_of(tones.id)
+    manifest = matcher.read_manifest(folder)
+    manifest.trials = [manifest.trials[0].model_copy(update={"name": str(n)}) for n in range(500)]
+    write_manifest(manifest, folder)
+    (folder / sets.OVERVIEW).unlink(), (folder / "audition.js").unlink()
+    frame = admin.open(f"/console/sets/{tones.id}").page.iframe["src"]
+    assert len(admin.page.find_all()) + len(admin.open(frame).page.find_all()) < 8000
+    assert admin.follow("Next").status == 200
 
 
 def test_a_mistaken_setting_keeps_the_files(app, admin):
@@ -116,6 +197,10 @@ def test_names_differ_within_an_account_only(app, admin, tones):
     assert start(Experimenter(app, "colleague"), {"a.wav": wav()}, name="tones").status == 200
 
 
+def review(admin, files, **fields):
+    return admin.open("/console/sets/import").press("Continue", fields, files=files).wait()
+
+
 STEREO = {"x/target.wav": wav(channels=2), "x/codec.wav": wav(445, channels=2, rate=48_000)}
 SHEET = b"Trial;Target;File;My score\nx;target.wav;codec.wav;0,5\n"
 
@@ -131,7 +216,7 @@ SHEET = b"Trial;Target;File;My score\nx;target.wav;codec.wav;0,5\n"
     ids=["folder", "zip", "sheet"],
 )
 def test_imported_sounds_keep_stereo_share_a_rate_and_are_measured(app, admin, files):
-    assert "Ready" in admin.open("/console/sets/import").press("Import", files=files).wait().text
+    assert "Ready" in review(admin, files).press("Make the set").wait().text
     trial = trials_of(app, admin)["x"]
     (stimulus,) = trial["stimuli"]
     sounds = [
@@ -141,6 +226,74 @@ def test_imported_sounds_keep_stereo_share_a_rate_and_are_measured(app, admin, f
     assert {(each.channels, each.samplerate) for each in sounds} == {(2, sounds[0].samplerate)}
     assert stimulus["metrics"]["relative_spectral_error"] > 0
     assert stimulus["metrics"].get("my_score") == (0.5 if "list.csv" in files else None)
+
+
+TRIALS = {
+    f"{t}/{c}.wav": wav(300 + 9 * n) for n, (t, c) in enumerate(product("pq", ["ref", *"ab"]))
+}
+BROKEN = TRIALS | {"q/b.wav": wav()[:2000]}
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        {"files": {"b.wav": wav(700)}},
+        {"files": {"q/b.wav": wav(700)}},
+        {"files": {"corrected.zip": zipped(TRIALS)}},
+        {"repair-0": {"another name.wav": wav(700)}},
+    ],
+    ids=["file", "folder", "zip", "beside the fault"],
+)
+def test_a_repair_completes_an_imported_set(app, admin, repair):
+    assert "q/b.wav: cut short" in review(admin, {"sounds.zip": zipped(BROKEN)}).text
+    assert "2 trials, 3 stimuli, 1 left out" in admin.press("Make the set").wait().text
+    admin.follow("Change files or settings").press("Make the set", **repair).wait()
+    assert "Check what was understood" in admin.text and "cannot be used" not in admin.text
+    assert "Ready 2 trials, 4 stimuli" in admin.press("Make the set").wait().text
+    assert list(trials_of(app, admin)) == ["p", "q"]
+
+
+def test_what_was_understood_is_corrected_without_uploading_again(app, admin):
+    files = {f"all/{c}/{t}.wav": wav(300 + len(c)) for c in ("clean", "new") for t in "ab"}
+    assert "it is a guess" in review(admin, files).text and not stored(app, StimulusSet)[0].summary
+    assert "To check" in admin.open("/console/sets").text
+    admin.follow("sounds").press("Apply corrections", {"layout": "condition/trial"}).wait()
+    admin.press("Apply corrections", {"target": "clean", "leave_out": "b.wav"}).wait()
+    assert "Targets 1 (clean/a.wav)" in admin.text and "guess" not in admin.text
+    assert "1 trial, 1 stimulus" in admin.press("Make the set", {"name": "ours"}).wait().text
+    assert stored(app, StimulusSet)[0].name == "ours"
+
+
+@pytest.mark.parametrize(
+    "sounds", [{"s.zip": zipped(STEREO)}, {f"s/{k}": v for k, v in STEREO.items()}]
+)
+def test_a_sheet_comes_beside_its_sounds_and_its_metrics_get_directions(app, admin, sounds):
+    sheet = b"trial,target,file,ViSQOL,mine\nt,x/target.wav,x/codec.wav,4,1"
+    review(admin, sounds | {"list.csv": sheet})
+    assert "visqol (larger is closer), mine (smaller is closer)" in admin.text
+    admin.press("Apply corrections", {"role": ["trial", "target", "file", "larger", "larger"]})
+    admin.wait().press("Make the set").wait()
+    directions = json.loads(file_of(app, admin, "manifest.json"))["directions"]
+    assert directions == {"visqol": "larger", "mine": "larger"}
+
+
+def test_a_damaged_zip_is_taken_back_and_a_taken_name_loses_no_upload(app, admin, tones):
+    admin.open("/console/sets/import").press("Continue", {"name": "tones"}, files=STEREO)
+    assert "already exists" in admin.text and "Already uploaded: x" in admin.text
+    admin.press("Continue", {"name": "other"}, files={"b.zip": b"PK"}).wait()
+    assert "B.zip: damaged" in admin.text.replace("b.zip", "B.zip") and "Make the" not in admin.text
+    damaged = admin.page.select_one("[aria-label='Remove b.zip']")["value"]
+    assert "Trials 1 (x)" in admin.press("Apply corrections", {"drop": damaged}).wait().text
+
+
+def test_an_import_that_the_first_release_queued_is_finished(app, admin):
+    with app.app_context():
+        kept = uploads.Uploads.of(admin.id)
+        kept.folder.mkdir(parents=True)
+        (kept.folder / "sounds.zip").write_bytes(zipped(STEREO))
+        old = {"name": "old", "levels": None}
+        sets.start_job(db.session.get(Account, admin.id), "old", kept, "import", settings=old)
+    assert "Ready 1 trial" in admin.open(f"/console/sets/{kept.token}").wait().text
 
 
 def test_uploads_have_limits(app, admin, monkeypatch):
@@ -170,7 +323,7 @@ def test_malformed_uploads_stay_in_their_folder_and_fail_with_a_reason(
     folder = app.config["DATA_FOLDER"]
     before = files_under(tmp_path)
     admin.open(f"/console/sets/{kind}").press(
-        "Import" if kind == "import" else "Start matching", files=files
+        "Continue" if kind == "import" else "Start matching", files=files
     )
     work(app)
     assert admin.status in (200, 400)
@@ -178,5 +331,5 @@ def test_malformed_uploads_stay_in_their_folder_and_fail_with_a_reason(
     assert all(path.is_relative_to(folder.uploads / admin.id) for path in written)
     with app.app_context():
         for each in sets.sets_of(None):
-            assert each.job.state == "failed" and "went wrong" not in each.job.note
-            assert str(tmp_path) not in each.job.note
+            assert not each.summary and "went wrong" not in each.job.note
+    assert str(tmp_path) not in admin.open(admin.path).text

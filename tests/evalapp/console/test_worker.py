@@ -15,7 +15,7 @@ from tests.support import new_study, stored
 @on_postgresql
 def test_jobs_cut_short_by_a_crash_are_finished_after_a_restart(app, admin, database_url, tmp_path):
     admin.visit(new_study(app, tmp_path), "/manage").press("Download an archive")
-    admin.open("/console/sets/import").press("Import", files={"x/a.wav": wav()})
+    admin.open("/console/sets/import").press("Continue", files={"x/a.wav": wav()})
     with app.app_context():
         db.session.execute(update(Job).values(state="running"))
         db.session.commit()
