@@ -46,7 +46,7 @@ def zipped(path, files, encoding=None):
     """With an `encoding`, names are written in it with no flag to say so."""
 
     class Entry(zipfile.ZipInfo):
-        def _encodeFilenameFlags(self):  # noqa: N802
+        def _encodeFilenameFlags(self):
             return self.filename.encode(encoding), self.flag_bits
 
     with zipfile.ZipFile(path, "w") as archive:
