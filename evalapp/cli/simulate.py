@@ -1,11 +1,13 @@
 """`evalapp simulate`."""
 
 from collections import Counter
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
-from evalapp.cli.options import data_option
+from evalapp.cli.options import data_option, site
 
 
 @click.command(context_settings={"show_default": True})
@@ -34,7 +36,7 @@ from evalapp.cli.options import data_option
     help="Seconds for which they keep trying while the server is down.",
 )
 @data_option
-def simulate(link: str, **options: Any) -> None:
+def simulate(link: str, metric: str, data: Path, **options: Any) -> None:
     """Have simulated listeners take the study at LINK, as browsers would.
 
     Their sittings are marked as simulated. They use no quota, and reports leave them out unless
@@ -43,8 +45,9 @@ def simulate(link: str, **options: Any) -> None:
     from evalapp import simulator
     from matcher.common.progress import progress_bar
 
+    hearing = simulator.hearing_by(metric, link, partial(site, data) if data.is_dir() else None)
     with progress_bar("Simulated listeners") as progress:
-        sittings = simulator.simulate(link, progress=progress, **options)
+        sittings = simulator.simulate(link, metric=hearing, progress=progress, **options)
     endings = Counter(sitting.ending.replace("_", " ") for sitting in sittings)
     answers = sum(len(sitting.acknowledged) for sitting in sittings)
     retries = sum(sitting.retries for sitting in sittings)

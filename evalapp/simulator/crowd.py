@@ -2,9 +2,10 @@
 
 import math
 import ssl
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager
 from hashlib import sha256
-from pathlib import Path
 from random import Random
 from secrets import token_hex
 from threading import Event
@@ -33,30 +34,33 @@ def simulate(
     link: str,
     *,
     listeners: int,
-    metric: MetricLike = "relative_spectral_error",
+    metric: MetricLike | Hearing = "relative_spectral_error",
     noise: float = 0.05,
     seed: int = 0,
     at_once: int | None = None,
     patience: float = 300,
     app: "Flask | None" = None,
-    data: str | Path | None = None,
     run_id: str | None = None,
     progress: Progress | None = None,
 ) -> list[SimulatedSitting]:
     """Have simulated listeners take the study at `link`, and return their sittings.
 
     They judge sounds by `metric`, scaled so that very different sounds are about 1 apart, plus
-    Gaussian noise of deviation `noise`. The metric may also be one that the study holds, if `data`
-    is its data folder. Whoever a questionnaire screens out is replaced. Each keeps trying through
-    an outage of up to `patience` seconds. With `app`, requests go to it directly and `link` may be
-    a path. A second call with the same `run_id` resumes the first one's sittings.
+    Gaussian noise of deviation `noise`. Whoever a questionnaire screens out is replaced. Each keeps
+    trying through an outage of up to `patience` seconds. With `app`, requests go to it directly,
+    `link` may be a path, and `metric` may be one that the study holds. A second call with the same
+    `run_id` resumes the first one's sittings.
     """
     if not 1 <= listeners <= MOST_LISTENERS:
         raise EvalappError(f"the number of listeners must be from 1 to {MOST_LISTENERS:,}")
     if not 0 <= noise < math.inf:
         raise EvalappError("the noise must be a number that is not negative")
     address = _address(link, app)
-    hearing = _hearing(metric, address, app, data)
+    hearing = (
+        metric
+        if isinstance(metric, Hearing)
+        else hearing_by(metric, link, app.app_context if app else None)
+    )
     crowd = _Crowd(address, hearing, noise, seed, patience, app, run_id or token_hex())
     crowd.make_contact()
     at_once = at_once or (1 if app else MOST_AT_ONCE)  # within one process, threads gain nothing
@@ -83,19 +87,19 @@ def _address(link: str, app: "Flask | None") -> httpx.URL:
     return url
 
 
-def _hearing(
-    metric: MetricLike, link: httpx.URL, app: "Flask | None", data: str | Path | None
+def hearing_by(
+    metric: MetricLike, link: str, site: Callable[[], AbstractContextManager[object]] | None
 ) -> Hearing:
+    """By any metric, or else by one that the link's study holds, where `site` opens its data."""
     try:
         return MeasuredHearing(find_metric(metric))
     except UnknownMetric as error:
-        if not app and not (data and Path(data).is_dir()):
-            raise EvalappError(f"{error}. {NEEDS_DATA}") from None
-    from evalapp.app import create_app
-    from evalapp.simulator.held import held_hearing
+        if site is None:
+            raise EvalappError(f"{error}\n{NEEDS_DATA}") from None
+    from evalapp.simulator.held import held_hearing  # imports the database's tables
 
-    with (app or create_app(data)).app_context():
-        return held_hearing(link.path, str(metric))
+    with site():
+        return held_hearing(link, str(metric))
 
 
 class _Crowd:

@@ -5,6 +5,7 @@ which.
 """
 
 from functools import cache
+from urllib.parse import urlsplit
 
 from evalapp.errors import EvalappError
 from evalapp.simulator.hearing import PLAIN_DIFFERENCE, HeldHearing, sound_key
@@ -17,9 +18,9 @@ from matcher.common.errors import one_of
 Values = dict[tuple[str | None, str], float]  # by the files of a target and a stimulus
 
 
-def held_hearing(path: str, name: str) -> HeldHearing:
-    """By the metric of this name in the study whose link has this path."""
-    study, *_ = links.follow(path.rstrip("/").rpartition("/")[2])
+def held_hearing(link: str, name: str) -> HeldHearing:
+    """By the metric of this name in the study of this link."""
+    study, *_ = links.follow(urlsplit(link.strip()).path.rstrip("/").rpartition("/")[2])
     if study is None:
         raise EvalappError(
             f"{name!r} is not a built-in metric, and the study of that link is not in the data "
