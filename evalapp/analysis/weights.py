@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from evalapp.analysis.estimate import TINY, Array, Indices
+from evalapp.analysis.pairs import BetweenSounds
+from evalapp.analysis.prediction import Prediction
 
 SPREAD = 0.1  # the prior's standard deviation for each weight, where the weights sum to 1
 ROUNDS = 30
+FOLDS = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,15 @@ class Scored:
     scores: Array
     groups: Indices
     worth: float = 1.0
+
+    @classmethod
+    def of(cls, prediction: Prediction) -> Self:
+        """From a panel whose metrics are the facets."""
+        panel = prediction.panel
+        groups = panel.sounds["t"].to_numpy() * prediction.averaged
+        worth = 0.5 if isinstance(prediction, BetweenSounds) else 1.0  # a pair is in two rows
+        facets = np.column_stack(list(panel.metrics.values()))
+        return cls(facets, panel.sign * panel.means, groups, worth)
 
     def only(self, rows: NDArray[np.bool_]) -> Self:
         kept = {name: getattr(self, name)[rows] for name in ("facets", "scores", "groups")}
@@ -47,6 +59,32 @@ def fit_weights(scored: Sequence[Scored], prior: Array, spread: float = SPREAD) 
         weights = nnls(np.vstack(rows), np.concatenate(wanted))[0]
         slopes = [_slope(x @ weights, y) for x, y in scales]
     return weights / weights.sum()
+
+
+def held_out(predictions: Sequence[Prediction], prior: Array) -> list[Array]:
+    """Each sound's weighted sum, by weights that were fitted without its trial.
+
+    A trial is left out of all the panels at once. Among pairs, so is every pair with its sound.
+    """
+    scored = [Scored.of(each) for each in predictions]
+    trials = sorted({trial for each in predictions for trial in each.panel.trials})
+    values = [np.empty(len(each.scores)) for each in scored]
+    for fold in range(min(FOLDS, len(trials))):
+        left_out = [each.panel.sounds["trial"].isin(trials[fold::FOLDS]) for each in predictions]
+        rest = [
+            rows.only(~_touched(prediction, out.to_numpy()))
+            for prediction, rows, out in zip(predictions, scored, left_out, strict=True)
+        ]
+        weights = fit_weights(rest, prior)
+        for each, rows, out in zip(values, scored, left_out, strict=True):
+            each[out] = rows.facets[out] @ weights
+    return values
+
+
+def _touched(prediction: Prediction, left_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    if isinstance(prediction, BetweenSounds):
+        return left_out | np.isin(prediction.other, prediction.target[left_out])
+    return left_out
 
 
 def _standardised(scored: Scored, prior: Array) -> tuple[Array, Array] | None:

@@ -16,7 +16,7 @@ DESCRIPTORS = {
     "temporal_centroid": "Temporal centroid (sustain)",  # seconds
     "fluctuation": "Spectral fluctuation",  # the mean of that facet's values
     "noisiness": "Noisiness",  # decibels from the whole spectrum to what lies between partials
-    "pitch": "Pitch",  # hertz
+    "pitch": "Pitch",  # the nearest MIDI note, so that sounds meant to be in tune tie
     "loudness": "Loudness",  # LUFS
 }
 
@@ -29,13 +29,15 @@ def describe(sound: np.ndarray) -> dict[str, float]:
     power = (note.loudness ** (1 / COMPRESSION)).sum(axis=0) + TINY
     seconds = np.arange(len(power)) / BRIEF_RATE
     start, top = (seconds[np.argmax(power >= share**2 * power.max())] for share in (0.1, 0.9))
-    valleys, whole = FACETS["facet_noisiness"].describe(note), note.mean(note.decibels(note.bands))
+    valleys, bends = (FACETS[f"facet_{n}"].describe(note) for n in ("noisiness", "fluctuation"))
+    whole, pitch = note.mean(note.decibels(note.bands)), estimate_pitch(sound)
+    emphasis = note.bands.mean(axis=1) ** 0.5 + TINY  # or empty bands would make these brightness
     return {
         "spectral_centroid": float(np.average(hertz, weights=spectrum)),
         "attack_time": float(top - start),
         "temporal_centroid": float(np.average(seconds, weights=power)),
-        "fluctuation": float(FACETS["facet_fluctuation"].describe(note).mean()),
-        "noisiness": float(np.average(valleys - whole, weights=whole + TINY)),
-        "pitch": estimate_pitch(sound) or math.nan,
-        "loudness": loudness(sound),
+        "fluctuation": float(np.average(bends, weights=emphasis)),
+        "noisiness": float(np.average(valleys - whole, weights=emphasis)),
+        "pitch": round(69 + 12 * math.log2(pitch / 440)) if pitch else math.nan,
+        "loudness": round(loudness(sound), 1),
     }

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from matcher.common.errors import SettingError, one_of
-from matcher.common.files import read_text
+from matcher.common.files import read_text, whole_file
 from matcher.common.settings import Settings, check_settings
 from matcher.sound import RATE
 from matcher.sound.spectrograms import FFT_SIZE, auditory_filters, mel_filters, spectrogram
@@ -272,6 +272,10 @@ class FittedMetric(Settings):
         if not isinstance(data, dict) or "weights" not in data:
             raise SettingError(f"{path}: not a fitted metric, as `evalapp fit` writes them")
         return check_settings(data, cls, source=str(path))
+
+    def write(self, path: Path) -> None:
+        with whole_file(path) as partial:
+            partial.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     @property
     def distance(self) -> WeightedSum:

@@ -1,0 +1,73 @@
+"""Fitting a metric to a study's answers, in the worker, and adding it to the study."""
+
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+
+import matcher
+from evalapp import methods
+from evalapp.console import exports
+from evalapp.jobs import queue
+from evalapp.storage.folder import data_folder
+from evalapp.storage.tables import Job, Study, db
+from evalapp.studies import catalogue, metrics
+from matcher.common.progress import Progress
+
+
+def latest_fit(study: Study) -> Job | None:
+    fits = select(Job).filter_by(study_id=study.id, kind="fit")
+    return db.session.scalar(fits.order_by(Job.created_at.desc()).limit(1))
+
+
+def start_fit(study: Study, *, simulated: bool) -> Job:
+    """A new fit, unless one is under way."""
+    catalogue.lock(study)
+    if (job := latest_fit(study)) and job.is_active:
+        db.session.commit()
+        return job
+    return queue.submit(Job(kind="fit", study_id=study.id, request={"simulated": simulated}))
+
+
+def path_of(job: Job) -> Path:
+    """Among the exports, which are deleted when anyone withdraws."""
+    return exports.path_of(job).with_name("fitted.json")
+
+
+@queue.task("fit", lane="studies")
+def run_fit(job: Job, progress: Progress) -> str:
+    from evalapp.reports import build_report, fitting  # these import pandas
+    from evalapp.studies.export import study_results
+
+    study = db.session.get_one(Study, job.study_id)
+    results = study_results(study.name, simulated=job.request["simulated"])
+    fitted = fitting.fit_metric(build_report(results))
+    progress(1, 2, "")
+    fitted.write(path_of(job))
+    note = add_fitted(study, path_of(job))
+    job.request = job.request | {"shown": fitting.shown(fitted)}
+    db.session.commit()
+    return note
+
+
+def add_fitted(study: Study, path: Path) -> str:
+    """Measure the study's stimuli by a metric that was fitted to it, and say what was added."""
+    from matcher.sound.timbre import IN_SAMPLE
+
+    metric, contents = matcher.find_metric(path), catalogue.contents(study)
+    values: metrics.Values = {}
+    for part, task in contents.definition.parts.items():
+        trials = contents.materials.parts[part].trials
+        for trial in [] if methods.columns_of(task.kind).against else trials:
+            if trial.target:
+                distance = metric.against(_stored(trial.target))
+                own = {each.name: round(distance(_stored(each.file)), 6) for each in trial.stimuli}
+                values.setdefault(part, {})[trial.name] = own
+    if not values:
+        return "The study keeps metrics only of sounds against a target, so none was added to it."
+    metrics.add_metrics(study, {metric.name + IN_SAMPLE: values})
+    return f"It was added to the study as {metric.name}{IN_SAMPLE}. Reports give it no verdict."
+
+
+def _stored(file: str) -> Any:
+    return matcher.as_mono(*matcher.read_sound(data_folder().sounds / file))
