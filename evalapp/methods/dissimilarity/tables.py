@@ -1,0 +1,96 @@
+"""Tables of pairs: reading a square matrix as one, and measuring each of its pairs."""
+
+import math
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import matcher
+from matcher.common.tables import Table, TableError, column_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_SOUNDS = 100  # of one trial, which then has 4,950 pairs
+MATRIX = {"participant": "matrix", "trial": "all"}
+
+
+def from_matrix(table: Table) -> Table | None:
+    """One listener's answers from a square matrix that names its sounds, or None if it is not one.
+
+    Either triangle may be empty, or all zeros.
+    """
+    names = _row_names(table)
+    if names is None:
+        return None
+    if len(names) > MOST_SOUNDS:
+        raise TableError(f"{table.source}: a matrix may have at most {MOST_SOUNDS} sounds")
+    columns = [_numbers(table, column_key(name), row) for row, name in enumerate(names)]
+    cells = {(i, j): columns[j][i] for i, j in permutations(range(len(names)), 2)}
+    for above in (True, False):
+        triangle = [pair for pair in cells if (pair[0] < pair[1]) == above]
+        if not any(abs(cells[pair]) > 0 for pair in triangle):
+            cells |= dict.fromkeys(triangle, math.nan)
+    rated = {(i, j): cells[j, i] if math.isnan(x) else x for (i, j), x in cells.items()}
+    rated = {pair: x for pair, x in rated.items() if not math.isnan(x)}
+    if rated and all(columns[i][i] > sum(rated.values()) / len(rated) for i in range(len(names))):
+        raise table.error(
+            0,
+            "each sound's value against itself is high, so these seem to be similarities; "
+            "subtract them from the top of their scale",
+        )
+    answers = {name: [word] * len(rated) for name, word in MATRIX.items()} | {
+        "stimulus": [names[j] for _, j in rated],
+        "opponent": [names[i] for i, _ in rated],
+        "dissimilarity": list(map(repr, rated.values())),
+    }
+    return Table(table.source, answers, [table.rows[i] for i, _ in rated])
+
+
+def _numbers(table: Table, key: str, diagonal: int) -> list[float]:
+    """A column, whose cell on the diagonal may hold a mark such as a dash."""
+    cells = list(table.columns[key])
+    cells[diagonal] *= any(map(str.isdigit, cells[diagonal]))
+    return replace(table, columns={key: cells}).numbers(key)
+
+
+def _row_names(table: Table) -> list[str] | None:
+    """From the first column, if it names the other columns; or else the headings of a square."""
+    keys = list(table.columns)
+    first, rest = table.unnamed.get(1), keys
+    if first is None and len(keys) == len(table) + 1:
+        first, rest = table.columns[keys[0]], keys[1:]
+    if len(rest) < 3 or not 2 * sum(map(table.is_numeric, rest)) > len(rest):
+        return None
+    if first is None:
+        return [table.headings[key] for key in keys] if len(keys) == len(table) else None
+    names = list(map(column_key, first))
+    if 2 * len(set(names) & set(rest)) <= len(rest):
+        return None
+    for row, name in enumerate(names):
+        if name not in rest or name in names[:row]:
+            cause = "is in an earlier row too" if name in rest else "heads no column"
+            raise table.error(row, f"a matrix must be square, and {first[row]!r} {cause}")
+    for key in set(rest) - set(names):
+        cause = f"{table.headings[key]!r} has no row"
+        raise TableError(f"{table.source}: a matrix must be square, and {cause}")
+    return first
+
+
+def with_metrics(rows: "pd.DataFrame", sounds: dict[tuple[str, str], Path]) -> "pd.DataFrame":
+    """The rows with each stimulus measured against its opponent, wherever they lack a value."""
+    import pandas as pd
+
+    from matcher.sound.metrics import measure_pairs
+
+    keys = [
+        ((trial, opponent), (trial, stimulus))
+        for trial, opponent, stimulus in rows[["trial", "opponent", "stimulus"]].to_numpy()
+    ]
+    pairs = {pair for pair in keys if sounds.keys() >= set(pair)}
+    needed = {sound for pair in pairs for sound in pair}
+    samples = {key: matcher.as_mono(*matcher.read_sound(sounds[key])) for key in needed}
+    values = measure_pairs(samples, pairs)
+    measured = pd.DataFrame([values.get(pair, {}) for pair in keys], rows.index)
+    return rows.assign(**{n: rows[n].fillna(x) if n in rows else x for n, x in measured.items()})
