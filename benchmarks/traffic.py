@@ -5,7 +5,7 @@ import gzip
 import json
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from random import Random
@@ -22,8 +22,14 @@ Json = dict[str, Any]
 @dataclass
 class Tally:
     seconds: list[float] = field(default_factory=list)  # that each request took
+    ends: list[float] = field(default_factory=list)  # when, by the wall clock
     errors: int = 0
     received: int = 0
+
+    def between(self, start: float, end: float) -> "Tally":
+        """The requests that were under way at any time in between."""
+        both = zip(self.seconds, self.ends, strict=True)
+        return Tally([took for took, at in both if at >= start and at - took <= end])
 
     def milliseconds(self, share: float) -> float:
         return 1000 * sorted(self.seconds)[round(share * (len(self.seconds) - 1))]
@@ -49,6 +55,7 @@ class Client:
         except (OSError, asyncio.IncompleteReadError):
             status, reply = 599, b""
         self.tally.seconds.append(time.perf_counter() - began)
+        self.tally.ends.append(time.time())
         if status >= 400:
             self.tally.errors += 1
             raise ConnectionError(f"{method} gave {status}")
@@ -127,7 +134,7 @@ async def listen(port: int, link: str, listeners: int, seconds: float) -> Tally:
         client = Client(port, tally)
         with closing(client), suppress(ConnectionError):
             await asyncio.sleep(random.uniform(0, seconds / 2))
-            await _sit(client, link, lambda: SECONDS_A_TRIAL * random.uniform(0.5, 1.5))
+            await sit(client, link, random)
 
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -135,7 +142,7 @@ async def listen(port: int, link: str, listeners: int, seconds: float) -> Tally:
     return tally
 
 
-async def _sit(client: Client, link: str, thinking: Callable[[], float]) -> None:
+async def sit(client: Client, link: str, random: Random) -> None:
     """A page's requests: its files, this trial's sounds, the next trial's, then the answer."""
     await client.send("GET", link)
     start, document = await client.begin(link)
@@ -146,6 +153,6 @@ async def _sit(client: Client, link: str, thinking: Callable[[], float]) -> None
         ahead = json.loads(await client.send("GET", f"{start['address']}/pages/{page['upcoming']}"))
         for path in ahead["sounds"].values():
             await client.send("GET", path)
-        await asyncio.sleep(thinking())
+        await asyncio.sleep(SECONDS_A_TRIAL * random.uniform(0.5, 1.5))
         await client.send("POST", page["address"], ranking(page))
         page = ahead

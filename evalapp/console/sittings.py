@@ -13,6 +13,8 @@ from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.sittings.admission import INCLUDED, is_live
+from evalapp.sittings.exclusion import declined_consents
+from evalapp.sittings.plans import group_of
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import (
     HAS_COMMENT,
@@ -37,6 +39,7 @@ STATUSES = {
 OTHER_FILTERS = {"excluded": "Excluded", "simulated": "Simulated"}
 TIMED = 200  # the latest finished sittings, of which the median time is taken
 LONGEST_REASON = 500
+NARROW_BAND = 32_000  # a sample rate below this
 
 IS_FINISHED = Sitting.state == "finished"
 IS_EXCLUDED = or_(Sitting.excluded_by_rule.is_not(None), Sitting.excluded_by_hand.is_not(None))
@@ -105,6 +108,25 @@ def listing(study: Study, only: str = "") -> AnyQuery:
         query = query.where(status_column(study) == only)
     query = query.where(IS_EXCLUDED) if only == "excluded" else query
     return query.order_by(Sitting.started_at.desc())
+
+
+def remarks(study: Study, shown: Sequence[Sitting]) -> dict[str, list[str]]:
+    """By sitting, what its status and its reason for exclusion leave unsaid."""
+    lowest = select(Answer.sitting_id, func.min(Answer.sample_rate)).group_by(Answer.sitting_id)
+    rows = db.session.execute(lowest.where(Answer.sitting_id.in_([each.id for each in shown])))
+    rates = {sitting_id: rate for sitting_id, rate in rows if rate and rate < NARROW_BAND}
+    definition, declined = contents(study).definition, declined_consents(study)
+    found: dict[str, list[str]] = {}
+    for sitting in shown:
+        said = found[sitting.id] = []
+        if group := group_of(definition, sitting.slot):
+            said.append(f"Group: {group}")
+        for name in declined.get(sitting.id, []):
+            if repr(name) not in (sitting.excluded or ""):
+                said.append(f"Did not consent to {name!r}")
+        if rate := rates.get(sitting.id):
+            said.append(f"Narrow band: played at {rate / 1000:g} kHz, as by a headset in call mode")
+    return found
 
 
 def called(study: Study, name: str, *, partly: bool = False) -> list[str]:

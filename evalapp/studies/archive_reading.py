@@ -103,8 +103,9 @@ class Archive:
                 given = [trial.name for trial in materials.sets[task.stimuli].trials]
                 heard = {trial.name for trial in materials.parts[name].trials}
                 _require({*(task.trials or given), *task.practice_trials} == heard <= set(given))
-            for page in make_plan(self.contents, 0):
-                self._check_page(page)
+            for slot in range(len(definition.groups) or 1):
+                for page in make_plan(self.contents, slot):
+                    self._check_page(page)
         except (*_MISSHAPEN, EvalappError, MatcherError):
             raise self._error("its sounds do not fit its study") from None
 

@@ -6,7 +6,6 @@ from typing import Literal, cast
 from flask import current_app
 from itsdangerous import BadSignature, URLSafeTimedSerializer
 from sqlalchemy import and_, bindparam, select
-from sqlalchemy.orm import undefer
 
 from evalapp.storage.tables import Account, Invitation, Sitting, Study, db
 from evalapp.studies.catalogue import role_column
@@ -18,10 +17,8 @@ PROLIFIC_QUERY = (
 )
 
 # Every request of a participant makes one of these queries, and most make no other.
-_WITH_SITTING = (
-    select(Study, Sitting)
-    .outerjoin(Sitting, and_(Sitting.study_id == Study.id, Sitting.key == bindparam("key")))
-    .options(undefer(Sitting.plan))
+_WITH_SITTING = select(Study, Sitting).outerjoin(
+    Sitting, and_(Sitting.study_id == Study.id, Sitting.key == bindparam("key"))
 )
 _BY_LINK = _WITH_SITTING.where(Study.link == bindparam("link"))
 _BY_ID = _WITH_SITTING.where(Study.id == bindparam("study"))

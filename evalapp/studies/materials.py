@@ -153,7 +153,8 @@ class Gathering:
             self.definition, Materials(sets=sets, parts=parts, noises=noises, loudest="")
         )
         with blaming(("pages",)):
-            if len(make_plan(outline, 0)) > MOST_PAGES:
+            slots = range(len(self.definition.groups) or 1)  # these have every group
+            if any(len(make_plan(outline, slot)) > MOST_PAGES for slot in slots):
                 raise EvalappError(
                     f"a sitting has over {MOST_PAGES:,} pages; set trials_per_sitting"
                 )

@@ -9,10 +9,10 @@ function keepDraft() {
   sessionStorage.setItem(draft, JSON.stringify(fields));
 }
 
-/** Send the kept fields in place of the form's own, for the server to draw them. */
-function restore(fields) {
+/** Send these fields in place of the form's own, for the server to draw them. */
+function redraw(fields) {
   const hidden = ([name, value]) => Object.assign(document.createElement("input"), { type: "hidden", name, value });
-  form.replaceChildren(form.elements.csrf_token, ...[...fields, ["action", "restore"]].map(hidden));
+  form.replaceChildren(form.elements.csrf_token, ...[...fields, ["action", "redraw"]].map(hidden));
   unsaved = false;
   form.submit();
 }
@@ -21,7 +21,7 @@ function offerDraft(fields) {
   const offer = document.getElementById("draft");
   offer.hidden = false;
   offer.addEventListener("click", ({ target }) => {
-    if (target.value === "restore") restore(fields);
+    if (target.value === "restore") redraw(fields);
     if (target.value !== "discard") return;
     sessionStorage.removeItem(draft);
     offer.hidden = true;
@@ -55,6 +55,8 @@ form.addEventListener("input", ({ target }) => {
   forgetGoodEnd(target.name);
   keepDraft();
 });
+// Pages offer the study's groups as ticks, which the server draws.
+form.elements.groups?.addEventListener("change", () => redraw([...new FormData(form)]));
 form.addEventListener("submit", () => {
   unsaved = false;
   keepDraft();

@@ -9,7 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from evalapp.console import sets
-from tests.browser.driving import assert_accessible, begin, button, complete_sitting
+from evalapp.studies.archive import write_archive
+from evalapp.studies.catalogue import contents, find_study
+from evalapp.studies.metrics import add_metrics, remove_metric
+from tests.browser.driving import PHONE, assert_accessible, begin, button, complete_sitting
 from tests.evalapp.console.acting import PASSWORD, Experimenter, wav, work
 from tests.support import Participant, make_set, new_study, part
 
@@ -51,7 +54,7 @@ def test_from_first_start_to_a_report(first_link, tab, new_tab):
     link(tab, "Make a study").click()
     button(tab, "Continue").click()
     button(tab, "Save study").click()
-    button(tab, "Open the study").click()
+    button(tab, "Open the study").click(timeout=PATIENCE)
 
     participant = new_tab()
     begin(participant, tab.get_by_role("textbox", name="Participant link").input_value())
@@ -104,6 +107,9 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
     button(tab, "Edit as study.toml").click()
     check("toml")
     button(tab, "Save study").click()
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    check("saving")
+    work(app), tab.reload()
     check("draft")
 
     study = new_study(
@@ -114,6 +120,8 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
         participant.submit()
         participant.submit(participant.right_answer(participant.page) | {"comment": "B is buzzy."})
         participant.finish()
+    with app.app_context():
+        add_metrics(find_study("study"), {"theirs": {"ranking": {"tone1": {"match1": 1.0}}}})
     admin.visit(study, "/report"), work(app)
     check("studies", "")
     for page in (
@@ -136,8 +144,93 @@ def test_every_page_is_accessible_and_fits(app, site, new_tab, device, tmp_path)
     check("direction")
     link(tab, "Manage").click(), button(tab, "Download an archive").click()
     check("export")
+    with app.app_context():
+        write_archive(find_study("study"), tmp_path / "archive.zip")
+        remove_metric(find_study("study"), "theirs")
+    tab.goto(f"{site.url}/console/archives")
+    tab.get_by_label("Archive").set_input_files(tmp_path / "archive.zip")
+    button(tab, "Load").click()
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    work(app), tab.reload()
+    check("merge")
     invited = new_study(app, tmp_path, name="invited", entry="invitation")
     admin.visit(invited, "/invitations").press("Make links", {"labels": "one\ntwo"})
     check("invitations", f"/studies/{invited.id}/invitations")
     for page in ("/account", "/archives", "/nowhere"):
         check(page[1:], page)
+
+
+@pytest.fixture
+def opened(app, site, new_tab, tmp_path):
+    """Opens a page of a new study, signed in."""
+    Experimenter(app, "admin")
+
+    def opened(page, *pages, **device):
+        tab, study = new_tab(**device), new_study(app, tmp_path, *pages)
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.goto(f"{site.url}/console/studies/{study.id}/{page}")
+        sign_in(tab)
+        return tab, study
+
+    return opened
+
+
+def sign_in(tab):
+    tab.get_by_label("Name").fill("admin")
+    tab.get_by_label("Password").fill(PASSWORD)
+    button(tab, "Sign in").click()
+
+
+@pytest.mark.parametrize("mishap", ["signed out", "expired", "server down"])
+def test_unsaved_work_outlasts_a_save_that_fails(app, site, opened, mishap):
+    tab, _ = opened("design")
+    address = tab.url
+    tab.get_by_label("Welcome").fill("An hour's work")
+    expect(link(tab, "Preview the saved version")).to_be_visible()
+    if mishap == "signed out":
+        tab.context.clear_cookies()
+    elif mishap == "expired":
+        tab.locator(".builder [name=csrf_token]").evaluate("token => token.value = 'old'")
+    else:
+        tab.route(address, lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
+    button(tab, "Save study").click()
+    if mishap == "signed out":
+        sign_in(tab)
+    elif mishap == "expired":
+        link(tab, "Back to the form").click()
+    else:
+        expect(tab.get_by_text("Bad gateway")).to_be_visible()
+        tab.goto(address)
+    button(tab, "Restore them").click()
+    expect(tab.get_by_label("Welcome")).to_have_value("An hour's work")
+    button(tab, "Save study").click()
+    link(tab, "Design").click()
+    expect(link(tab, "Preview")).to_be_visible()
+    expect(button(tab, "Restore them")).to_be_hidden()
+    with app.app_context():
+        assert contents(find_study("study")).definition.welcome == "An hour's work"
+
+
+def test_folded_scales_can_be_told_apart_on_a_phone_and_new_words_clear_the_good_end(opened):
+    good = {"name": "a", "low": "Good", "high": "Bad", "good": "low"}
+    scales = [good, {"name": "b", "low": "Thin", "high": "Full"}]
+    tab, _ = opened("design", part("semantic", scales=scales), device=PHONE)
+    tab.get_by_text("Semantic differential").first.click()
+    expect(tab.get_by_text("Thin to Full")).to_be_visible()
+    tab.get_by_text("Good to Bad", exact=True).click()
+    tab.get_by_label("Low").first.fill("Dull")
+    expect(tab.get_by_label("Good", exact=True).first).to_have_value("")
+    if folder := os.environ.get("SCREENSHOTS"):
+        tab.screenshot(path=f"{folder}/scales.png", full_page=True)
+
+
+def test_sittings_go_on_updating_after_a_click_and_keep_the_focus(app, opened):
+    tab, study = opened("sittings")
+    Participant(app, study.path)
+    tab.clock.install()
+    tab.reload()
+    tab.get_by_role("cell", name="Under way").click()
+    Participant(app, study.path)
+    tab.clock.fast_forward(5000)
+    expect(tab.locator("tbody tr")).to_have_count(2)
+    expect(tab.get_by_role("region", name="List of sittings")).to_be_focused()

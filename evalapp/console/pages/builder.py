@@ -32,6 +32,7 @@ LABELS = {
     "kind": {"headphones": "Headphone check"} | {kind: task.label for kind, task in TASKS.items()},
     "language": {"en": "English", "de": "German", "fr": "French", "es": "Spanish"},
     "good": {"": "Neither end", "low": "The low end", "high": "The high end"},
+    ".groups": {},
     "entry": {
         "open": "Anyone with the link",
         "invitation": "Personal invitations",
@@ -196,6 +197,7 @@ class Builder:
         return self.as_form(_settings_of(definition), problems=problems)
 
     def as_form(self, data: Data, *, problems: list[Problem] | None = None, focus: str = "") -> str:
+        self.form.choices[".groups"] = {name: name for name in data.get("groups", [])}
         form = self.form.controls(data)
         return self._page(
             form=form,

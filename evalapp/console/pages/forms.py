@@ -92,10 +92,13 @@ def _schema_of(model: type[BaseModel]) -> Schema:
 
 
 class Form:
-    """`choices` gives, by a field's name, the values that it offers and their labels."""
+    """`choices` gives, by a field's name, the values that it offers and their labels.
+
+    A name that begins with a dot is for nested fields only.
+    """
 
     def __init__(self, model: type[BaseModel], choices: Mapping[str, dict[str, str]] = {}) -> None:
-        self.schema, self.choices = _schema_of(model), choices
+        self.schema, self.choices = _schema_of(model), dict(choices)
 
     def controls(self, data: dict[str, Any]) -> Control:
         """The controls that show `data`. What it leaves out is shown as its default."""
@@ -104,6 +107,10 @@ class Form:
     def read(self, form: MultiDict[str, str]) -> dict[str, Any]:
         """The data of a submitted form, as yet unchecked."""
         return self._read("", self.schema, form)
+
+    def _key(self, path: str) -> str:
+        outer, _, key = path.rpartition(".")
+        return f".{key}" if outer and f".{key}" in self.choices else key
 
     def _resolved(self, schema: Schema) -> Schema:
         """With any reference followed, and `X | None` as X marked nullable."""
@@ -145,8 +152,8 @@ class Form:
         return {kind: self._resolved({"$ref": to}) for kind, to in references.items()}
 
     def _control(self, path: str, schema: Schema, value: Any, *, required: bool) -> Control:
-        schema, key = self._resolved(schema), path.rpartition(".")[2]
-        label = (schema.get("title") or key).replace("_", " ").capitalize()
+        schema, key = self._resolved(schema), self._key(path)
+        label = (schema.get("title") or key.lstrip(".")).replace("_", " ").capitalize()
         control = Control(path, self._widget(key, schema), label, schema.get("description", ""))
         control.required, control.nullable = required, schema.get("nullable", False)
         if control.widget == "number":
@@ -169,9 +176,9 @@ class Form:
                     for index, item in enumerate(value or [])
                 ]
             case "select" | "ticks":
-                labels = self.choices.get(control.key, {})
+                labels = self.choices.get(self._key(control.path), {})
                 chosen = [_text(each) for each in (value if isinstance(value, list) else [value])]
-                offered = [*self._options(control.key, schema), *filter(None, chosen)]
+                offered = [*self._options(self._key(control.path), schema), *filter(None, chosen)]
                 control.options = {each: labels.get(each, each) for each in offered}
                 control.value, control.placeholder = chosen, labels.get("", "")
             case "switch":
@@ -203,7 +210,7 @@ class Form:
     def _read(self, path: str, schema: Schema, form: MultiDict[str, str]) -> Any:
         if path.count(".") > DEEPEST:
             raise EvalappError("the form is nested too deeply")
-        schema, key = self._resolved(schema), path.rpartition(".")[2]
+        schema, key = self._resolved(schema), self._key(path)
         typed = form.get(path, "").replace("\r\n", "\n")
         match self._widget(key, schema):
             case "hidden":

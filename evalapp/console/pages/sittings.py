@@ -1,6 +1,7 @@
 """While a study runs: its sittings, their comments, exclusions and the payment list."""
 
 from functools import partial
+from typing import Any
 
 from flask import Response, abort, flash, request, url_for
 from flask.typing import ResponseReturnValue
@@ -30,7 +31,8 @@ def list_sittings(study: Study) -> ResponseReturnValue:
             Sitting.id.in_(sittings.called(study, sought, partly=True)[:MOST_FOUND])
         )
     listed, filters = paged(query), sittings.statuses(study) | sittings.OTHER_FILTERS
-    context = {"tally": sittings.tally(study), "filters": filters}
+    context: dict[str, Any] = {"tally": sittings.tally(study), "filters": filters}
+    context["remarks"] = sittings.remarks(study, [row[0] for row in listed.rows])
     return page("sittings", listed=listed, only=only, sought=sought, **context)
 
 
@@ -51,6 +53,7 @@ def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
         answers=[
             (Page.model_validate(sitting.plan[a.position]), a) for a in db.session.scalars(answers)
         ],
+        remarks=sittings.remarks(study, [sitting])[sitting.id],
         spoken=set(db.session.scalars(spoken)),
         error=error,
     )

@@ -287,3 +287,15 @@ def test_a_new_design_stops_the_pilot_of_the_old(app, admin, tmp_path):
     admin.visit(study, "/design").press("Save study", {"welcome": "Hello"})
     assert "The pilot of the old design is stopped" in admin.text
     assert not admin.wait().page.select(".note.error") and not stored(app, Sitting)
+
+
+def test_a_page_offers_the_studys_groups_as_ticks(app, admin, tmp_path):
+    admin.visit(new_study(app, tmp_path), "/design")
+    assert not admin.page.select("[name='pages.0.groups']")
+    admin.press("Add page", {"groups": "young\nold", "kind pages": "text"})
+    assert [tick["value"] for tick in admin.page.select("[name='pages.1.groups']")] == [
+        "young",
+        "old",
+    ]
+    admin.press("Save study", {"pages.1.groups": "old", "pages.1.text": "Welcome back."})
+    assert definition_of(app, "study").steps["text"].groups == ["old"]

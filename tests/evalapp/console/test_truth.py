@@ -11,7 +11,7 @@ from evalapp.storage.tables import Invitation, Member, Sitting, Study, db
 from evalapp.studies import catalogue
 from tests.evalapp.console.acting import Experimenter
 from tests.servers import on_both_databases
-from tests.support import Participant, new_study, stored
+from tests.support import Participant, new_study, part, stored
 
 
 def test_the_bare_address_leads_to_the_console(app):
@@ -112,3 +112,16 @@ def test_printed_commands_are_quoted_for_the_systems_shell(monkeypatch):
     for system, quoted in [("win32", '"C:\\my data"'), ("linux", "'C:\\my data'")]:
         monkeypatch.setattr(sys, "platform", system)
         assert options.command_line("evalapp", "--data", "C:\\my data").endswith(f"--data {quoted}")
+
+
+@on_both_databases
+def test_the_list_shows_groups_refused_consents_and_narrow_band(app, admin, tmp_path):
+    consent = {"kind": "consent", "name": "sharing", "required": False}
+    settings = {"groups": ["young", "old"], "exclude": {"declined_consent": False}}
+    study = new_study(app, tmp_path, consent, part(), **settings)
+    Participant(app, study.path).finish()
+    other = Participant(app, study.path)
+    other.submit({"agreed": False}), other.submit(sample_rate=16_000)
+    latest, first = (row.text for row in admin.visit(study, "/sittings").page.select("tbody tr"))
+    assert "Did not consent to 'sharing'" in latest and "Narrow band: played at 16 kHz" in latest
+    assert "Group: " in first and "consent" not in first and "Narrow" not in first
