@@ -6,8 +6,8 @@ from .search.matching import find_matches, prepare_target
 from .sets.batch.recipe import Recipe, read_recipe
 from .sets.batch.running import match, run_batch
 from .sets.examples import example_sounds
-from .sets.importing.making import import_sounds, import_trials
-from .sets.importing.sources import SourceSound, SourceTrial
+from .sets.importing.making import import_sounds, import_trials, plan_import
+from .sets.importing.plan import SourceSound, SourceTrial
 from .sets.manifest import read_manifest
 from .sets.trials import render_file
 from .sound.audio import as_mono, read_sound, write_sound
@@ -16,6 +16,7 @@ from .sound.metrics import METRICS, Metric, compare, find_metric, measure
 from .sound.spectra import relative_spectral_error
 from .synth.models import Model
 from .synth.patch import Patch
+from .synth.playing import play
 from .synth.rendering import random_patch, render
 
 __all__ = [
@@ -41,6 +42,8 @@ __all__ = [
     "match",
     "measure",
     "optimise",
+    "plan_import",
+    "play",
     "prepare_target",
     "random_patch",
     "read_manifest",

@@ -11,7 +11,7 @@ from matcher.common.files import distinct, safe_name
 from matcher.evolution.run import Floats
 from matcher.experiments.comparison import Comparison, Contender, Outcome, each, varied
 from matcher.experiments.options import Options
-from matcher.search.algorithms import ALGORITHMS, check_settings
+from matcher.search.algorithms import ALGORITHMS, algorithm_settings
 from matcher.search.matching import find_matches, prepare_target
 from matcher.sets.batch.recipe import find_sounds
 from matcher.sets.manifest import SET_FILES
@@ -50,7 +50,7 @@ class Matching:
         return self.model.name
 
     def check(self, contender: Contender) -> None:
-        check_settings(contender.algorithm, self.model, contender.settings)
+        algorithm_settings(contender.algorithm, self.model, contender.settings)
 
     def sound(self, seed: int) -> Floats | Patch:
         if self.samples is not None:

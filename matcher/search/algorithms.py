@@ -56,9 +56,10 @@ class Pursuit:
         return settings.check_settings(dict(given), PursuitSettings, source="pursuit").model_dump()
 
     def run(self, task: Task) -> Result:
+        from matcher.search.dx7.racing import pursue_voice
         from matcher.search.pursuit import pursuit
 
-        return pursuit(task)
+        return pursue_voice(task) if task.objective.model.dx7 else pursuit(task)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from matcher.common.progress import Progress
 from matcher.common.settings import check_settings
 from matcher.common.workers import cores
 from matcher.search.algorithms import ALGORITHMS, Task, algorithm_settings
+from matcher.search.dx7.objective import VoiceObjective
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
 from matcher.search.settings import Search
@@ -105,9 +106,9 @@ def find_matches(
 def make_objective(target: np.ndarray, search: Search) -> Objective | MetricObjective:
     """What every algorithm minimises. Where it can, it renders only the frames that it measures."""
     model, fundamental = Model.parse(search.model), search.fundamental
-    if model.natural or not search.error:
-        metric, error = search.objective, search.error
-        return MetricObjective(target, model, metric, error=error, fundamental=fundamental)
+    if model.natural or model.dx7 or not search.error:
+        kind = VoiceObjective if model.dx7 else MetricObjective
+        return kind(target, model, search.objective, error=search.error, fundamental=fundamental)
     (frames, window), fundamental = search.error, fundamental or FUNDAMENTAL
     return Objective(target, model, frames=frames, window=window, fundamental=fundamental)
 

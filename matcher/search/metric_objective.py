@@ -41,10 +41,15 @@ class MetricObjective:
         self.model, self.dimensions = model, model.dimensions
         frame_scales(smoothed_spectra(target))  # refuses one that is short, silent or not finite
         self._aim(metric, [error_term(*error)] if error else LOSSES.get(metric.name, []))
-        cents = find_curve(target, CURVE_POINTS) if model.natural else np.zeros(2)
+        cents = find_curve(target, CURVE_POINTS) if model.natural or model.dx7 else np.zeros(2)
         self.cents, self.flat = cents, flatten(target, cents)
         """The pitch curve, and the target with that undone."""
         self.pitch = estimate_pitch(self.flat)
+        self.is_error = bool(error)
+        self._make_space(fundamental)
+
+    def _make_space(self, fundamental: float | None) -> None:
+        target, model, cents = self.target, self.model, self.cents
         self.space: Space | NaturalSpace
         if model.natural:
             fundamental = fundamental or self.pitch or strongest_frequency(self.flat)

@@ -12,6 +12,15 @@ PERIODIC = 0.15  # the most of a frame's power that may fail to repeat
 STEADY = 50  # cents from the median, within which most frames must lie
 
 
+def key_of(hertz: float) -> float:
+    """The MIDI number of a frequency, with its fraction."""
+    return 69 + 12 * float(np.log2(hertz / 440))
+
+
+def frequency_of(key: float) -> float:
+    return 440 * 2 ** ((key - 69) / 12)
+
+
 def estimate_pitch(sound: np.ndarray) -> float | None:
     """The sound's fundamental frequency in hertz, or None if it does not hold one pitch."""
     length = min(3 * LONGEST_PERIOD, len(sound))

@@ -23,6 +23,7 @@ NATURAL_INDEX = 12.0
 # With 48 breakpoints, these keep a natural-6 patch under 1,500 numbers.
 NOISE_LAYERS, NOISE_BANDS = 6, 56
 CURVE_POINTS = 180  # ten for each cycle of a 3 s note's vibrato
+DX7_OWN, DX7_SHARED = 13, 18  # parameters of each operator, and of the whole voice
 
 FREQUENCY, DEPTH, ENVELOPE = 0, 1, slice(2, None)
 """Where an oscillator's parameters lie."""
@@ -40,12 +41,14 @@ class Model:
     @classmethod
     def parse(cls, name: "str | Model") -> Self:
         """The model that a name such as `dynamic-3` stands for."""
+        if str(name).strip().lower() == "dx7":
+            return cls("dx7", 3)  # its six operators, in pairs for the cooperative algorithms
         parts = re.fullmatch(r"([a-z]+)-([0-9]{1,3})", str(name).strip().lower())
         if parts and parts[1] in ENVELOPE_PARAMETERS and 1 <= int(parts[2]) <= MAX_ELEMENTS:
             return cls(parts[1], int(parts[2]))
         raise SettingError(
             f"there is no model {name!r}: use natural-N, static-N, dynamic-N or shaped-N, "
-            f"with N from 1 to {MAX_ELEMENTS}"
+            f"with N from 1 to {MAX_ELEMENTS}, or dx7"
         )
 
     def __str__(self) -> str:
@@ -53,7 +56,7 @@ class Model:
 
     @property
     def name(self) -> str:
-        return f"{self.kind}-{self.elements}"
+        return self.kind if self.dx7 else f"{self.kind}-{self.elements}"
 
     @property
     def steady(self) -> bool:
@@ -66,18 +69,23 @@ class Model:
         return self.kind == "natural"
 
     @property
+    def dx7(self) -> bool:
+        """Whether its patches are voices for Dexed's engine, and have no elements of ours."""
+        return self.kind == "dx7"
+
+    @property
     def default_objective(self) -> str:
-        return "blended_distance" if self.natural else "relative_spectral_error"
+        return "blended_distance" if self.natural or self.dx7 else "relative_spectral_error"
 
     @property
     def width(self) -> int:
         """How many parameters an oscillator has."""
-        return 2 + ENVELOPE_PARAMETERS[self.kind]
+        return DX7_OWN if self.dx7 else 2 + ENVELOPE_PARAMETERS[self.kind]
 
     @property
     def dimensions(self) -> int:
         shared = NOISE_LAYERS * (NOISE_BANDS + NATURAL_BREAKPOINTS) + CURVE_POINTS
-        return self.elements * 2 * self.width + shared * self.natural
+        return self.elements * 2 * self.width + shared * self.natural + DX7_SHARED * self.dx7
 
     def oscillators(self) -> tuple[list[int], list[int]]:
         """Where the carrier's and the modulator's parameters lie within one element's."""

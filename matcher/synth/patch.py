@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from matcher.sound import RATE
+from matcher.synth.dx7.voice import Voice
 from matcher.synth.envelopes import NEEDS, Envelope, Levels, Part, Times, kind_of
 from matcher.synth.models import FUNDAMENTAL, Model
 
@@ -76,9 +77,14 @@ class Patch(Part):
     gain: float = Field(1.0, ge=0, le=1e9)
     times: Times | None = _optional()
     """In seconds: the breakpoints that all of a natural patch's envelopes share."""
-    elements: list[Element]
+    elements: list[Element] = Field([], exclude_if=lambda value: not value)
     pitch_curve: PitchCurve | None = _optional()
     noise: Noise | None = _optional()
+    voice: Voice | None = _optional()
+    """A dx7 patch has this in place of elements. It is played on the MIDI key `note`."""
+    note: Annotated[int, Field(ge=0, le=127)] | None = _optional()
+    hold: Annotated[float, Field(ge=0, le=MAX_SECONDS)] | None = _optional()
+    """Seconds until that key is released."""
 
     @field_validator("model")
     @classmethod
@@ -88,8 +94,11 @@ class Patch(Part):
     @model_validator(mode="after")
     def _fits_its_model(self) -> Self:
         model = Model.parse(self.model)
-        if len(self.elements) != model.elements:
-            raise ValueError(f"{model} needs {model.elements} elements, not {len(self.elements)}")
+        if {each is None for each in (self.voice, self.note, self.hold)} != {not model.dx7}:
+            raise ValueError("a dx7 patch needs a voice, a note and a hold, and no other has them")
+        wanted = 0 if model.dx7 else model.elements
+        if len(self.elements) != wanted:
+            raise ValueError(f"{model} needs {wanted} elements, not {len(self.elements)}")
         for number, element in enumerate(self.elements, 1):
             kinds = {kind_of(element.amplitude_envelope), kind_of(element.index_envelope)}
             if kinds != {model.kind}:

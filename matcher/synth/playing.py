@@ -14,7 +14,7 @@ import numpy as np
 
 from matcher.common.errors import SettingError
 from matcher.sound import RATE
-from matcher.sound.pitch import estimate_pitch, strongest_frequency
+from matcher.sound.pitch import estimate_pitch, frequency_of, key_of, strongest_frequency
 from matcher.synth.models import Model
 from matcher.synth.noise import band_centres
 from matcher.synth.patch import MAX_CURVE, MAX_SECONDS, Patch, PitchCurve
@@ -36,7 +36,7 @@ def note_frequency(note: str | float) -> float:
         accidental = 0 if not name[2] else -1 if name[2] in "b♭" else 1
         text = str(12 * (int(name[3]) + 1) + _SEMITONES[name[1]] + accidental)
     if number := re.fullmatch(r"(\d{1,3}(?:\.\d*)?)|(\d+(?:\.\d*)?) *hz", text):
-        hertz = float(number[2]) if number[2] else 440 * 2 ** ((float(number[1]) - 69) / 12)
+        hertz = float(number[2]) if number[2] else frequency_of(float(number[1]))
         if LOWEST <= hertz <= HIGHEST:
             return hertz
     raise SettingError(
@@ -54,6 +54,8 @@ def play(patch: Patch, *, note: str | float | None = None, seconds: float | None
     ):
         raise SettingError(f"seconds must be from {SHORTEST} to {MAX_SECONDS}, not {seconds!r}")
     hertz = None if note is None else note_frequency(note)
+    if patch.voice:
+        return _voice_played(patch, hertz, seconds)
     sound, patch = render(patch), as_natural(patch)
     if hertz:
         pitch = patch.pitch or estimate_pitch(sound) or strongest_frequency(sound)
@@ -63,11 +65,28 @@ def play(patch: Patch, *, note: str | float | None = None, seconds: float | None
     return patch
 
 
+def _voice_played(patch: Patch, hertz: float | None, seconds: float | None) -> Patch:
+    """A DX7 voice needs only another key, less the target's own tuning, and another hold."""
+    assert patch.voice and patch.note is not None and patch.hold is not None
+    update: dict[str, Any] = {}
+    if hertz:
+        key, sounding = key_of(hertz), key_of(patch.pitch) if patch.pitch else patch.note
+        voice = patch.voice.retuned(key - round(key) + patch.note - sounding)
+        note = min(max(round(key), 0), 127)
+        update |= {"voice": voice, "note": note, "fundamental": frequency_of(note), "pitch": hertz}
+    if seconds is not None:
+        release = min(max(patch.samples / RATE - patch.hold, 0), seconds / 2)
+        update |= {"samples": round(seconds * RATE), "hold": seconds - release}
+    return patch.model_copy(update=update)
+
+
 def as_natural(patch: Patch) -> Patch:
     """The same sound with its times in seconds. It no longer aliases, if it did."""
     model = Model.parse(patch.model)
     if model.natural:
         return patch
+    if model.dx7:
+        raise SettingError("a dx7 patch is a voice for Dexed, and has no elements to work on")
     space = Space(model, patch.samples)
     rows = [
         space.breakpoints(envelope) / [[RATE], [1]]

@@ -5,8 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from matcher.sound import RATE
+from matcher.sound.pitch import key_of
 from matcher.sound.spectra import FRAME
 from matcher.synth.compiled.kernel import Voices, fill_samples
+from matcher.synth.dx7.engine import play_voice
+from matcher.synth.dx7.space import VoiceSpace
 from matcher.synth.envelopes import NATURAL_BREAKPOINTS
 from matcher.synth.models import CURVE_POINTS, FUNDAMENTAL, Model
 from matcher.synth.natural import NaturalSpace
@@ -32,6 +35,9 @@ def random_patch(
     A natural one would then be mere noise, so it has the elements of a random dynamic patch.
     """
     model = Model.parse(model)
+    if model.dx7:
+        voices = VoiceSpace(samples, round(np.clip(key_of(fundamental), 0, 127)), level=0.05)
+        return voices.patch(rng.random(model.dimensions))
     if not model.natural:
         return Space(model, samples, fundamental).patch(rng.random(model.dimensions))
     dynamic = Space(Model("dynamic", model.elements), samples, fundamental)
@@ -85,10 +91,16 @@ def _render_natural(patch: Patch) -> np.ndarray:
     return wave.render(patch.samples)
 
 
+def _render_voice(patch: Patch) -> np.ndarray:
+    assert patch.voice and patch.note is not None and patch.hold is not None
+    return play_voice(patch.voice, patch.note, patch.hold, patch.samples)
+
+
 RENDERERS: dict[str, Callable[[Patch], np.ndarray]] = {
     "static": _render_by_frames,
     "dynamic": _render_by_frames,
     "shaped": _render_by_frames,
     "natural": _render_natural,
+    "dx7": _render_voice,
 }
 """For each kind of model, a patch's sound before its gain."""

@@ -1,0 +1,159 @@
+"""Drafts of a voice, and fitting them to the target on the smooth stand-in.
+
+A draft has a real algorithm and real frequency settings, but envelopes of any level and duration.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import permutations
+from typing import Self
+
+import numpy as np
+
+from matcher.search.objective import Objective
+from matcher.sound import RATE
+from matcher.synth.compiled.operators import (
+    HOLD,
+    HOLD_UNIT,
+    STAGES,
+    UNITY,
+    Circuit,
+    Target,
+    fill_levels,
+    refine,
+)
+from matcher.synth.dx7.engine import wiring
+from matcher.synth.dx7.voice import CENTRED, OPERATORS
+
+# Algorithms 4 and 6 are 3 and 5 with feedback through a chain, which only the engine plays.
+ALGORITHMS = [algorithm for algorithm in range(32) if algorithm not in (3, 5)]
+RATIO_GRID = np.outer([0.5, *range(1, 32)], 1 + np.arange(100) / 100).round(3)
+"""The frequency ratio of each coarse and fine setting."""
+RATIOS = np.unique(RATIO_GRID)
+FRAMES_AN_EVALUATION = 200  # so many of the stand-in's frames take as long as the engine's 2 s
+FAINT = 0.001  # of the loudest bin: where compression gives out
+
+_ORDERS = np.array(list(permutations(range(OPERATORS))))
+_OUTPUT = 1 << OPERATORS
+
+
+@dataclass
+class Draft:
+    algorithm: int
+    ratios: np.ndarray
+    detunes: np.ndarray
+    point: np.ndarray
+    """As the stand-in takes it."""
+    error: float = np.inf
+
+    def copy(self) -> Self:
+        return replace(
+            self, ratios=self.ratios.copy(), detunes=self.detunes.copy(), point=self.point.copy()
+        )
+
+    @property
+    def envelopes(self) -> np.ndarray:
+        """A view of the point, with a row for each operator."""
+        return self.point[:HOLD].reshape(OPERATORS, STAGES)
+
+    @property
+    def hold(self) -> float:
+        return self.point[HOLD] * HOLD_UNIT
+
+    def levels(self, operator: int, times: np.ndarray) -> np.ndarray:
+        levels = np.empty(len(times))
+        fill_levels(self.point, operator, times, levels)
+        return levels
+
+    def strengths(self, times: np.ndarray) -> np.ndarray:
+        """Roughly the share of the sound that would change without each operator."""
+        modulates, carriers, _ = wiring(self.algorithm)
+        shares = 2 ** (np.array([self.levels(i, times) for i in range(OPERATORS)]) - UNITY)
+        whole = shares[carriers].sum(axis=0)
+        shares[carriers] /= np.maximum(whole, 0.01 * whole.max())
+        for j in np.flatnonzero(~carriers):
+            shares[j] = np.minimum(2 * np.pi * shares[j], 1) * (modulates[:, j] @ shares)
+        return shares.mean(axis=1)
+
+    def rearrange(self, arrangement: int) -> np.ndarray:
+        """Take up one of `arrangements`. Gives each operator's new place."""
+        algorithm, order = divmod(arrangement, len(_ORDERS))
+        self.algorithm, places = ALGORITHMS[algorithm], _ORDERS[order]
+        self.ratios, self.detunes = self.ratios[places], self.detunes[places]
+        self.envelopes[:] = self.envelopes[places]
+        return np.argsort(places)
+
+
+@cache
+def _destinations() -> tuple[np.ndarray, np.ndarray]:
+    """For every order of the operators in every algorithm: a bit for each place that each one's
+    output goes, and which one has the feedback."""
+    destinations, looped = [], []
+    for modulates, carriers, place in map(wiring, ALGORITHMS):
+        by_place = (1 << _ORDERS) @ modulates + _OUTPUT * carriers
+        destinations.append(np.take_along_axis(by_place, _ORDERS.argsort(axis=1), axis=1))
+        looped.append(_ORDERS[:, place])
+    return np.concatenate(destinations).astype(np.uint8), np.concatenate(looped)
+
+
+@cache
+def arrangements(
+    algorithm: int, moved: int, silent: tuple[int, ...], keep_loop: bool
+) -> list[np.ndarray]:
+    """The ways to send one operator elsewhere while those that are heard stay joined as they are.
+
+    They are grouped by what would be heard, so that a rare kind is as likely to be drawn as any.
+    """
+    destinations, looped = _destinations()
+    here = ALGORITHMS.index(algorithm) * len(_ORDERS)
+    kept = [i for i in range(OPERATORS) if i != moved and i not in silent]
+    heard = destinations & (_OUTPUT + sum(1 << i for i in (*kept, moved)))
+    fits = (heard[:, kept] == heard[here, kept]).all(axis=1) & (heard[:, moved] > 0)
+    found = np.flatnonzero(fits & (looped == looped[here]) if keep_loop else fits)
+    kinds = heard[found, moved].astype(int) * OPERATORS + looped[found]
+    return [found[kinds == kind] for kind in np.unique(kinds)]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Least squares against some of the target's frames, for operators on one pitch."""
+
+    target: Target
+    pitch: float
+    key: float
+    """The frequency of the key before the pitch envelope tunes it, on which detune depends."""
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, frames: Objective, pitch: float, key: float, *, compress: bool) -> Self:
+        """With `compress`, it compares the roots of spectra, so that weak partials count."""
+        wanted, scales, floor = frames.wanted, frames.scales, 0.0
+        if compress:
+            floor = FAINT * float(wanted.max())
+            roots = np.sqrt(wanted + np.float32(floor)) - np.float32(np.sqrt(floor))
+            # A scale is its frame's norm, floored, over the share that the frame stands for.
+            sizes = [np.linalg.norm(each, axis=1) for each in (wanted, roots)]
+            floored = [
+                np.maximum(size, least * size.max())
+                for size, least in zip(sizes, (0.01, 0.1), strict=True)
+            ]
+            wanted, scales = roots, scales / floored[0] * floored[1]
+        seconds, gain = len(frames.target) / RATE, np.log2(1.25 * np.abs(frames.target).max())
+        # Only the attack may be abrupt, since a later leap would click.
+        lowest = [*[0.1] * 3, -9, -6, -6, -4.5] * OPERATORS + [0.1, -7, gain]
+        highest = [*[15] * 3, 4, 4, 4, 8] * OPERATORS + [seconds / HOLD_UNIT, -1, gain]
+        target = Target(frames.starts, frames.weights, wanted, scales, floor)
+        return cls(target, pitch, key, np.array([lowest, highest]))
+
+    def fit(
+        self, draft: Draft, steps: int, *, rival: float = np.inf, bounds: np.ndarray | None = None
+    ) -> float:
+        """Improve a draft's envelopes in place, and set its error. Gives its cost in renders."""
+        bounds = self.bounds if bounds is None else bounds
+        np.clip(draft.point, *bounds, out=draft.point)
+        octaves = np.log2(self.key)
+        detune = 0.0209 / 7 * np.exp(-0.396 * octaves) * octaves  # the engine's step, in octaves
+        hertz = self.pitch * draft.ratios * 2 ** (detune * (draft.detunes - CENTRED))
+        circuit = Circuit(hertz / RATE, *wiring(draft.algorithm))
+        draft.error, taken = refine(self.target, circuit, draft.point, bounds, steps, rival)
+        return taken * len(self.target.starts) / FRAMES_AN_EVALUATION

@@ -1,0 +1,264 @@
+"""First drafts, and the moves that vary what least squares cannot: ratios, detunes and wiring."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from matcher.search.dx7.drafts import ALGORITHMS, RATIOS, Draft, arrangements
+from matcher.search.objective import Objective
+from matcher.search.pursuit.partials import find_partials, sideband_pairs
+from matcher.sound import RATE
+from matcher.sound.spectra import HOP
+from matcher.synth.compiled.operators import (
+    DURATIONS,
+    FEEDBACK,
+    HOLD,
+    HOLD_UNIT,
+    LEVELS,
+    RELEASE,
+    SIZE,
+)
+from matcher.synth.dx7.engine import wiring
+from matcher.synth.dx7.voice import CENTRED, OPERATORS
+
+LOUD = 13.5  # a carrier's level at the target's peak, which leaves it room to rise
+SILENT = 0.01  # an operator of less strength may be put anywhere
+MOST_DETUNE = 2 * CENTRED
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What pursuit's analysis of the target suggests. Frequencies are multiples of its pitch."""
+
+    harmonics: np.ndarray
+    """Each as often as it is strong."""
+    strays: np.ndarray
+    """Partials between the harmonics, likewise."""
+    pairs: np.ndarray
+    """Carriers and modulators whose sidebands are there."""
+    times: np.ndarray
+    contour: np.ndarray
+    """The target's level at those times."""
+    seconds: float
+
+    @classmethod
+    def of(cls, frames: Objective, flat: np.ndarray, pitch: float) -> Self:
+        partials = find_partials(flat)
+        ratios = np.r_[1, *(each.frequencies / pitch for each in partials[:1])]
+        powers = np.r_[0.001, *(each.powers for each in partials[:1])]
+        counts = np.ceil(30 * powers**0.3).astype(int)
+        whole = ratios.round()
+        is_harmonic = (np.abs(ratios - whole) < 0.02 * ratios.clip(1, 4)) & (whole >= 1)
+        is_stray = ~is_harmonic & (powers > 0.001) & (ratios > 0.4)
+        pairs, evidence = sideband_pairs(partials, RATIOS[-1] * pitch)
+        levels = np.log2(np.linalg.norm(frames.wanted, axis=1) + 1e-9)
+        return cls(
+            np.repeat(whole, counts * is_harmonic),
+            np.repeat(ratios, counts * is_stray),
+            pairs[evidence >= 1][:16] / pitch,
+            (frames.starts + HOP) / RATE,
+            LOUD + np.maximum(levels - levels.max(), -8),
+            len(frames.target) / RATE,
+        )
+
+
+class Moves:
+    """Each move changes a draft in place, and least squares then settles its envelopes."""
+
+    def __init__(self, hints: Hints, rng: np.random.Generator) -> None:
+        self.hints, self.rng = hints, rng
+        # In proportion to what each gained for its cost, on sounds kept for tuning.
+        odds: dict[Callable[[Draft], None], int] = {
+            self.regrow: 10,
+            self.regrow_branch: 5,
+            self.retune: 6,
+            self.detune: 8,
+            self.rewire: 4,
+            self.reshape: 5,
+            self.double: 3,
+            self.feed_back: 2,
+            self.rehold: 1,
+        }
+        self._moves = [move for move, count in odds.items() for _ in range(count)]
+
+    def first(self) -> Draft:
+        """Any algorithm, with a carrier at the pitch that follows the target's level."""
+        hints = self.hints
+        hold = hints.seconds * self.rng.uniform(0.3, 1)
+        times = self._breakpoints(hold)
+        *levels, held = np.interp([*times, hold], hints.times, hints.contour)
+        speed = max((held - hints.contour[-1]) / (hints.seconds - hold + 0.01), 0.1)
+        lead = np.r_[levels, np.log2([*np.diff(times, prepend=0), speed])]
+        detunes = np.full(OPERATORS, CENTRED)
+        draft = Draft(self._any(ALGORITHMS), np.ones(OPERATORS), detunes.copy(), np.zeros(SIZE))
+        draft.point[[HOLD, FEEDBACK]] = hold / HOLD_UNIT, self.rng.uniform(-5, -1)
+        for i in range(OPERATORS):
+            self._renew(draft, i, lead)
+        draft.envelopes[2:, LEVELS] -= self.rng.uniform(0, 3, (OPERATORS - 2, 1))
+        draft.envelopes[0], draft.detunes = lead, detunes
+        return draft
+
+    def vary(self, parent: Draft) -> Draft:
+        draft = parent.copy()
+        self._strengths = draft.strengths(self.hints.times)
+        self._any(self._moves)(draft)
+        return draft
+
+    def regrow(self, draft: Draft) -> None:
+        """Replace a weak operator, usually somewhere else."""
+        i, lead = self._weak(), self._lead(draft)
+        self._renew(draft, self._move(draft, i) if self.rng.random() < 0.75 else i, lead)
+
+    def regrow_branch(self, draft: Draft) -> None:
+        """Replace a weak operator and its modulators, with a pair from the target if it has any."""
+        lead = self._lead(draft)
+        i = self._move(draft, self._weak())
+        modulates, carriers, _ = wiring(draft.algorithm)
+        branch = [i, *np.flatnonzero(modulates[i])]
+        for j in branch:
+            self._renew(draft, j, lead)
+        draft.detunes[branch] = draft.detunes[i]
+        if carriers[i] and len(self.hints.pairs) and self.rng.random() < 0.5:
+            for j, ratio in zip(branch, self._any(self.hints.pairs), strict=False):
+                draft.ratios[j] = _nearest_ratio(ratio)
+
+    def retune(self, draft: Draft) -> None:
+        """Move an operator by a harmonic or two, by a fine step, or to a new ratio."""
+        i, chance = self._strong(), self.rng.random()
+        ratio, step = draft.ratios[i], self._any([-2, -1, -1, 1, 1, 2])
+        if chance < 0.4:
+            draft.ratios[i] = _nearest_ratio(abs(ratio + step) or 1)
+        elif chance < 0.55:
+            draft.ratios[i] = _nearest_ratio(ratio + step * max(int(ratio), 0.5) / 100)
+        else:
+            draft.ratios[i] = self._ratio(wiring(draft.algorithm).carriers[i])
+
+    def detune(self, draft: Draft) -> None:
+        """Change how an operator, or its whole branch, beats against the rest."""
+        i, modulates = self._strong(), wiring(draft.algorithm).modulates
+        branch = np.arange(OPERATORS) == i
+        for j in range(i + 1, OPERATORS) if self.rng.random() < 0.4 else ():
+            branch[j] = modulates[branch, j].any()
+        leap = self.rng.integers(MOST_DETUNE + 1) - draft.detunes[i]
+        draft.detunes[branch] += self._any([-2, -1, -1, 1, 1, 2, *[leap] * 4])
+        middle = (draft.detunes.max() + draft.detunes.min()) // 2
+        draft.detunes = np.clip(draft.detunes - middle + CENTRED, 0, MOST_DETUNE)
+
+    def rewire(self, draft: Draft) -> None:
+        """Send an operator elsewhere as it is."""
+        i = self._weak()
+        was_carrier = wiring(draft.algorithm).carriers[i]
+        i = self._move(draft, i)
+        if was_carrier != wiring(draft.algorithm).carriers[i]:
+            levels = draft.envelopes[i, LEVELS]
+            levels += self.rng.uniform(10, 12.5) - levels.max()
+
+    def reshape(self, draft: Draft) -> None:
+        """Trace an envelope again through other breakpoints, a little higher or lower."""
+        i, times = self._strong(), self._breakpoints(draft.hold)
+        levels = np.maximum(draft.levels(i, times), draft.envelopes[i, LEVELS].max() - 6)
+        draft.envelopes[i, LEVELS] = levels + self.rng.normal(0, 0.4)
+        draft.envelopes[i, DURATIONS] = np.log2(np.diff(times, prepend=0))
+
+    def double(self, draft: Draft) -> None:
+        """Make a weak operator a detuned copy of a strong one, for a chorus."""
+        i, j = self._weak(), self._strong()
+        draft.ratios[i], draft.envelopes[i] = draft.ratios[j], draft.envelopes[j]
+        draft.envelopes[i, LEVELS] -= self.rng.uniform(1, 3)
+        draft.detunes[i] = self.rng.integers(MOST_DETUNE + 1)
+        for group in self._arrangements(draft, i, keep_loop=True):
+            trial = draft.copy()
+            copy, original = trial.rearrange(group[0])[[i, j]]
+            modulates = wiring(trial.algorithm).modulates
+            if (modulates[:, copy] == modulates[:, original]).all():
+                draft.rearrange(self._any(group))
+                return
+
+    def feed_back(self, draft: Draft) -> None:
+        """Change the feedback, and often which operator has it."""
+        if self.rng.random() < 0.6:
+            self._move(draft, self._weak(), keep_loop=False)
+        draft.point[FEEDBACK] = self._any([-1, -1, -1.5, -2, -3, -6])
+
+    def rehold(self, draft: Draft) -> None:
+        """Release the key at another moment, and keep the envelopes as nearly as may be."""
+        old, end = draft.hold, self.hints.seconds + 0.01
+        hold = self.hints.seconds * self.rng.uniform(0.02, 1) ** 0.6
+        for i, envelope in enumerate(draft.envelopes):
+            if hold < old:
+                held, last = draft.levels(i, np.array([hold, end]))
+                envelope[RELEASE] = np.log2(max((held - last) / (end - hold), 0.1))
+            else:
+                times = np.array([min(2 ** envelope[DURATIONS][0], old / 2), old, hold + 0.002])
+                envelope[LEVELS] = draft.levels(i, times)
+                envelope[DURATIONS] = np.log2(np.diff(times, prepend=0))
+        draft.point[HOLD] = hold / HOLD_UNIT
+
+    def _any(self, choices: Sequence[Any] | np.ndarray) -> Any:
+        return choices[int(self.rng.random() * len(choices))]
+
+    def _weak(self) -> int:
+        return int(np.argmax(self.rng.gumbel(size=OPERATORS) - np.log(self._strengths + SILENT)))
+
+    def _strong(self) -> int:
+        return int(np.argmax(self.rng.gumbel(size=OPERATORS) + np.log(self._strengths + 1e-3) / 2))
+
+    def _lead(self, draft: Draft) -> np.ndarray:
+        """The envelope of the strongest carrier."""
+        return draft.envelopes[np.argmax(self._strengths * wiring(draft.algorithm).carriers)].copy()
+
+    def _breakpoints(self, hold: float) -> np.ndarray:
+        """Three times, of which the first is likely to be early, as an attack's end is."""
+        return np.sort(hold * self.rng.random(3) ** [4, 2, 0.4]) + np.array([0.002, 0.02, 0.04])
+
+    def _ratio(self, is_carrier: bool) -> float:
+        chance = self.rng.random()
+        if len(self.hints.strays) and chance < 0.3:
+            # A stray partial is a carrier, or a sideband of a low harmonic.
+            carrier = 0 if is_carrier else self._any([-3, -2, -1, -1, -0.5, 0.5, 1, 1, 2, 3])
+            return _nearest_ratio(abs(self._any(self.hints.strays) + carrier))
+        if is_carrier or chance > 0.75:
+            return _nearest_ratio(self._any(self.hints.harmonics))
+        return min(int((1 - self.rng.random()) ** -0.9), 31)  # mostly low, as in real voices
+
+    def _renew(self, draft: Draft, i: int, lead: np.ndarray) -> None:
+        """A new ratio, and an envelope after the lead's or else a burst."""
+        rng, is_carrier = self.rng, wiring(draft.algorithm).carriers[i]
+        draft.ratios[i] = self._ratio(is_carrier)
+        draft.detunes[i] = self._any([*draft.detunes, *[CENTRED] * 4, *rng.integers(15, size=4)])
+        draft.envelopes[i] = lead
+        levels = draft.envelopes[i, LEVELS]
+        if is_carrier:
+            levels -= rng.uniform(1, 4)
+        else:  # mostly an index of 0.3 to 3, though bright voices need up to 12
+            top = rng.uniform(9.5, self._any([13, 13, 15]))
+            levels[:] = top + (levels - levels.max()) * rng.random()
+            draft.envelopes[i, RELEASE] -= 1
+        if rng.random() < 0.25:
+            levels[:] = levels.max() + np.array([1, 0, -rng.uniform(1, 7)])
+            falls = np.log2(self.hints.seconds) + rng.uniform(-5, 0, 2)
+            draft.envelopes[i, DURATIONS] = -8, *falls
+
+    def _arrangements(self, draft: Draft, i: int, keep_loop: bool) -> list[np.ndarray]:
+        """The operators that count as silent are made so, since they may land anywhere."""
+        silent = tuple(j for j in range(OPERATORS) if j != i and self._strengths[j] < SILENT)
+        draft.envelopes[silent, LEVELS] = np.minimum(draft.envelopes[silent, LEVELS], 3)
+        return arrangements(draft.algorithm, i, silent, keep_loop)
+
+    def _move(self, draft: Draft, i: int, keep_loop: bool = True) -> int:
+        """Send an operator somewhere at random, and give its new place."""
+        looped = wiring(draft.algorithm).looped
+        matters = draft.point[FEEDBACK] > -5 and looped != i and self._strengths[looped] >= SILENT
+        groups = self._arrangements(draft, i, bool(keep_loop and matters))
+        if not groups:
+            return i
+        places = draft.rearrange(self._any(self._any(groups)))
+        if wiring(draft.algorithm).looped != places[looped]:
+            draft.point[FEEDBACK] = self.rng.uniform(-5, -1)
+        return int(places[i])
+
+
+def _nearest_ratio(ratio: float) -> float:
+    return RATIOS[np.abs(RATIOS - ratio).argmin()]

@@ -1,3 +1,0 @@
-from matcher.sets.importing.plan import SourceSound, SourceTrial
-
-__all__ = ["SourceSound", "SourceTrial"]
