@@ -9,14 +9,16 @@ each trial that they all share, plus noise of their own. Exits non-zero if a fig
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from evalapp.analysis.comparisons import pairwise
+from evalapp.analysis.comparisons import independent_difference, pairwise
 from evalapp.analysis.correlation import spearman
-from evalapp.analysis.crossed import cautious, crossed_mean
-from evalapp.analysis.estimate import Array, Estimate
+from evalapp.analysis.crossed import cautious, crossed_difference, crossed_mean
+from evalapp.analysis.estimate import Array, Estimate, t_quantile
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from tests.panels import panel_of
 
@@ -64,6 +66,36 @@ WORLDS = {
 }
 
 
+def on_fishers_z(rho: Estimate) -> Estimate:
+    """The crossed interval, carried to Fisher's z by the delta method."""
+    if rho.interval is None or abs(rho.value) == 1:
+        return rho
+    margin = (rho.high - rho.low) / 2 / (1 - rho.value**2)
+    low, high = np.tanh(np.arctanh(rho.value) + np.array([-margin, margin]))
+    return replace(rho, low=low, high=high)
+
+
+def korn_graubard(rho: Estimate, *, capped: bool = True) -> Estimate:
+    """Clopper and Pearson's interval for (1 + rho) / 2, at the crossed error's effective size."""
+    share = (1 + rho.value) / 2
+    size = share * (1 - share) / (rho.se / 2) ** 2 if rho.se > 0 else rho.n
+    size = (min(size, rho.n) if capped else size) * (
+        t_quantile(rho.n - 1) / t_quantile(rho.df)
+    ) ** 2
+    low = special.betaincinv(size * share, size * (1 - share) + 1, 0.025)
+    high = special.betaincinv(size * share + 1, size * (1 - share), 0.975) if share < 1 else 1
+    return replace(rho, low=2 * low - 1, high=2 * high - 1)
+
+
+# Published intervals with no constants of ours. Their widths are given relative to the report's.
+RIVALS: dict[str, Callable[[Estimate], Estimate]] = {
+    "plain": lambda rho: rho.within(-1, 1),
+    "z": on_fishers_z,
+    "KG": korn_graubard,
+    "KG uncapped": partial(korn_graubard, capped=False),
+}
+
+
 def summary(estimates: list[Estimate], truth: float) -> tuple[float, float]:
     """The share of intervals that cover, and their mean width. One that is undefined misses."""
     low, high = np.array([(each.low, each.high) for each in estimates]).T
@@ -81,8 +113,11 @@ def mean_rho(studies: int, rng: Rng) -> Iterator[dict[str, object]]:
             )
             crossed = [crossed_mean(table) for table in tables]
             covered, width = summary([cautious(each) for each in crossed], truth)
-            plain, _ = summary([each.within(-1, 1) for each in crossed], truth)
-            yield row(name, size, truth, covered, width, crossed) | {"plain covers": plain}
+            rivals = {}
+            for rival, interval in RIVALS.items():
+                covers, own = summary(list(map(interval, crossed)), truth)
+                rivals |= {f"{rival} covers": covers, f"{rival} width": own / width}
+            yield row(name, size, truth, covered, width, crossed) | rivals
 
 
 def row(
@@ -137,11 +172,35 @@ def equal_conditions(rng: Rng, listeners: int, trials: int) -> bool:
     return (pairwise(dict(zip("abc", ranks + 1.0, strict=True)))["p_holm"] < LEVEL).any()
 
 
+def equal_sparse_conditions(rng: Rng, listeners: int, trials: int) -> bool:
+    """Two systems in a study five times the size, in which each listener rates a tenth."""
+    shape = 5 * listeners, 5 * trials
+    shared = rng.normal(size=(shape[0], 1)) + rng.normal(size=shape[1])
+    ratings = shared + 0.5 * rng.normal(size=(2, 1, shape[1])) + rng.normal(size=(2, *shape))
+    return crossed_difference(*np.where(rng.random(ratings.shape) < 0.1, ratings, np.nan)).p < LEVEL
+
+
+def equal_groups(rng: Rng, listeners: int, trials: int) -> bool:
+    """Two groups, each of this many listeners, on the same trials."""
+    rho = spearman(MIDDLING.perceived(rng, 2 * listeners, trials), LADDER)
+    first = (np.arange(2 * listeners) < listeners)[:, None]
+    return crossed_difference(np.where(first, rho, np.nan), np.where(first, np.nan, rho)).p < LEVEL
+
+
+def equal_groups_on_ratings(rng: Rng, listeners: int, trials: int) -> bool:
+    """The least favourable case, in which each group has trials of its own."""
+    first, second = (rated(rng, listeners, trials, 4, 1).rho("metric") for _ in range(2))
+    return independent_difference(first, second).p < LEVEL
+
+
 NULLS: dict[str, Callable[[Rng, int, int], bool]] = {
     "a useless metric, on rankings": useless_metric,
     "a useless metric, on ratings": useless_on_ratings,
     "any of three equal metrics": equal_metrics,
     "any of three equal conditions": equal_conditions,
+    "two equal systems, sparsely rated": equal_sparse_conditions,
+    "two equal groups, on rankings": equal_groups,
+    "two equal groups, on ratings": equal_groups_on_ratings,
 }
 
 

@@ -86,6 +86,30 @@ def report_on(rows, folder, **options):
     return build_report(read_results(saved(rows, folder), **options), **building)
 
 
+def awkward_report(folder):
+    """Forty simulated listeners in two groups, long names, and characters unknown to TeX."""
+    kinds = ("ranking", "mushra", "semantic", "abx", "preference")
+    sizes = {kind: (40, 9 if kind == "ranking" else 3, 3) for kind in kinds}
+    rows = pd.concat(
+        answers(kind, *size, noise=0.25).assign(method=kind) for kind, size in sizes.items()
+    )
+    names = {f"match{n}": f"WAVENET_MMM_48kHz_large_model_checkpoint_{n}00000" for n in (1, 2, 3)}
+    rows = rows.replace({"stimulus": names, "opponent": names})
+    odd = "F♯ ≈ G♭, Δ ≤ 5 µs, 50% & $x_1 🎹 日本 Dvořák ą «ß» 90° ½"
+    rows = rows.assign(
+        participant="listener-from-the-second-panel-" + rows["participant"],
+        trial=rows["trial"] + "_Steinway_grand_piano_F♯3_fortissimo_close_microphone",
+        condition=rows["stimulus"],
+        group=np.where(
+            rows["participant"].str.len() > 2, "Musicians with ten years of training", "Others"
+        ),
+        comment=np.where(rows["participant"] == "S1", f"{odd} {'and so on ' * 30}{'w' * 90}", ""),
+        simulated=1,
+        **{"a_metric_with_a_very_long_name_indeed_that_never_ends": rows[ERROR].round(1)},
+    )
+    return report_on(rows.reset_index(drop=True), folder, simulated=True)
+
+
 def first_part(report):
     return json.loads(export_bytes(report, "report.json"))["parts"][0]
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from evalapp.cli.plan import plan  # noqa: F401
 from evalapp.cli.sources import (
     ANALYSIS,
     analysis_options,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -91,7 +92,7 @@ def summary(report: "Report") -> Iterator[str]:
     for part in report.parts:
         headline = part.section.headline
         yield f"{part.title}. {headline.question}"
-        yield from (f"  {line}" for line in (headline.verdict, headline.detail, *headline.cautions))
+        yield indent("\n".join([headline.verdict, headline.detail, *headline.cautions]), "  ")
 
 
 def read_source(

@@ -103,7 +103,7 @@ class Split:
             "allow for both listeners and trials."
         )
         return Section(
-            replace(section.headline, detail=say.joined(section.headline.detail, self._finding())),
+            replace(section.headline, detail=f"{section.headline.detail}\n{self._finding()}"),
             [topic, *section.topics],
             section.values | {"groups": values},
             say.joined(section.analysis, analysis),

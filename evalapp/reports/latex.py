@@ -7,9 +7,9 @@ from functools import cache
 from evalapp.reports.layout import Column, slices, text_width
 from evalapp.reports.sections.blocks import ReportTable
 
-ACROSS = 81  # digits of the footnote size in the 345 pt of a plain article
-DIGIT = 0.531  # em
-LONGEST_WORD = 24  # in running text, beyond which a word may break anywhere
+ACROSS = 80  # digits of the footnote size in the 345 pt of a plain article
+DIGIT = 0.5  # em
+LONGEST_WORD = 24  # in running text, beyond which a word may break
 LONGEST_CELL = 1200  # characters; a cell cannot break across pages
 
 _GREEK = (
@@ -50,9 +50,9 @@ def _stand_in(character: str) -> str | None:
     is_accented = character < "\u0180" and letter.isascii() and set(accents) <= set(ACCENTS)
     if is_accented or character.isspace() or character in ESCAPES or character in NATIVE:
         return None
-    if (
-        plain := unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode()
-    ).strip():
+    spelt = unicodedata.normalize("NFKD", character).replace("\N{FRACTION SLASH}", "/")
+    plain = "".join(each for each in spelt if not unicodedata.combining(each))
+    if plain.isascii() and plain.strip():
         return plain
     name = unicodedata.name(character, "") if unicodedata.category(character) == "So" else ""
     return f"({name.lower() or f'U+{ord(character):04X}'})"
@@ -73,11 +73,26 @@ def _width(text: str) -> float:
 
 
 def escaped(text: str, widest: float = LONGEST_WORD) -> str:
-    """Text as it reads. A word of over `widest` digits' width may break anywhere."""
+    """Text as it reads, in which a word of over `widest` digits' width may break."""
+    words = re.split(r"(\s)", unicodedata.normalize("NFC", text))
     return "".join(
-        (r"\allowbreak{}" if _width(word) > widest else "").join(map(_character, word))
-        for word in re.split(r"(\s)", unicodedata.normalize("NFC", text))
+        r"\allowbreak{}".join("".join(map(_character, piece)) for piece in _pieces(word, widest))
+        for word in words
     )
+
+
+def _pieces(word: str, widest: float) -> list[str]:
+    """A long word breaks after its punctuation, and failing that, wherever it must."""
+    if _width(word) <= widest:
+        return [word]
+    pieces = []
+    for run in re.split(r"(?<=[-_/.])", word):
+        pieces.append("")
+        for character in run:
+            if _width(pieces[-1] + character) > widest - 1:
+                pieces.append("")
+            pieces[-1] += character
+    return list(filter(None, pieces))
 
 
 def latex_paragraph(text: str) -> str:

@@ -14,6 +14,7 @@ LONGEST_NUMBER = 20  # characters; a longer row of counts may wrap like text
 LEAST_TEXT = 16  # to which a column of long text may be squeezed
 LEAST_HEADING = 12  # likewise, a long word in a heading
 _NUMERIC = re.compile(r"[−<\d—.][^a-zA-Z]*((to|of)[^a-zA-Z]*)?|")
+_WORD = re.compile(r"(?:\S )?\S+(?: \S\b)?")  # a symbol stays with its neighbour
 _WIDTHS = (
     dict.fromkeys(" .,:;'’!|iljI", 0.65)
     | dict.fromkeys("()[]tfr-", 0.8)
@@ -62,7 +63,7 @@ def _column(heading: str, cells: list[str], may_be_numeric: bool, measure: Measu
         len(cell) <= LONGEST_NUMBER and _NUMERIC.fullmatch(cell) for cell in distinct
     )
     widest = max(map(measure, distinct), default=0)
-    word = min(max(map(measure, heading.split()), default=1), LEAST_HEADING)
+    word = min(max(map(measure, _WORD.findall(heading)), default=1), LEAST_HEADING)
     least = max(widest if is_numeric else min(widest, LEAST_TEXT), word)
     return Column(heading, cells, is_numeric, least, max(widest, measure(heading), least))
 

@@ -217,7 +217,7 @@ class PartReport:
         return replace(
             section,
             headline=replace(
-                headline, detail=say.joined(headline.detail, shift), cautions=cautions
+                headline, detail=f"{headline.detail}\n{shift}".strip(), cautions=cautions
             ),
         )
 

@@ -16,7 +16,7 @@ from evalapp.analysis.comparisons import binomial, bradley_terry, screen_effect
 from evalapp.analysis.correlation import p_by, p_value, spearman, tie_close
 from evalapp.analysis.crossed import cautious, components, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import holm
-from evalapp.analysis.planning import Assumptions, plan
+from evalapp.analysis.planning import Assumptions, Difference, plan, plan_difference
 from evalapp.analysis.prediction import WithinTrials
 from evalapp.analysis.retest import retest
 from tests.panels import panel_of
@@ -238,3 +238,30 @@ def test_a_planned_design_gives_the_width_that_the_report_then_shows():
     widths = np.array([np.ptp(cautious(crossed_mean(study())).interval) for _ in range(400)])
     assert np.mean(widths <= 0.25) == pytest.approx(design["chance"], abs=0.06)
     assert design["chance"] >= 0.8
+
+
+def test_a_planned_difference_is_found_as_often_as_promised():
+    assumed, rng = Difference(0.2), np.random.default_rng(0)
+    design = plan_difference(assumed).iloc[1]
+    shape = int(design["listeners"]), int(design["trials"])
+
+    def study():
+        listeners = assumed.listener_sd * rng.normal(size=(shape[0], 1))
+        trials = assumed.trial_sd * rng.normal(size=shape[1])
+        return 0.2 + listeners + trials + assumed.residual_sd * rng.normal(size=shape)
+
+    found = np.mean([crossed_mean(study()).p < 0.05 for _ in range(600)])
+    assert found == pytest.approx(design["chance"], abs=0.05)
+    assert design["chance"] >= 0.8
+
+
+def test_equal_groups_are_seldom_called_different():
+    rng = np.random.default_rng(0)
+    first = (np.arange(16) < 8)[:, None]
+    tables = (
+        rng.normal(size=(500, 16, 1))
+        + rng.normal(size=(500, 1, 12))
+        + rng.normal(size=(500, 16, 12))
+    )
+    gaps = [crossed_difference(np.where(first, x, NAN), np.where(first, NAN, x)) for x in tables]
+    assert 0.01 < np.mean([gap.p < 0.05 for gap in gaps]) <= 0.06

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import openpyxl
@@ -12,9 +13,17 @@ import pytest
 from click.testing import CliRunner
 
 from evalapp import methods
+from evalapp.analysis.panel import Panel
 from evalapp.cli import main
 from evalapp.errors import EvalappError
-from evalapp.reports import EXPORTS, build_report, export_bytes, read_results, write_report
+from evalapp.reports import (
+    EXPORTS,
+    build_report,
+    export_bytes,
+    read_results,
+    spreadsheets,
+    write_report,
+)
 from tests.panels import ERROR, answers, report_on, saved
 
 TEXTS = ["=1+1", "<b>", "50% & $x_1", "<r>$\\frac$</r>"]
@@ -109,6 +118,77 @@ def test_a_report_replaces_an_earlier_one_and_nothing_else(tmp_path):
     assert (tmp_path / "answers.csv").read_text() == "precious"
 
 
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_report_that_cannot_be_put_in_place_leaves_the_earlier_one_whole(tmp_path, monkeypatch):
+    out, only = tmp_path / "out", ["report.json", "answers.csv", "tables.zip"]
+    write_report(report_on(answers("ranking", 2, 2), tmp_path), out, only=only)
+    before, rename = files_in(out), Path.rename
+
+    def held_open(path, place):
+        if place == out / "tables/abx_listeners.csv":
+            raise PermissionError(13, "Permission denied")
+        return rename(path, place)
+
+    monkeypatch.setattr(Path, "rename", held_open)
+    with pytest.raises(PermissionError):
+        write_report(report_on(answers("abx", 2, 2), tmp_path), out, only=only)
+    assert files_in(out) == before
+
+
+def test_the_answers_are_written_whatever_the_analysis_does(tmp_path, monkeypatch):
+    rows = answers("ranking", 2, 2)
+    write_report(report_on(rows[:10], tmp_path), tmp_path / "out", only=["report.json"])
+
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Panel, "of", fail)
+    with pytest.raises(EvalappError, match="could not be made: MemoryError; the other exports"):
+        write_report(report_on(rows, tmp_path), tmp_path / "out")
+    assert {path.name for path in files_in(tmp_path / "out")} == {"answers.csv", ".report-files"}
+    assert len(pd.read_csv(tmp_path / "out/answers.csv")) == len(rows)
+
+
+def test_a_table_too_long_for_a_sheet_is_left_to_csv_with_a_word(tmp_path, monkeypatch):
+    monkeypatch.setattr(spreadsheets, "MOST_ROWS", 50)
+    report, notes = report_on(answers("ranking", 4, 3), tmp_path), []
+    write_report(report, tmp_path / "out", only=["report.xlsx"], warn=notes.append)
+    book = openpyxl.load_workbook(tmp_path / "out/report.xlsx")
+    assert "answers" not in book
+    assert "ranking_rho" in book
+    assert "too large" in dict(book["contents"].values)["answers"]
+    assert notes == ["The table answers is too large for the workbook, and is only in CSV."]
+
+
+def test_simulated_listeners_are_marked_in_every_figure_table_and_sheet(tmp_path):
+    report = report_on(answers("ranking", 3, 2, 3).assign(simulated=1), tmp_path, simulated=True)
+    out = write_report(report, tmp_path / "out").parent
+    for pattern in ("figures/*.svg", "latex/*.tex", "tables/*.csv", "answers.csv"):
+        assert {b"simulated" in path.read_bytes() for path in out.glob(pattern)} == {True}
+    for sheet in openpyxl.load_workbook(out / "report.xlsx"):
+        assert any("simulated" in str(cell) for row in list(sheet.values)[:2] for cell in row)
+
+
+def test_every_csv_file_starts_with_the_mark_that_excel_needs(hostile):
+    assert {path.read_bytes()[:3] for path in hostile.rglob("*.csv")} == {b"\xef\xbb\xbf"}
+
+
+def test_a_mistyped_name_is_refused_before_anything_heavy_is_imported(app, tmp_path):
+    saved(answers("ranking", 1, 1), tmp_path)
+    code = """import atexit, sys
+atexit.register(lambda: print(*sys.modules))
+from evalapp.cli import main
+main()"""
+    for source, said in (("tabel.csv", "table.csv"), ("studdy", "studdy")):
+        command = [sys.executable, "-c", code, "report", source, "--out", "out", "--data", "data"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert said in done.stderr
+        assert not {"pandas", "matplotlib", "scipy"} & set(done.stdout.split())
+
+
 def test_the_report_command(tmp_path):
     table = saved(answers("ranking", 4, 3), tmp_path)
     done = run("report", table, "--out", tmp_path / "out")
@@ -137,6 +217,19 @@ def test_the_plan_command(tmp_path):
     assert "about 0.17 wide" in run("plan", "--design", 25, 25).output
     assert "no design" in run("plan", "--width", 0.001).stderr
     assert "from -1 to 1" in run("plan", "--rho", "nan").stderr
+
+
+def test_the_plan_command_sizes_a_difference(tmp_path):
+    assert "find it by a planned comparison" in run("plan", "--difference", 0.2).output
+    assert "--trial-sd" in run("plan", "--difference", 10).stderr
+    rows = answers("mushra", 6, 6, 3)
+    ratings = rows.groupby("stimulus")["rating"].mean()
+    pilot = "plan", "--pilot", saved(rows, tmp_path), "--compare", "match1", "match2"
+    assert f"difference of {ratings['match1'] - ratings['match2']:.2f}" in run(*pilot).output
+    assert "in 100% of studies" in run(*pilot, "--difference", 30, "--design", 20, 20).output
+    rows = answers("ranking", 6, 6)
+    pilot = "plan", "--pilot", saved(rows.assign(mfcc_distance=-rows[ERROR]), tmp_path)
+    assert "difference of 1.8" in run(*pilot, "--compare", ERROR, "mfcc_distance").output
 
 
 def test_help_and_the_list_of_exports_import_nothing_heavy():
