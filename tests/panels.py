@@ -53,6 +53,13 @@ def answers(method, *args, **options):
             rated = [rows.assign(rating=(100 * near).round()), hidden.assign(rating=100)]
             return pd.concat(rated, ignore_index=True)
     rows = rows.assign(near=seems)
+    if method == "dissimilarity":
+        others = rows.rename(columns={"stimulus": "opponent", "near": "other", ERROR: "error"})
+        pairs = rows.merge(others).query("stimulus != opponent")
+        pairs[ERROR] = abs(pairs[ERROR] - pairs.pop("error"))
+        return pairs.assign(
+            dissimilarity=pairs[ERROR] + abs(pairs.pop("near") - pairs.pop("other"))
+        )
     others = rows.drop(columns=ERROR).rename(columns={"stimulus": "opponent", "near": "other"})
     pairs = rows.merge(others).query("stimulus != opponent")
     return pairs.assign(preferred=(pairs.pop("near") < pairs.pop("other")).astype(int))

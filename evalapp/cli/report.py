@@ -51,4 +51,6 @@ def report(source: str, out: Path, only: tuple[str, ...], **options: Any) -> Non
         echo(note, err=True)
     made = build_report(results, method=options["method"], **choices)
     page = write_report(made, out, only=only, warn=lambda note: echo(f"Note: {note}", err=True))
-    echo("\n".join([*summary(made), f"Report: {page}"]) if page.exists() else f"Written to {out}")
+    if set(only) != {"answers.csv"}:  # which needs no analysis
+        echo("\n".join(summary(made)))
+    echo(f"Report: {page if page.exists() else out}")

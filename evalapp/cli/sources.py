@@ -23,7 +23,9 @@ ANALYSIS = ("metric", "compare", "by", "screening", "p_values")
 FOR_STUDY = ("identifiers", "recordings")
 
 metric_option = click.option(
-    "--metric", metavar="NAME", help="The metric under test. By default, relative_spectral_error."
+    "--metric",
+    metavar="NAME",
+    help="The metric under test, or a fitted .json file. By default, relative_spectral_error.",
 )
 simulated_option = click.option("--simulated", is_flag=True, help="Include simulated listeners.")
 

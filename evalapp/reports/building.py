@@ -4,7 +4,7 @@ Nothing is analysed until it is asked for, so that the answers can be exported w
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 from evalapp.analysis.correlation import PValues
 from evalapp.errors import EvalappError
 from evalapp.reports.designs import Design
+from evalapp.reports.fitting import fitted_on, with_metric_file
 from evalapp.reports.groups import groups_of
 from evalapp.reports.parts import Choices, PartReport, metrics_of, where
 from evalapp.reports.people import People
@@ -39,17 +40,17 @@ class Report:
 
     @cached_property
     def parts(self) -> list[PartReport]:
-        return [
-            PartReport(
-                name,
-                design,
-                where(self.answers, self.answers["part"] == name),
-                self.results,
-                self.choices,
-                self.screenings.get(name),
-            )
-            for name, design in self.designs.items()
-        ]
+        parts = [self._part(name, design) for name, design in self.designs.items()]
+        if fitted := fitted_on(parts):
+            return [replace(p, design=replace(p.design, fitted_metrics=fitted)) for p in parts]
+        return parts
+
+    def _part(self, name: str, design: Design) -> PartReport:
+        answers, screening = (
+            where(self.answers, self.answers["part"] == name),
+            self.screenings.get(name),
+        )
+        return PartReport(name, design, answers, self.results, self.choices, screening)
 
     @cached_property
     def people(self) -> People:
@@ -123,13 +124,16 @@ def build_report(
 ) -> Report:
     """Analyse every part, or only those of one `method`.
 
-    `metric` is the one under test, `compare` names pairs of metrics or of conditions as planned
-    comparisons, and `screening` says whether a standard's post-screening is applied. Each overrides
-    the study's own setting. `by` splits the listeners by their group, a reply or a column.
+    `metric` is the one under test, or a fitted metric's file. `compare` names pairs of metrics or
+    of conditions as planned comparisons, and `screening` says whether a standard's post-screening
+    is applied. Each overrides the study's own setting.
+    `by` splits the listeners by their group, a reply or a column.
     `p_values="t"` gives single rankings the t approximation's p, as SPSS and Mitchell (2010) do.
     """
     if p_values not in ("exact", "t"):
         raise EvalappError(f"p values are 'exact' or 't', not {p_values!r}")
+    if metric and metric.casefold().endswith(".json"):
+        results, metric = with_metric_file(results, metric)
     designs = {
         n: design for n, design in results.designs.items() if method in (None, design.method)
     }

@@ -100,7 +100,6 @@ def workbook(tables: dict[str, pd.DataFrame], captions: dict[str, str], mark: st
             sheet = book.add_worksheet(name)
             sheet.set_row(0, None, bold)
             sheet.freeze_panes(1, 0)
-            sheet.set_header(mark)
             for place, (heading, column) in enumerate(table.items()):
                 _write_column(sheet, place, str(heading), column)
     return file.getvalue()

@@ -73,7 +73,9 @@ def publish(
     if by := choices.pop("by", None):
         results = _grouped(results, by)
     with whole_folder(out, replace=is_supplement(out)) as folder:
-        (folder / ANSWERS).write_bytes(export_bytes(build_report(results, **choices), ANSWERS))
+        first = build_report(results, **choices)
+        choices["metric"] = first.choices.metric  # a fitted metric's file has become a column
+        (folder / ANSWERS).write_bytes(export_bytes(first, ANSWERS))
         sets = {n: _write_set(contents, n, folder / place) for n, place in folders.items()}
         (folder / "study.toml").write_text(_design(contents.definition, folders), encoding="utf-8")
         published = read_results(folder / ANSWERS, simulated=simulated)

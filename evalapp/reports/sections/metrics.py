@@ -14,6 +14,7 @@ from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, Headline, Players, ReportTable, Topic
 from evalapp.reports.sections.conditions import Conditions, Score
+from evalapp.reports.sections.facets import Facets
 from evalapp.reports.sections.headline import metric_headline, untested_column
 from evalapp.reports.sections.league import League
 from matcher import METRICS
@@ -46,6 +47,7 @@ class Relation:
         self.metric = part.metric or ""
         self.figure = "mean ρ" if prediction.averaged else "ρ"
         self.league = League(part, prediction)
+        self.facets = Facets(part, prediction)
 
     def __bool__(self) -> bool:
         return bool(self.metric)
@@ -96,7 +98,7 @@ class Relation:
 
     def values(self) -> dict[str, Any]:
         """For report.json."""
-        values: dict[str, Any] = {"metric": self.part.metric}
+        values: dict[str, Any] = {"metric": self.part.metric} | self.facets.values()
         if self.part.metrics:
             values["metrics"] = self.league.table.set_index("metric").to_dict("index")
             values["planned_metrics"] = self.league.planned.to_dict("records")
@@ -138,10 +140,12 @@ class Relation:
     def topics(self, *, lead: list[Block] | None = None) -> list[Topic]:
         """`lead` is what the method adds to the first of them."""
         if not self:
-            return [Topic("Other columns", self.league.blocks())] if self.part.metrics else []
+            columns = self.league.blocks() if self.part.metrics else []
+            return [Topic("Other columns", columns), self.facets.topic()]
         return [
             Topic("Listeners against the metric", [self._plot(), *(lead or [])]),
             Topic("Which metric predicts best", self.league.blocks()),
+            self.facets.topic(),
             Topic("Where listeners agree against the metric", self._disputes()),
         ]
 

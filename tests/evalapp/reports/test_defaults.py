@@ -60,7 +60,7 @@ def test_screening_says_what_it_did_and_never_takes_most_unasked(
 
 def test_the_terminal_says_how_many_were_screened_out_and_why(tmp_path):
     arguments = ["report", str(saved(careless_mushra(3), tmp_path)), "--out", str(tmp_path / "out")]
-    said = CliRunner().invoke(main, [*arguments, "--only", "answers.csv"]).output
+    said = CliRunner().invoke(main, [*arguments, "--only", "report.json"]).output
     assert "rated the hidden reference below 90 in more than 15% of their trials" in said
     assert "It left out 3 of 10 listeners" in said
 

@@ -228,8 +228,9 @@ def test_the_plan_command_sizes_a_difference(tmp_path):
     assert f"difference of {ratings['match1'] - ratings['match2']:.2f}" in run(*pilot).output
     assert "in 100% of studies" in run(*pilot, "--difference", 30, "--design", 20, 20).output
     rows = answers("ranking", 6, 6)
+    rho = report_on(rows, tmp_path).values["parts"][0]["mean_rho"]
     pilot = "plan", "--pilot", saved(rows.assign(mfcc_distance=-rows[ERROR]), tmp_path)
-    assert "difference of 1.8" in run(*pilot, "--compare", ERROR, "mfcc_distance").output
+    assert f"difference of {2 * rho:.2f}" in run(*pilot, "--compare", ERROR, "mfcc_distance").output
 
 
 def test_help_and_the_list_of_exports_import_nothing_heavy():
