@@ -7,3 +7,6 @@ document.addEventListener("play", ({ target }) => {
     }
   }
 }, true);
+
+// The console frames this page, below its own list of findings and failures.
+document.documentElement.classList.toggle("framed", window !== window.top);

@@ -12,6 +12,7 @@ from matcher.common.html import environment
 from matcher.sets.checks import check_set
 from matcher.sets.manifest import (
     PAGE,
+    PHRASE,
     SCRIPT,
     STYLES,
     Manifest,
@@ -44,6 +45,7 @@ def write_audition(manifest: Manifest, folder: str | PathLike[str]) -> None:
     templates.filters["toml"] = tomlkit.dumps
     templates.globals |= {"METRICS": METRICS, "is_facet": is_facet, "page_file": _page_file}
     templates.globals |= {"manifest": manifest, "summary": summarise_findings(manifest.trials)}
+    templates.globals |= {"PHRASE": PHRASE, "exists": lambda file: Path(folder, file).is_file()}
 
     def write(name: str, template: str, **content: object) -> None:
         with whole_file(Path(folder) / name) as partial:

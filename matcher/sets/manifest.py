@@ -17,6 +17,7 @@ from matcher.synth.patch import Patch
 
 SET_FILES = ("manifest.json", "index.html", "audition.css", "audition.js")
 MANIFEST, PAGE, STYLES, SCRIPT = SET_FILES
+PHRASE = ".phrase.flac"  # in place of ".wav", names a few notes played with a match
 MAX_BYTES = 200_000_000
 
 Fault = Literal["pitch", "click", "clipping", "loudness", "length", "copy"]

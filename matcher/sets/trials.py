@@ -11,18 +11,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 
 from matcher.common.errors import SoundError
 from matcher.common.files import distinct, safe_name
 from matcher.common.settings import check_settings
 from matcher.sets.checks import check_trial, examine
 from matcher.sets.levels import CEILING, Level, trial_gains
-from matcher.sets.manifest import Stimulus, Trial, read_json
+from matcher.sets.manifest import PHRASE, Stimulus, Trial, read_json
 from matcher.sets.pictures import draw
+from matcher.sound import RATE
 from matcher.sound.audio import peak, quantise, write_sound
 from matcher.sound.metrics import METRICS, Measurer, Metric
+from matcher.sound.pitch import strongest_frequency
 from matcher.synth.patch import Patch
+from matcher.synth.playing import play
 from matcher.synth.rendering import render
+
+BEAT = 0.3  # seconds
+TUNE = [(0, 1), (4, 1), (7, 1), (12, 1), (-5, 1), (0, 3)]  # semitones from the match, and beats
 
 
 @dataclass(frozen=True)
@@ -59,12 +66,14 @@ def finish_trial(
     *,
     levels: str = "equal",
     metrics: Sequence[Metric] = (),
+    phrases: bool = False,
     source: str | None = None,
     preparation: Sequence[str] = (),
 ) -> FinishedTrial:
     """Make a trial, for a folder called `name`, from a target at the level that was searched.
 
-    Each stimulus records the usual metrics, and any others in `metrics`.
+    Each stimulus records the usual metrics, and any others in `metrics`. With `phrases`, it is
+    also played as an instrument.
     """
     samples = render(target) if isinstance(target, Patch) else target
     measured = [Level.of(samples), *(Level.of(render(each.patch)) for each in candidates)]
@@ -82,6 +91,8 @@ def finish_trial(
         sound = quantise(render(candidate.patch))
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
+        if phrases:
+            files[stem + PHRASE] = _phrase(candidate.patch, sound)
         files |= draw(stem, sound, heard)
         values, facts[candidate.name] = measure(sound), examine(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=values, **vars(candidate)))
@@ -97,14 +108,45 @@ def finish_trial(
     return FinishedTrial(trial, files)
 
 
-def render_file(patch: str | PathLike[str], out: str | PathLike[str]) -> None:
-    """Render a patch's JSON file to a WAV file, refusing to clip."""
-    checked = check_settings(read_json(Path(patch)), Patch, source=str(patch))
-    sound = render(checked)
+def read_patch(path: str | PathLike[str]) -> Patch:
+    return check_settings(read_json(Path(path)), Patch, source=str(path))
+
+
+def render_file(
+    patch: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    note: str | float | None = None,
+    seconds: float | None = None,
+) -> None:
+    """Render a patch's JSON file to a WAV file, at another `note` or length if one is given.
+
+    A patch that would clip as it stands is refused. At another note or length, it is lowered.
+    """
+    checked = read_patch(patch)
+    sound = render(play(checked, note=note, seconds=seconds))
     if peak(sound) > 1 + 1e-4:
-        gain = checked.gain * CEILING / peak(sound)
-        raise SoundError(f'{patch}: the sound would clip; set its "gain" to {gain:.3g} or less')
+        if note is None and seconds is None:
+            gain = checked.gain * CEILING / peak(sound)
+            raise SoundError(f'{patch}: the sound would clip; set its "gain" to {gain:.3g} or less')
+        sound *= CEILING / peak(sound)
     write_sound(out, sound)
+
+
+def _phrase(patch: Patch, sound: np.ndarray) -> bytes:
+    """A few notes around the patch's own, at about the level of its `sound`, as FLAC."""
+    pitch = patch.pitch or strongest_frequency(sound)
+    patch, root = patch.model_copy(update={"pitch": pitch}), np.clip(pitch, 30, 4000)
+    notes = [
+        render(play(patch, note=f"{root * 2 ** (step / 12):.3f} Hz", seconds=beats * BEAT))
+        for step, beats in TUNE
+    ]
+    phrase = np.concatenate(notes)
+    file = io.BytesIO()
+    soundfile.write(
+        file, phrase * CEILING / max(CEILING, peak(phrase)), RATE, "PCM_16", format="FLAC"
+    )
+    return file.getvalue()
 
 
 def _wav(sound: np.ndarray) -> bytes:

@@ -25,9 +25,7 @@ class Strict(SimpleHTTPRequestHandler):
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("audition")
     sounds = [save(folder / f"{name}.wav", note()) for name in ("C#4 & 100%", "other")]
-    manifest = matcher.match(
-        [*sounds, "missing.wav"], folder / "set", frames=2, evaluations=500, workers=1
-    )
+    manifest = matcher.match([*sounds, "missing.wav"], folder / "set", evaluations=50, workers=1)
     manifest.trials[0].name = NAME
     write_audition(manifest, folder / "set")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Strict, directory=folder / "set")) as server:
@@ -47,9 +45,9 @@ def test_every_sound_and_picture_loads(new_tab, device, address):
         new Promise((done) => {
             audio.onloadedmetadata = audio.onerror = () => done(audio.duration);
             audio.preload = "metadata"; audio.load() })))""")
-    assert lengths == pytest.approx([0.5] * 4, abs=0.01)
+    assert lengths == pytest.approx([0.5, 0.5, 2.4] * 2, abs=0.01)
     tab.get_by_text("Metrics and patch").first.click()
-    assert tab.get_by_role("row").count() == 4
+    assert tab.get_by_role("row").count() == 7
     assert_accessible(tab)
 
 
@@ -61,4 +59,4 @@ def test_starting_one_sound_stops_the_others(new_tab, device, address):
         const players = [...document.querySelectorAll("audio")];
         for (const audio of players.slice(0, 2)) { audio.loop = true; await audio.play() }
         return players.map((audio) => audio.paused) }""")
-    assert paused == [True, False, True, True]
+    assert paused == [True, False, *[True] * 4]
