@@ -8,7 +8,6 @@ from matcher.sound import RATE
 from matcher.sound.audio import peak
 
 LOUDNESS = -23.0  # LUFS, of every target in a stimulus set
-CEILING = 0.99
 BLOCK = 0.4  # seconds; the standard leaves anything shorter undefined
 SHORT = 1.0  # seconds; in a shorter sound, blocks that overlap the silence around it weigh heavily
 SILENT = 1e-3  # of the peak
@@ -50,14 +49,7 @@ def gain_to(level: float, samples: np.ndarray, rate: int = RATE) -> float:
     return gain
 
 
-def headroom(peaks: list[float]) -> float:
-    """The gain, at most 1, at which sounds with these peaks do not clip."""
-    return CEILING / max(CEILING, *peaks)
-
-
-def describe_lowering(gain: float) -> list[str]:
-    """A line for a trial's record of preparation, if `headroom` lowered it."""
-    decibels = -20 * math.log10(gain)
-    return (
-        [f"lowered the whole trial by {decibels:.1f} dB so that nothing clips"] if gain < 1 else []
-    )
+def k_weighting(hertz: np.ndarray) -> np.ndarray:
+    """Roughly the standard's weights of power: a shelf of 4 dB, and a second-order high-pass."""
+    shelf = 10 ** (0.4 * hertz**4 / (hertz**4 + 1500.0**4))
+    return shelf * (hertz**2 / (hertz**2 + 38.0**2)) ** 2

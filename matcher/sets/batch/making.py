@@ -1,6 +1,7 @@
 """One trial of a batch, from its source's bytes to its finished files. This is what workers run."""
 
 import io
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from matcher.common.errors import SoundError
 from matcher.common.workers import Share
 from matcher.search import choosing
+from matcher.search.ladders import graded_ladder, opposed_sounds
 from matcher.search.matching import find_matches, prepare_target
 from matcher.search.settings import SearchOptions
 from matcher.sets.batch.recipe import Combination, Job, Recipe
@@ -76,19 +78,34 @@ class _Maker:
         self, target: np.ndarray | Patch, fundamental: float | None, preparation: list[str]
     ) -> FinishedTrial:
         samples = render(target) if isinstance(target, Patch) else target
-        candidates = list(self.found(samples, fundamental))
-        if self.recipe.choose != "best":
+        if isinstance(target, Patch) and self.recipe.around_match:  # it is its own best match
+            candidates = [Candidate("match", None, target)]
+        else:
+            candidates = list(self.found(samples, fundamental))
+        if self.recipe.graded:
+            best = self.closest(samples, candidates)
+            if self.recipe.around_match and self.job.path:
+                target = best.patch
+                preparation = [*preparation, "made its best match the target"]
+            candidates = self.graded(samples, best)
+        elif self.recipe.choose != "best":
             candidates = self.picked(samples, candidates)
+        if self.recipe.choose != "best":
             candidates = [replace(c, name=f"match{n}") for n, c in enumerate(candidates, 1)]
-        return finish_trial(
+        finished = finish_trial(
             self.job.name,
             target,
             candidates,
             levels=self.recipe.levelling,
             metrics=self.job.recorded,
+            phrases=self.recipe.choose == "best",
             source=self.job.label if self.job.path else None,
             preparation=preparation,
         )
+        if self.recipe.around_match:  # its closest rungs are meant to be near copies
+            findings = finished.trial.findings or []
+            finished.trial.findings = [each for each in findings if each.kind != "copy"]
+        return finished
 
     def found(self, target: np.ndarray, fundamental: float | None) -> Iterator[Candidate]:
         recipe = self.recipe
@@ -97,7 +114,7 @@ class _Maker:
             settings = recipe.settings.get(search.algorithm, {})
             found = find_matches(
                 target,
-                **search._asdict() | {"objective": search.objective and search.objective.name},
+                **search._asdict(),
                 **options | {"fundamental": fundamental},
                 matches=recipe.wanted,
                 settings=settings,
@@ -118,7 +135,42 @@ class _Maker:
                 yield Candidate(name, condition, patch, record | {"error": float(error)})
 
     def report(self, index: int, done: float, total: float, _note: object) -> None:
-        self.share.report((index + done / total) / len(self.job.searches))
+        self.share.report(self.searching * (index + done / total) / len(self.job.searches))
+
+    @property
+    def searching(self) -> float:
+        """The share of a trial's time that its searches take."""
+        return 0.75 if self.recipe.graded else 1.0
+
+    def closest(self, target: np.ndarray, candidates: list[Candidate]) -> Candidate:
+        candidates, columns = self.measured(target, candidates)
+        return candidates[int(np.argmin(columns[0]))]
+
+    def graded(self, target: np.ndarray, best: Candidate) -> list[Candidate]:
+        """A ladder or a disagreement made by changing the timbre of the best match."""
+
+        def report(fraction: float) -> None:
+            self.share.report(self.searching + (1 - self.searching) * fraction)
+
+        recipe, metrics = self.recipe, self.job.metrics
+        # Each target departs in its own directions, whatever other targets the recipe has.
+        rng = np.random.default_rng(
+            [recipe.seeds[0], zlib.crc32(best.patch.model_dump_json().encode())]
+        )
+        if recipe.choose == "ladder":
+            start, count = None if recipe.around_match else target, recipe.kept
+            rungs = graded_ladder(
+                start, best.patch, metrics[0], count, recipe.distances, rng=rng, report=report
+            )
+        else:
+            rungs = opposed_sounds(target, best.patch, metrics, recipe.kept, rng=rng, report=report)
+        origin = {key: value for key, value in (best.search or {}).items() if key != "error"}
+        return [
+            replace(
+                best, patch=patch, search=origin | {"departure": words} if words else best.search
+            )
+            for patch, words in rungs
+        ]
 
     def picked(self, target: np.ndarray, candidates: list[Candidate]) -> list[Candidate]:
         """A ladder or a disagreement out of the searches' own matches."""

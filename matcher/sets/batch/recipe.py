@@ -36,7 +36,7 @@ from matcher.common.settings import (
     mistakes,
     read_settings,
 )
-from matcher.search.algorithms import ALGORITHMS, check_settings
+from matcher.search.algorithms import ALGORITHMS, algorithm_settings
 from matcher.search.settings import AlgorithmName, ModelName, SearchOptions, Seed, default_model
 from matcher.sets.manifest import SET_FILES
 from matcher.sound.audio import is_sound, open_sound
@@ -61,7 +61,7 @@ def _listed(value: Any) -> Any:
 
 
 def _unrepeated(values: list) -> list:
-    return list(dict.fromkeys(values))
+    return list({getattr(value, "name", value): value for value in values}.values())
 
 
 def _check_metric(given: Any) -> Any:
@@ -140,9 +140,8 @@ class Recipe(SearchOptions, Credit):
         self.settings = {name.strip().lower(): table for name, table in self.settings.items()}
         if not self.algorithms:
             niches = "ces" in self.settings or any(map(self._changed, NICHE_SETTINGS))
-            self.algorithms = [
-                "ces" if (niches or not self.graded) and self.choose != "best" else "pursuit"
-            ]
+            niches |= self.levels == "as-matched"
+            self.algorithms = ["ces" if niches and self.choose != "best" else "pursuit"]
         if not self.models:  # algorithms that are compared share a model that all can search
             self.models = [default_model((self._evolutionary or self.algorithms)[0])]
         causes = self._mistakes_of_choice() | self._mistakes_of_search()
@@ -162,7 +161,9 @@ class Recipe(SearchOptions, Credit):
             if self.graded and name in NICHE_SETTINGS:
                 return {(name,): "has no effect unless an evolutionary algorithm is named"}
             if not self.graded and name not in NICHE_SETTINGS:
-                return {(name,): f"needs pursuit: {self.algorithms[0]} has only its niches"}
+                return {(name,): f"needs pursuit: {self._evolutionary[0]} has only its niches"}
+        if self.graded and self.levels == "as-matched":
+            return {("levels",): f"every sound of pursuit's {self.choose} is as loud as its target"}
         if self.choose == "disagreement" and len(self.metrics or DEFAULT_METRICS) != 2:
             return {("metrics",): "takes two different metrics"}
         if self.choose == "ladder" and len(self.metrics or []) > 1:
@@ -188,7 +189,7 @@ class Recipe(SearchOptions, Credit):
             causes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
         for name, model in product(self.algorithms, self.models):
             try:
-                check_settings(name, model, self.settings.get(name))
+                algorithm_settings(name, model, self.settings.get(name))
             except InvalidSettings as error:
                 causes |= {p.path: p.cause for p in error.within("settings", name).problems}
             except SettingError as error:
@@ -202,7 +203,7 @@ class Recipe(SearchOptions, Credit):
     @property
     def graded(self) -> bool:
         """Whether the stimuli are made from the best match, and not picked from many."""
-        return False
+        return self.choose != "best" and not self._evolutionary
 
     @property
     def kept(self) -> int:

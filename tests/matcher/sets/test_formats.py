@@ -30,8 +30,8 @@ MANIFEST = {"format": 1, "trials": [{"name": "t", "target": "t/t.wav", "stimuli"
 
 def test_the_example_recipes_are_valid():
     files = Path(__file__).parents[3].glob("stimuli/*.toml")
-    recipes = [path for path in files if "algorithms" in tomlkit.parse(path.read_text())]
-    assert len([matcher.read_recipe(path) for path in recipes]) >= 4
+    recipes = [path for path in files if "pages" not in tomlkit.parse(path.read_text())]
+    assert len([matcher.read_recipe(path) for path in recipes]) >= 6
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,14 @@ def test_the_example_recipes_are_valid():
             'choose = "ladder"\nalgorithms = "ces"\ndistances = 0.1',
             "line 4: distances: needs pursuit",
         ),
+        (
+            'choose = "ladder"\nalgorithms = "pursuit"\ngap = 0.1',
+            "line 4: gap: has no effect unless",
+        ),
+        (
+            'choose = "ladder"\nmatches = 3\ndistances = [0.1, 0.2]',
+            "line 3: matches: is 3, and there are 2",
+        ),
         ('targets = "notes\\tuba.wav"', "line 2: targets: a backslash"),
         ("[settings.pursuit]\npopulation = 0", "line 3: settings.pursuit.population: should be"),
     ],
@@ -72,7 +80,7 @@ def test_a_mistake_in_a_recipe_is_named_with_its_line(text, message):
 def test_letter_case_changes_nothing():
     spelt = Recipe(contrived=1, choose="Ladder", algorithms="ES", settings={"Es": {}})
     assert spelt == Recipe(contrived=1, choose="ladder", algorithms="es", settings={"es": {}})
-    assert Recipe(contrived=1, choose="Ladder") == Recipe(contrived=1, choose="ladder")
+    assert Recipe(contrived=1, choose="Ladder").algorithms == ["pursuit"]
     assert Recipe(contrived=1, algorithms="es", settings={"es": {"selection": "Plus"}})
 
 
