@@ -15,10 +15,11 @@ from evalapp.studies.materials import in_folder
 from matcher import Recipe
 from matcher.common.files import distinct
 from matcher.common.progress import Progress
+from matcher.sets.manifest import summarise_findings
 
 RECIPES = ASSETS / "stimuli"
-# Far less search than a real set deserves, so that the link comes within a minute.
-QUICK = {"models": ["dynamic-3"], "frames": 40, "evaluations": 30_000, "levels": "equal"}
+# Far less search than a real set deserves, so that the link comes within half a minute.
+QUICK = {"evaluations": 300, "levels": "equal"}
 
 
 class Demo(NamedTuple):
@@ -50,13 +51,16 @@ def make_demo(sounds: Sequence[Path] = (), progress: Progress | None = None) -> 
 
 
 def _make_sets(sounds: list[Path], folder: Path, progress: Progress | None) -> list[str]:
-    ladders = matcher.read_recipe(RECIPES / "thesis-ranking.toml")
-    if sounds:
-        ladders = ladders.model_copy(update={"targets": sounds, "contrived": 0})
-    examples = sounds or matcher.example_sounds(folder / "examples")
-    recipes = {"ranking": ladders, "ratings": Recipe.model_validate(QUICK | {"targets": examples})}
+    targets = {"targets": sounds or matcher.example_sounds(folder / "examples")}
+    # The thesis ranked matches of random FM tones, so one of those joins the examples.
+    tone = {} if sounds else {"contrived": 1, "contrived_model": "natural-1", "seconds": 2}
+    recipes = {
+        "ranking": Recipe.model_validate(QUICK | targets | tone | {"choose": "ladder"}),
+        "ratings": Recipe.model_validate(QUICK | targets),
+    }
     notes = []
     for name, recipe in recipes.items():
         made = matcher.run_batch(recipe, folder / name, overwrite=True, progress=progress)
         notes += [f"Left out of the {name}: {failure.cause}" for failure in made.failures]
+        notes += [f"In the {name}: {line}" for line in summarise_findings(made.trials)]
     return notes

@@ -1,11 +1,10 @@
 """`evalapp demo`."""
 
-import shlex
 from pathlib import Path
 
 import click
 
-from evalapp.cli.options import data_option, host_option, port_option, site
+from evalapp.cli.options import command_line, data_option, host_option, port_option, site
 
 
 @click.command()
@@ -31,6 +30,7 @@ def demo(sounds: tuple[Path, ...], host: str, port: int, data: Path) -> None:
 
     def announce(address: str) -> None:
         click.echo(f"Participant link: {address}{path}")
-        click.echo(f"Afterwards: evalapp report demo --out report --data {shlex.quote(str(data))}")
+        report = command_line("evalapp", "report", "demo", "--out", "report", "--data", data)
+        click.echo(f"Afterwards: {report}")
 
     serve(data, host=host, port=port, announce=announce)
