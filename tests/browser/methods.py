@@ -6,6 +6,7 @@ from tests.support import part
 BRIEF = {
     "mushra": {"anchor35": False, "anchor70": False},
     "category": {"together": True},
+    "dissimilarity": {"hear_range": False, "catch_trials": 0, "pairs_per_sitting": 1},
 }
 
 

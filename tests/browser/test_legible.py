@@ -142,7 +142,7 @@ def test_a_preview_does_not_claim_to_have_saved(app, site, tab, tmp_path):
     with app.app_context():
         begin(tab, site.url + study_path(study, "preview"))
     complete_sitting(tab)
-    expect(tab.locator(".note")).to_contain_text("Nothing was stored")
+    expect(tab.locator("main")).to_contain_text("Nothing was stored")
 
 
 def test_the_studys_playback_reaches_the_methods_with_a_reference(app, site, tab, tmp_path):

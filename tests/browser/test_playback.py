@@ -5,12 +5,13 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
+from evalapp.storage.tables import Answer
 from evalapp.studies import catalogue
 from evalapp.studies.export import study_results
 from evalapp.studies.links import invitation_path
 from tests.browser.driving import begin, button, complete_page, go_on, hear, kind, rank, slots
 from tests.browser.hearing import EAR, listen, pitch
-from tests.support import make_set, new_study, part, pitch_of
+from tests.support import make_set, new_study, part, pitch_of, stored
 
 LONG = {"seconds": 8, "stimuli": 2, "trials": 1}
 
@@ -35,11 +36,11 @@ def test_the_sound_behind_each_button_is_the_stimulus_stored_with_its_rank(
 
     with app.app_context():
         rows = study_results("study").table
-    stored = {
+    kept = {
         pitch_of(int(row.trial[-1]) - 1, int(row.stimulus[-1])): row.rank
         for row in rows.itertuples()
     }
-    assert stored | {pitch_of(0, 0): 0, pitch_of(1, 0): 0} == ranks_by_pitch
+    assert kept | {pitch_of(0, 0): 0, pitch_of(1, 0): 0} == ranks_by_pitch
     assert set(rows["plays"]) == {1}
     assert (rows["listening_seconds"] > 0.1).all()
 
@@ -137,7 +138,8 @@ def test_the_ranking_can_be_played_back_in_order(app, site, tab, tmp_path):
 
 
 def test_volume_starts_low_and_is_set_again_on_another_device(app, site, new_tab, tmp_path):
-    new_study(app, tmp_path, part(), set_volume=True, entry="invitation", sounds=LONG)
+    sounds = LONG | {"trials": 2}
+    new_study(app, tmp_path, part(), set_volume=True, entry="invitation", sounds=sounds)
     with app.app_context():
         study = catalogue.find_study("study")
         link = site.url + invitation_path(study, *catalogue.invite(study, ["one"]))
@@ -156,3 +158,5 @@ def test_volume_starts_low_and_is_set_again_on_another_device(app, site, new_tab
         go_on(tab)
         tab.reload()
         assert (decibels(tab), kind(tab)) == (pytest.approx(level, abs=0.2), "ranking")
+        complete_page(tab)
+    assert [answer.decibels for answer in stored(app, Answer)] == [-6, -6, -12]

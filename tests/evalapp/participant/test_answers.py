@@ -1,10 +1,12 @@
 import hashlib
 import json
+import re
 
 import pytest
 import soundfile
+from sqlalchemy import event
 
-from evalapp.storage.tables import Answer, Sitting
+from evalapp.storage.tables import Answer, Sitting, db
 from evalapp.studies.catalogue import contents
 from tests.support import Participant, make_set, new_study, part, stored
 
@@ -186,3 +188,28 @@ def test_an_experimenters_text_stays_text(app, tmp_path):
         assert "<h2>Hi</h2>" in html
         assert "{{ 7 * 7 }}" in html
         assert not any(tag in html for tag in ["<script>x", "<i>", "<img", 'href="javascript'])
+
+
+def test_a_play_that_made_no_sound_is_not_listening(app, tmp_path):
+    person = Participant(app, new_study(app, tmp_path).path)
+    silent = {slot: {"plays": 1, "seconds": 0.0} for slot in ["target", *"ABCDE"]}
+    assert person.submit(listening=silent).status_code == 422
+
+
+def test_a_long_sitting_does_not_load_its_plan_for_each_page(app, tmp_path):
+    task = part("abx", presentations=70)
+    person = Participant(
+        app, new_study(app, tmp_path, task, sounds={"trials": 1, "stimuli": 1}).path
+    )
+    reads = []
+
+    def note(connection, cursor, statement, *rest):
+        reads.extend(re.findall(r"sitting\.plan|sitting\.\"plan\"", statement))
+
+    with app.app_context():
+        event.listen(db.engine, "before_cursor_execute", note)
+    for position in range(70):
+        page = person.page
+        assert page["position"] == position
+        assert person.submit({"choice": "A"}, page).json["stored"]
+    assert (person.page["kind"], len(reads)) == ("closing", 1)  # for the second stretch of 64

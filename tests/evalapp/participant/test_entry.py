@@ -2,9 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from evalapp.assets import ASSETS
 from evalapp.storage.tables import Answer, Sitting, db, now
 from evalapp.studies import catalogue
+from evalapp.studies.definition import read_definition
 from evalapp.studies.links import invitation_path, study_path
+from matcher import MatcherError
 from tests.support import Participant, new_study, part, stored
 
 CODES = {"finished_code": "DONE42", "screened_out_code": "OUT7", "no_consent_code": "NO9"}
@@ -147,3 +150,31 @@ def test_a_withdrawal_code_works_later_from_anywhere(app, tmp_path):
     assert "deleted" in app.test_client().post(withdraw, data={"code": typed}).text
     assert len(stored(app, Sitting)) == len(stored(app, Answer)) == 1
     assert stored(app, Sitting)[0].id != gone.id
+
+
+@pytest.mark.parametrize(("ears", "status"), [("poor", 403), ("good", 200)])
+def test_an_invitation_is_spent_only_by_being_screened_out(app, tmp_path, ears, status):
+    question = {"name": "q", "label": "Ears", "type": "choice", "options": ["good", "poor"]}
+    page = {"kind": "questionnaire", "questions": [question | {"screen_out": ["poor"]}]}
+    study = new_study(app, tmp_path, page, part(), entry="invitation")
+    with app.app_context():
+        found = catalogue.find_study("study")
+        path = invitation_path(found, *catalogue.invite(found, ["one"]))
+    Participant(app, path).submit({"replies": [ears]})
+    code = stored(app, Sitting)[0].withdrawal_code
+    app.test_client().post(f"{study.path}/withdraw", data={"code": code})
+    assert Participant(app, path).entered.status_code == status
+
+
+def test_the_example_prolific_study_asks_for_its_codes():
+    with pytest.raises(MatcherError, match=r"closing\.finished_code: is needed"):
+        read_definition(ASSETS / "stimuli/prolific-study.toml")
+
+
+def test_a_study_keeps_its_language_while_the_database_is_down(app, tmp_path):
+    app.testing = False
+    path, client = new_study(app, tmp_path, language="de").path, app.test_client()
+    client.get(path)
+    (tmp_path / "data/evalapp.sqlite3").rename(tmp_path / "elsewhere")
+    reply = client.get(path, headers={"Accept": "text/html", "Accept-Language": "en"})
+    assert (reply.status_code, '<html lang="de">' in reply.text) == (503, True)
