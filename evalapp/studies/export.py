@@ -27,7 +27,6 @@ from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Consent, Questionnaire
 from matcher.common.directions import Direction
 
-RESERVED = reserved_columns()
 REPLIES = ["participant", "questionnaire", "question", "reply"]
 
 

@@ -123,4 +123,4 @@ def _emphasise(soup: BeautifulSoup, run: list[NavigableString], style: frozenset
         inner = outer
     for each in run[1:]:
         each.extract()
-    run[0].replace_with(text[:start], inner, text[end:])
+    run[0].replace_with(*filter(None, [text[:start], inner, text[end:]]))

@@ -25,6 +25,7 @@ from evalapp.reports.sets import manifest_of, with_pair_metrics, with_set
 from matcher.common.directions import Direction
 from matcher.common.errors import one_of
 from matcher.common.tables import Table, TableError, column_key, listed, read_table
+from matcher.sound.timbre import is_facet
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "correct": "1", "incorrect": "0"}
 
@@ -232,8 +233,13 @@ def _understood(results: Results, account: str) -> str:
     kinds = listed(list(dict.fromkeys(design.method for design in results.designs.values())))
     sounds = rows[["trial", "stimulus", "condition"]].drop_duplicates()
     conditions = [name for name in sounds["condition"].unique() if name]
+    # An answer about a pair has a row for each of its sounds.
+    paired = [
+        name for name in rows["method"].unique() if "opponent" in methods.columns_of(name).texts
+    ]
+    answers = len(rows) - int(rows["method"].isin(paired).sum()) // 2
     first = (
-        f"Read as {kinds or 'empty'}: {counted(len(rows), 'answer')} by "
+        f"Read as {kinds or 'empty'}: {counted(answers, 'answer')} by "
         f"{counted(rows['participant'].nunique(), 'listener')} on {counted(len(sounds), 'sound')}"
     )
     first += f" ({account})." if account else "."
@@ -241,7 +247,7 @@ def _understood(results: Results, account: str) -> str:
     ways |= dict.fromkeys(results.unknown_direction, " (direction unknown)")
     facts = {
         "Conditions": conditions,
-        "Metrics": [name + ways.get(name, "") for name in results.metrics],
+        "Metrics": [name + ways.get(name, "") for name in results.metrics if not is_facet(name)],
         "About listeners": list(results.traits),
     }
     second = [f"{what}: {listed(names, 80)}." for what, names in facts.items() if names]

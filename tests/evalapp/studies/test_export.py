@@ -78,12 +78,12 @@ def test_identifiers_recordings_and_simulated_sittings_appear_only_when_asked(ap
     asked = build_report(results_of(app, identifiers=True, recordings=True, simulated=True))
     assert "5f3-prolific" in asked.tables["participants"].to_csv()
     assert asked.results.recordings == {f"{taken[0].participant}-page5.webm": b"voice"}
-    assert asked.people.simulated == 1
+    assert asked.simulated == 1
     usual = build_report(results_of(app), method="ranking")
     write_report(usual, tmp_path / "out")
     assert not any(b"5f3-prolific" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
     assert not (tmp_path / "out/recordings").exists()
-    assert (usual.people.simulated, usual.results.simulated_left_out) == (0, 1)
+    assert (usual.simulated, usual.results.simulated_left_out) == (0, 1)
 
 
 def test_questionnaires_are_a_table_of_their_own_and_parts_can_be_pooled(app, tmp_path):
