@@ -15,6 +15,7 @@ from evalapp.methods.columns import Columns
 from evalapp.methods.page import (
     REFERENCE,
     Answer,
+    AnswerError,
     Line,
     Name,
     Page,
@@ -25,7 +26,7 @@ from evalapp.methods.page import (
     Typed,
 )
 from matcher.common.settings import TypedPath, mistake, mistakes
-from matcher.sets.manifest import Stimulus, Trial
+from matcher.sets.manifest import Manifest, Stimulus, Trial
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -64,6 +65,19 @@ class Chosen(Commented):
     """The answer of the methods in which one of two sounds is chosen."""
 
     choice: Literal["A", "B"] | None  # None is "undecided", where a method allows it
+
+
+class Scored(Commented):
+    """The answer of the methods with a slider from 0 to 100 for each sound."""
+
+    ratings: dict[str, Annotated[int, Field(ge=0, le=100)]]
+
+    @classmethod
+    def on(cls, page: Page, submitted: Any) -> Answer:
+        scored = cls.model_validate(submitted)
+        if scored.ratings.keys() != page.slots.keys():
+            raise AnswerError("every sound must be rated")
+        return scored.model_dump()
 
 
 class Ear(Protocol):
@@ -144,6 +158,10 @@ class Task(Step):
     def playback_under(self, study: Playback) -> Playback:
         return self.playback or study
 
+    def for_set(self, manifest: Manifest) -> Self:
+        """With any defaults that depend on its set. Raises EvalappError if that does not suit."""
+        return self
+
     def processors(self) -> dict[str, Processor]:
         """Stimuli that the method makes from each target, such as anchors, by name."""
         return {}
@@ -151,6 +169,10 @@ class Task(Step):
     @abstractmethod
     def items(self, trial: Trial) -> list[Item]:
         """The pages that a trial makes. Raises EvalappError if it does not suit the method."""
+
+    def practice_items(self, trial: Trial) -> list[Item]:
+        """The pages of a trial that is kept for practice."""
+        return self.items(trial)
 
     def share(self, trial: Trial, turn: int, seed: str) -> dict[int, int]:
         """Which of the trial's items a sitting gets, each with how often it was dealt before."""
@@ -207,10 +229,6 @@ class Task(Step):
     def score_of(self, row: Row) -> float | None:
         """The judgement in a row, as the report takes it."""
         return row[self.columns.score]
-
-    @property
-    def score(self) -> str:
-        return self.columns.score
 
     def must_hear(self, page: Page) -> dict[str, float]:
         return dict.fromkeys(page.to_hear, self.minimum_listening)

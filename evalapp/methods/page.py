@@ -24,8 +24,15 @@ def _storable(text: str) -> str:
     return text
 
 
+def _not_one(labels: list[str]) -> list[str]:
+    if len(labels) == 1:
+        raise ValueError("needs two or more labels, or none")
+    return labels
+
+
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)]
 Line = Annotated[str, Field(max_length=500), AfterValidator(_storable)]
+Labels = Annotated[list[Line], Field(max_length=11), AfterValidator(_not_one)]  # of a slider
 Markdown = Annotated[str, Field(max_length=50_000, json_schema_extra={"format": "markdown"})]
 Typed = Annotated[str, Field(max_length=TEXT_LIMIT), AfterValidator(_storable)]
 

@@ -79,8 +79,9 @@ def replayed(
 
 
 def _settled(contents: Contents, page: Page, history: list[tuple[Page, Answer]]) -> Page:
-    trial = next(t for t in contents.materials.parts[page.step].trials if t.name == page.trial)
-    settled = contents.definition.parts[page.step].next_page(page, trial, history)
+    manifest = contents.materials.parts[page.step]
+    trial = next(trial for trial in manifest.trials if trial.name == page.trial)
+    settled = contents.definition.parts[page.step].for_set(manifest).next_page(page, trial, history)
     return settled.model_copy(update={"pending": False})
 
 
@@ -141,7 +142,7 @@ class PartPlanner:
     """Lays out one part for one sitting. Raises EvalappError if its settings do not fit its set."""
 
     def __init__(self, name: str, task: Task, manifest: Manifest, slot: int, seed: str) -> None:
-        self.name, self.task, self.slot, self.seed = name, task, slot, seed
+        self.name, self.task, self.slot, self.seed = name, task.for_set(manifest), slot, seed
         self.trials = {trial.name: trial for trial in manifest.trials}
         self.random = Random(f"{seed}/{slot}")
 
@@ -179,7 +180,9 @@ class PartPlanner:
 
     def _practice(self, dealt: list[tuple[Item, int, str]]) -> list[Page]:
         items = [
-            i for name in self.task.practice_trials for i in self.task.items(self.trials[name])
+            i
+            for name in self.task.practice_trials
+            for i in self.task.practice_items(self.trials[name])
         ]
         # From the end, so that practice is not followed at once by the same sounds.
         items += [dealt[-1 - number % len(dealt)][0] for number in range(self.task.practice)]

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,16 +9,16 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import (
     MOST_SLOTS,
     MOST_SOUNDS,
-    Commented,
     Ear,
     Item,
     Processor,
     Row,
+    Scored,
     require_sounds,
     spectral_errors,
 )
 from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Page
+from evalapp.methods.page import REFERENCE, Answer, Labels, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
 from matcher.sets.manifest import Trial
@@ -30,10 +30,6 @@ ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
 SAME_SOUND = 0.01  # relative spectral error: all that the filter took was 40 dB down
 NAMED_TRIALS = 8  # in one warning
 HEARINGS = 6  # people switch back and forth, or they would often miss the hidden reference
-
-
-class Scored(Commented):
-    ratings: dict[str, Annotated[int, Field(ge=0, le=100)]]
 
 
 def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
@@ -53,9 +49,8 @@ class Mushra(ReferenceTask):
     anchor35: bool = Field(True, description="Add the low anchor: the reference up to 3.5 kHz.")
     anchor70: bool = Field(True, description="Add the mid anchor: the reference up to 7 kHz.")
     strict: bool = Field(True, description="Keep to the standard's 12 sounds a page, not 26.")
-    labels: list[Line] = Field(
+    labels: Labels = Field(
         [],
-        max_length=11,
         description="Names for equal bands of the scale, from 0. By default, Bad to Excellent.",
     )
     reference_last: bool = Field(
@@ -104,10 +99,7 @@ class Mushra(ReferenceTask):
         return found
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
-        scored = Scored.model_validate(submitted)
-        if scored.ratings.keys() != page.slots.keys():
-            raise AnswerError("every sound must be rated")
-        return scored.model_dump()
+        return Scored.on(page, submitted)
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         return [{"slot": slot, "rating": answer["ratings"][slot]} for slot in page.slots]

@@ -9,6 +9,7 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import (
     MOST_SLOTS,
     Chosen,
+    Commented,
     Ear,
     Item,
     Row,
@@ -25,8 +26,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+TIE = 0.5
+BEST = 3  # of the comparison scale, ITU-T P.800
+GRADE_STEP = 0.1  # the difference that a simulated listener calls one grade
+
+
+class Compared(Commented):
+    grade: int = Field(ge=-BEST, le=BEST)  # how much better B is than A
+
+
 def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    yield ~rows["preferred"].isin([0, 1]), "preferred must be 1 or 0"
+    yield ~rows["preferred"].isin([0, TIE, 1]), "preferred must be 1 or 0, or 0.5 for a tie"
+    yield rows["grade"].abs() > BEST, "grade {grade:g} is out of range: from -3 to 3"
     yield rows["stimulus"] == rows["opponent"], "{stimulus!r} is its own opponent"
     ordered = rows["stimulus"] < rows["opponent"]
     pair = [rows["stimulus"].where(side, rows["opponent"]) for side in (ordered, ~ordered)]
@@ -42,11 +53,13 @@ class Preference(Task):
 
     label: ClassVar[str] = "Paired preference"
     columns: ClassVar[Columns] = Columns(
-        {"preferred": "1 if this stimulus was chosen over its opponent, else 0."},
+        {"preferred": "1 if this stimulus was chosen over its opponent, 0 if not, 0.5 for a tie."},
         _faults,
         texts={"opponent": "The other stimulus of the pair, which has a row of its own."},
+        extras={"grade": "In a graded part: how much better it was than its opponent, -3 to 3."},
         judged=("trial", "stimulus", "opponent"),
     )
+    added: ClassVar[frozenset[str]] = frozenset({"tie", "graded"})
 
     kind: Literal["preference"] = "preference"
     question: Line = Field(
@@ -55,6 +68,10 @@ class Preference(Task):
     show_target: bool = Field(True, description="Offer the target too, where a trial has one.")
     baseline: Name | None = Field(
         None, description="Pair this stimulus with each other one. By default, all pairs are heard."
+    )
+    tie: bool = Field(False, description="Offer a third answer: no preference.")
+    graded: bool = Field(
+        False, description="Ask by how much, in seven steps (comparison rating, or CMOS)."
     )
 
     def items(self, trial: Trial) -> list[Item]:
@@ -78,25 +95,45 @@ class Preference(Task):
         *_, other, furthest = sorted(trial.stimuli, key=lambda s: errors.get(s.name, 0))
         return super().catch(Item.of(trial, other, furthest), trial)
 
+    def view(self, page: Page) -> dict[str, Any]:
+        return {"tie": self.tie, "graded": self.graded}
+
     def check_answer(self, page: Page, submitted: Any) -> Answer:
+        if self.graded:
+            return Compared.model_validate(submitted).model_dump()
         chosen = Chosen.model_validate(submitted)
-        if chosen.choice is None:
+        if chosen.choice is None and not self.tie:
             raise AnswerError("A or B must be chosen")
         return chosen.model_dump()
 
+    def _leads(self, answer: Answer) -> dict[str, int]:
+        """By how much each sound was better than the other."""
+        lead = answer["grade"] if self.graded else {"A": -1, None: 0, "B": 1}[answer["choice"]]
+        return {"A": -lead, "B": lead}
+
     def passes_catch(self, page: Page, answer: Answer) -> bool:
-        return page.slots[answer["choice"]].name == REFERENCE
+        leads = self._leads(answer)
+        return any(leads[slot] > 0 for slot, s in page.slots.items() if s.name == REFERENCE)
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
+        leads = self._leads(answer).items()
         return [
-            {"slot": slot, "opponent": other.name, "preferred": int(slot == answer["choice"])}
-            for slot, other in zip(page.slots, page.sounds[::-1], strict=True)
+            {"slot": slot, "opponent": other.name, "preferred": int(lead > 0) if lead else TIE}
+            | ({"grade": lead} if self.graded else {})
+            for (slot, lead), other in zip(leads, page.sounds[::-1], strict=True)
         ]
+
+    def score_of(self, row: Row) -> float:
+        return row["grade" if self.graded else "preferred"]
 
     @staticmethod
     def simulate(view: dict[str, Any], ear: Ear) -> Answer:
         """The sound that seems closer to the target, or without one the better."""
-        return {"choice": min(ear.slots, key=ear.distance)}
+        lead = ear.distance("A") - ear.distance("B")
+        grade = min(max(round(lead / GRADE_STEP), -BEST), BEST)
+        if view["graded"]:
+            return {"grade": grade}
+        return {"choice": None if view["tie"] and not grade else "AB"[lead > 0]}
 
 
 TASK = Preference

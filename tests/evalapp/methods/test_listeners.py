@@ -13,7 +13,7 @@ from tests.support import new_study, part, stored
 
 
 def test_simulated_listeners_finish_every_method_and_hear_the_ladder(app, tmp_path):
-    shown = {"category": {"show_target": True}}
+    shown = {"category": {"show_target": True}, "threshold": {"answers": 3}}
     parts = [part(kind, **shown.get(kind, {})) for kind in methods.NAMES]
     study = new_study(app, tmp_path, *parts, sounds={"trials": 1, "stimuli": 4})
     with app.app_context():

@@ -10,11 +10,14 @@ import pytest
 import soundfile
 
 from evalapp.methods.page import Page
+from evalapp.reports import build_report, read_results, write_report
 from evalapp.sittings.plans import make_plan
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS
+from evalapp.studies.export import study_results
 from matcher.common.settings import InvalidSettings
+from tests.panels import first_part
 from tests.support import Participant, make_set, new_study, part, pitch_in, stored
 
 KINDS = ["mushra", "bs1116", "abx", "preference", "category"]
@@ -274,3 +277,40 @@ def test_a_sets_own_hidden_reference_is_not_doubled_and_must_be_the_target(app, 
     else:
         ((_, page),) = plans(app, tmp_path, settings, 1)
         assert sorted(sound.name for sound in page.sounds) == ["match1", "reference"]
+
+
+def test_a_tie_is_half_a_win_and_a_grade_has_its_mirror_image():
+    page = Page(step="", sounds=[{"name": name, "file": ""} for name in "ab"])
+    tied = TASKS["preference"](stimuli="set", tie=True)
+    rows = tied.rows(page, tied.check_answer(page, {"choice": None}))
+    assert [row["preferred"] for row in rows] == [0.5, 0.5]
+    graded = TASKS["preference"](stimuli="set", graded=True)
+    rows = graded.table_rows(page, graded.check_answer(page, {"grade": 2}))
+    assert [(r["stimulus"], r["grade"], r["preferred"]) for r in rows] == [
+        ("a", -2, 0),
+        ("b", 2, 1),
+    ]
+    with pytest.raises(ValueError, match="less than or equal to 3"):
+        graded.check_answer(page, {"grade": 4})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        part("preference", tie=True, catch_trials=1),
+        part("preference", graded=True, catch_trials=1),
+        part(
+            "continuous", labels=["Alike", "Unlike"], good="low", show_target=True, catch_trials=1
+        ),
+    ],
+)
+def test_later_designs_reach_every_export_and_read_back(app, tmp_path, settings):
+    study = new_study(app, tmp_path, settings, sounds={"stimuli": 3})
+    for _ in range(2):
+        take_part(app, study)
+    with app.app_context():
+        report = build_report(study_results("study"))
+    found = first_part(report)
+    assert found["listeners"] == 2 and "algorithm1" in json.dumps(found)
+    write_report(report, tmp_path / "report")
+    assert first_part(build_report(read_results(tmp_path / "report/answers.csv"))) == found

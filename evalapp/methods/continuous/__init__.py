@@ -1,0 +1,1 @@
+"""Continuous rating: a slider for each of several sounds, with no reference."""

@@ -1,0 +1,34 @@
+from functools import cached_property
+from typing import ClassVar
+
+from evalapp.reports.sections.conditions import Conditions, Score
+from evalapp.reports.sections.ratings import RatingsReport, Scale
+
+SLIDER = Score("rating", 0, 100, 1)
+
+
+class ContinuousReport(RatingsReport):
+    title: ClassVar = "Continuous rating"
+    procedure: ClassVar = "rated each sound on a slider from 0 to 100"
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        scales = super().scales
+        for scale in scales:  # its range is known, however little of it the listeners used
+            scale.score = SLIDER
+            scale.conditions = Conditions(scale.panel, SLIDER, planned=self.part.planned)
+        return scales
+
+    def task_sentences(self) -> list[str]:
+        settings = self.part.design.settings
+        if not settings:
+            return []
+        labels = settings["labels"] or ["Bad", "Poor", "Fair", "Good", "Excellent"]
+        what = "ends" if len(labels) == 2 else "equal bands"
+        return [
+            f"They were asked “{settings['question']}”" if settings["question"] else "",
+            f"The slider’s {what} were labelled {', '.join(labels)}.",
+        ]
+
+
+REPORT = ContinuousReport

@@ -1,0 +1,1 @@
+"""Threshold: find the smallest difference that can be heard, by an adaptive staircase."""

@@ -1,0 +1,1 @@
+export { sliders as default } from "./sliders.js";

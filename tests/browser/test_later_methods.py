@@ -1,0 +1,88 @@
+"""The threshold task, sliders with no reference, ties and grades, by touch and by keyboard."""
+
+from playwright.sync_api import expect
+
+from evalapp.storage.tables import Answer, Sitting
+from tests.browser.driving import (
+    PHONE,
+    activate,
+    assert_accessible,
+    begin,
+    button,
+    go_on,
+    hear_all,
+    kind,
+    press,
+    touch,
+    track,
+)
+from tests.support import new_study, part, stored
+
+PAIR = {"trials": 1, "stimuli": 2}
+
+
+def rungs(app):
+    return [page["extra"].get("rung") for page in stored(app, Sitting)[0].plan]
+
+
+def test_a_track_follows_its_answers_through_a_reload(app, site, new_tab, tmp_path, device):
+    settings = part("threshold", answers=4, practice=0)
+    tab = new_tab(device)
+    begin(tab, site.url + new_study(app, tmp_path, settings, sounds={"trials": 1}).path)
+    assert_accessible(tab)
+    for position, is_right in enumerate([True, True, False, True]):
+        if position == 2:
+            tab.reload()
+        press(button(tab, "Play all three"))
+        expect(tab.locator(".heard")).to_have_count(3)
+        odd = stored(app, Sitting)[0].plan[position]["extra"]["odd"]
+        press(tab.locator(f'[value="{odd if is_right else "AB"[odd == "A"]}"]'))
+        go_on(tab)
+    assert (kind(tab), rungs(app)) == ("closing", [5, 4, 3, 4])
+
+
+def test_the_odd_one_is_picked_by_keyboard_alone(app, site, tab, tmp_path):
+    settings = part("threshold", answers=1, practice=0)
+    begin(tab, site.url + new_study(app, tmp_path, settings, sounds=PAIR).path)
+    expect(tab.locator("[data-play]:disabled")).to_have_count(0)
+    for key, slot in zip("12c", "ABC", strict=True):
+        tab.keyboard.press(key)
+        tab.wait_for_selector(f'.heard[data-play="{slot}"]')
+    for key in [*["Tab"] * 6, "ArrowRight", "Tab"]:
+        tab.keyboard.press(key)
+    go_on(tab, lambda: tab.keyboard.press("Enter"))
+    assert stored(app, Answer)[0].content["choice"] == "B"
+
+
+def test_sliders_carry_the_experimenters_own_labels(app, site, new_tab, tmp_path):
+    poles = ["Ausgesprochen dumpf und bedeckt", "Hell"]
+    bands = ["Unbrauchbar", "Verbesserungsbedürftig", "Ausgezeichnet"]
+    own = part("mushra", labels=bands, anchor35=False, anchor70=False, practice=0)
+    study = new_study(app, tmp_path, part("continuous", labels=poles), own, sounds=PAIR)
+    tab = new_tab(PHONE)
+    begin(tab, site.url + study.path)
+    expect(tab.locator(".legend span")).to_have_text(poles)
+    expect(tab.locator('[data-play="target"]')).to_have_count(0)
+    activate(tab, "A")
+    touch(track(tab, "A"), 0.25)
+    activate(tab, "B")
+    tab.keyboard.press("End")
+    expect(tab.get_by_role("slider").last).to_have_attribute("aria-valuetext", "100, Hell")
+    assert_accessible(tab)
+    go_on(tab)
+    assert stored(app, Answer)[0].content["ratings"] == {"A": 25, "B": 100}
+    expect(tab.locator(".legend span")).to_have_text(bands)
+    assert_accessible(tab)
+
+
+def test_a_pair_can_tie_or_be_graded(app, site, new_tab, tmp_path):
+    parts = part("preference", tie=True), part("preference", graded=True)
+    tab = new_tab(PHONE)
+    begin(tab, site.url + new_study(app, tmp_path, *parts, sounds=PAIR).path)
+    for answer in ("About the same", "A is slightly better"):
+        hear_all(tab)
+        press(tab.get_by_label(answer))
+        assert_accessible(tab)
+        go_on(tab)
+    tied, graded = (answer.content for answer in stored(app, Answer))
+    assert (tied["choice"], graded["grade"]) == (None, -1)
