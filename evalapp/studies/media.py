@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -58,11 +58,11 @@ def examples(text: str, media: dict[str, str]) -> list[str]:
     return list(dict.fromkeys(i.path for i in included(text) if i.is_sound and i.path in media))
 
 
-def wanted(definition: Definition) -> dict[str, tuple[Place, Inclusion]]:
-    """Each file that the study's texts include, by its path. Raises InvalidSettings."""
+def wanted(definition: Definition, but: Collection[str] = ()) -> dict[str, tuple[Place, Inclusion]]:
+    """Each file that the study's texts include, by its path, `but` some. Raises InvalidSettings."""
     found: dict[str, tuple[Place, Inclusion]] = {}
-    for place, text, can_play in _texts(definition):
-        for each in included(text):
+    for place, text, can_play in texts(definition):
+        for each in (each for each in included(text) if each.path not in but):
             if cause := _fault(each, can_play):
                 raise mistakes({place: f"{each.path:.200}: {cause}"})
             found.setdefault(each.path, (place, each))
@@ -71,7 +71,7 @@ def wanted(definition: Definition) -> dict[str, tuple[Place, Inclusion]]:
     return found
 
 
-def _texts(definition: Definition) -> Iterator[tuple[Place, str, bool]]:
+def texts(definition: Definition) -> Iterator[tuple[Place, str, bool]]:
     """Every text, and whether it is on a page where the volume is set and nothing is judged."""
     yield ("welcome",), definition.welcome, False
     yield ("closing", "text"), definition.closing.text, False
