@@ -136,14 +136,14 @@ def cancel_links() -> ResponseReturnValue:
     return go("account")
 
 
-@blueprint.post("/accounts/<account_id>/reset")
+@blueprint.post("/account/<account_id>/reset")
 def reset_password(account_id: str) -> ResponseReturnValue:
     _only_the_first()
     holder = db.get_or_404(Account, account_id)
     return _account_page(holder=holder, reset=address(accounts.ticket_path(holder)))
 
 
-@blueprint.route("/accounts/<account_id>/remove", methods=["GET", "POST"])
+@blueprint.route("/account/<account_id>/remove", methods=["GET", "POST"])
 def remove_account(account_id: str) -> ResponseReturnValue:
     _only_the_first()
     leaving = db.get_or_404(Account, account_id)

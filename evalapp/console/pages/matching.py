@@ -30,7 +30,7 @@ CHOICES = {
     ),
 }
 LEADING = {
-    "pursuit": ("Pursuit", "The closest matches, and the quickest. Most people need no other."),
+    "pursuit": ("Pursuit", "It finds the closest matches. Most people need no other."),
     "ces": ("Clustering evolution strategy", "From Mitchell (2010). It finds many unlike matches."),
     "ccces": (
         "Cooperative clustering",

@@ -85,7 +85,7 @@ class Inventory:
             return
         for name, pack in packs.items():
             files = _listing(pack, name) if pack.is_dir() else self._unpacked(pack, name)
-            self._take(files if is_first else self._moved(files, name))
+            self._take(files if is_first else self._moved(files))
         self._take({name: path for name, path in loose.items() if not is_sound(name)})
         self._take(self._placed({name: path for name, path in loose.items() if is_sound(name)}))
 
@@ -122,7 +122,7 @@ class Inventory:
     def _table(self, name: Name, path: Path) -> Table:
         return read_table(path, name=name.name, expect=COMMON_HEADINGS)
 
-    def _moved(self, files: Files, source: Name) -> Files:
+    def _moved(self, files: Files) -> Files:
         """A later folder or zip: over the files that it corrects, or else beside them."""
         sounds, earlier = list(filter(is_sound, files)), self.sounds
         if not sounds or not earlier:
@@ -139,7 +139,7 @@ class Inventory:
         replaced = [n for n in moved if n in self.files and not _same(moved[n], self.files[n])]
         if replaced:
             names = [str(name.relative_to(root)) for name in replaced]
-            self.notes.append(f"{source} replaced {listed(names)}.")
+            self.notes.append(f"Replaced by later files: {listed(names)}.")
         for name in list(others):  # a sheet or a manifest stays as far above its sounds as it was
             if top.is_relative_to(name.parent):
                 above = home.parts[: max(0, len(home.parts) + len(name.parts) - 1 - len(top.parts))]
