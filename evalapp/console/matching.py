@@ -15,7 +15,7 @@ from evalapp.jobs import queue
 from evalapp.storage.tables import Account, Job, StimulusSet
 from matcher.common.errors import one_of
 from matcher.common.progress import Progress
-from matcher.common.settings import InvalidSettings, check_settings
+from matcher.common.settings import InvalidSettings, check_settings, mistake
 from matcher.search.settings import AlgorithmName, SearchOptions, Seed, default_model
 from matcher.sound.metrics import METRICS, find_metric
 from matcher.synth.models import MAX_ELEMENTS, Model
@@ -44,7 +44,7 @@ class Matching(sets.Named, SearchOptions):
     count: int | None = Field(
         None, ge=1, title="Number of matches", description="By default five, or one of the best."
     )
-    model: Literal["natural", "dynamic", "shaped", "static"] | None = Field(
+    model: Literal["natural", "dynamic", "shaped", "static", "dx7"] | None = Field(
         None,
         description="By default natural, which follows vibrato and noise. "
         "The thesis's algorithms have dynamic.",
@@ -105,8 +105,11 @@ class Matching(sets.Named, SearchOptions):
             raise InvalidSettings("", problems) from None
 
     def _model(self) -> str | None:
-        if not self.model and not self.size:
-            return None
+        if self.model == "dx7" and (self.size or self.choose != "best"):
+            field = "size" if self.size else "choose"
+            raise mistake(field, "a DX7 voice has six operators, and only the best can be kept")
+        if self.model == "dx7" or not (self.model or self.size):
+            return self.model
         usual = (Model.parse(default_model(name)) for name in self.algorithms)
         kind = self.model or min(usual, key=lambda model: model.dimensions).kind
         return f"{kind}-{self.size or (6 if kind == 'natural' else 3)}"

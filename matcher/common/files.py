@@ -32,7 +32,11 @@ def whole_file(path: str | PathLike[str]) -> Iterator[Path]:
     with _partial(file.parent, file, file.suffix) as partial:
         yield partial
         _flush(partial)
-        partial.replace(file)
+        try:
+            partial.replace(file)
+        except PermissionError as error:  # as Windows says of a file that is open
+            cause = "cannot be replaced; if another program has it open, close it there"
+            raise PermissionError(error.errno, cause, str(file)) from None
 
 
 @contextmanager

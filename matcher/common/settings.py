@@ -207,6 +207,8 @@ def _not_toml(error: ValueError, text: str) -> Problem:
         cause = f"a backslash between double quotes begins a code; {BACKSLASH_HINT}"
     elif re.search(r"[=\[,]\s*[“”„‘’]", typed):
         cause = 'it has curly quotes, as word processors make; use straight ones (")'
+    elif re.search(r"[^\S \t\r]", typed):
+        cause = "it has a non-breaking space, as web pages do; type the spaces again"
     return Problem((), line, f"not valid TOML: {cause}")
 
 

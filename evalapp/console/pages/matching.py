@@ -1,5 +1,6 @@
 """The form that matches recordings."""
 
+from importlib.util import find_spec
 from typing import Any
 
 from flask import request
@@ -17,6 +18,7 @@ MODELS = {
     "dynamic": "Dynamic: ADSR envelopes",
     "shaped": "Shaped: free envelopes",
     "static": "Static: a steady tone",
+    "dx7": "DX7: a real voice, for Dexed or the hardware",
 }
 CHOICES = {
     "ladder": (
@@ -66,6 +68,8 @@ def form_page(
     refused: list[str] | None = None,
 ) -> str:
     form = _form().controls(data or {"name": sets.free_name("matches", me())})
+    if not find_spec("dexed"):
+        del form["model"].options["dx7"]
     others = {n: (n, each.summary) for n, each in matcher.ALGORITHMS.items() if n not in LEADING}
     words = {"choices": CHOICES, "leading": LEADING, "others": others}
     blamed = form.blame(problems or [])

@@ -108,7 +108,8 @@ def write_set(
     conversion = Conversion(plan.trials, plan.names, folder, levels, options.rate)
     manifest = conversion.run(workers, progress)
     manifest.failures[:0] = plan.failures
-    manifest.notes, manifest.directions = plan.notes, plan.directions
+    manifest.notes = [*plan.notes, *(guess.text for guess in plan.guesses)]
+    manifest.directions = plan.directions
     if plan.origin and levels == "as-is" and options.rate is None:
         _keep_origins(manifest, plan.origin, folder)
     return finish_set(manifest, folder)

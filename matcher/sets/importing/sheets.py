@@ -154,6 +154,8 @@ class Sheet:
         if not self.keys("file"):
             found = listed(self.table.headings.values())
             raise TableError(f"{source}: no column names the stimuli's files; it has {found}")
+        if not len(self.table):
+            raise TableError(f"{source}: there are no rows under the headings")
         if len(self.keys("target")) > 1:
             raise TableError(f"{source}: only one column can name the targets' files")
         if len(self.keys("file")) > 1 and (metrics := self.keys("smaller", "larger")):
@@ -170,7 +172,7 @@ class Sheet:
             is_plain = key in f"{HEADINGS['file']} {HEADINGS['stimulus']}".split()
             is_wide = len(cells) > 1 or not (is_plain or self.keys("condition"))
             condition = f"{key if is_wide else ''} {self._text(row, 'condition')}".strip()
-            name = self._text(row, "stimulus") or condition or Name(cell.replace("\\", "/")).stem
+            name = self._text(row, "stimulus") or condition or Name(_bare(cell)).name
             if cell:
                 yield entry._replace(file=cell, stimulus=name, condition=condition)
 
@@ -185,13 +187,20 @@ class Sheet:
         if self.keys("trial"):
             name = self._text(row, "trial")
         elif self.keys("target"):
-            cell = self._cell(row, "target").replace("\\", "/")
-            name = cell and str(Name(inside(cell) or Name(cell).name or "_").with_suffix(""))
+            name = _bare(self._cell(row, "target"))
+        elif self.keys("condition") or len(self.keys("file")) > 1:
+            name = Name(_bare(self._cell(row, "file"))).name  # each system's own has this name
         else:
-            name = Name(self._cell(row, "file").replace("\\", "/")).stem
+            name = _bare(self._cell(row, "file"))
         if not name and not above:
             raise self.table.error(row, "no trial is named")
         return name or above
+
+
+def _bare(cell: str) -> str:
+    """A file's path without its suffix, or only its name if the path is another machine's."""
+    path = inside(cell) or cell.replace("\\", "/").rpartition("/")[2]
+    return path.rpartition(".")[0] if is_sound(path) else path
 
 
 def _path(cell: str) -> str:

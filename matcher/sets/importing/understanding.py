@@ -68,12 +68,13 @@ class _Reader:
         causes = self.missing | {file: faults[p] for file, p in paths.items() if p in faults}
         self.plan.names = names
         self.plan.trials = list(self._trials(entries, paths, causes))
-        self._note_gaps()
+        if not self.plan.origin:
+            self._note_gaps()
         if not self.plan.trials:
             raise MatcherError("\n".join(each.cause for each in self.plan.failures[:20]))
 
     def _shown(self, name: Name) -> str:
-        return str(name.relative_to(common_folder([name, self.root / "_"])))
+        return str(Name(*name.parts[len(common_folder([name, self.root / "_"]).parts) :]))
 
     def _is_here(self, entry: Entry) -> bool:
         return entry.file not in self.missing
@@ -224,6 +225,10 @@ class _Reader:
             self.plan.target = NO_TARGET
             return [each for each in entries if not each.is_target]
         elif self.plan.layout in ("sheet", "set"):
+            named = [each for each in conditions if each.casefold() in layouts.TARGET_NAMES]
+            if named and not self.plan.origin and not any(each.is_target for each in entries):
+                text = f"The condition {named[0]} is judged with the rest, and is not the target."
+                self.plan.guesses.append(Guess("target", text))
             return entries
         else:
             names = layouts.target_names(None)

@@ -109,6 +109,14 @@ def test_the_default_is_an_equally_loud_graded_ladder_of_pursuits_own_model(app,
     assert (both.models, both.levels) == (["dynamic-2"], "equal")
 
 
+def test_a_dx7_voice_is_matched_and_downloaded(app, admin):
+    pytest.importorskip("dexed")
+    voice = {"model": "dx7", "size": "", "algorithms": ["random"], "evaluations": "20"}
+    assert "only the best" in start(admin, {"a.wav": wav()}, **voice, choose="ladder").text
+    assert "Ready" in admin.press("Start matching", {"choose": "best"}).wait().text
+    assert len(file_of(app, admin, "a/match1.syx")) == 163
+
+
 @pytest.mark.parametrize("field", ["objectives", "metrics"])
 @pytest.mark.parametrize("name", ["os:getcwd", "metric.py:distance", "metric.json"])
 def test_the_console_loads_no_metric_that_a_request_names(app, admin, field, name):

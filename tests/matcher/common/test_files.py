@@ -77,6 +77,18 @@ def test_what_a_killed_process_left_is_swept_and_live_work_is_not(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["set"]
 
 
+def test_a_file_that_windows_will_not_replace_is_named_with_the_likely_cause(tmp_path, monkeypatch):
+    def refuse(partial, file):
+        raise PermissionError(errno.EACCES, "Access is denied", str(partial), None, str(file))
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    with (
+        pytest.raises(OSError, match=r"has it open.*a\.csv'$"),
+        whole_file(tmp_path / "a.csv") as new,
+    ):
+        new.touch()
+
+
 def test_an_error_names_the_real_file(tmp_path):
     with (
         pytest.raises(OSError, match="No space") as caught,

@@ -66,10 +66,12 @@ def test_a_mistake_found_later_gets_its_line(tmp_path):
         (b'title = "a"\ntitle', "not valid TOML"),
         (b"\n\ntitle = tones\n", "line 3: not valid TOML"),
         ('title = "é"'.encode("latin-1"), "not UTF-8"),
+        ("title = “a”".encode(), "curly quotes"),
+        ('title =\xa0"a"'.encode(), "non-breaking space"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * 1_000_001, "larger than the limit"),
     ],
-    ids=["unfinished", "unquoted", "latin-1", "deep", "large"],
+    ids=["unfinished", "unquoted", "latin-1", "curly", "space", "deep", "large"],
 )
 def test_unreadable_files_say_why(tmp_path, content, message):
     (tmp_path / "s.toml").write_bytes(content)

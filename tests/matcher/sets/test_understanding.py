@@ -12,10 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import matcher
-from matcher import MatcherError
+from matcher import MatcherError, plan_import
 from matcher.cli import main
 from matcher.sets.importing.inventory import Inventory
-from matcher.sets.importing.making import plan_import
 from matcher.sets.importing.plan import ImportOptions
 from matcher.sets.importing.understanding import understand
 from tests.matcher.sets.plain import note
@@ -183,6 +182,13 @@ def test_a_sheet_finds_its_sounds_wherever_it_was_written(before):
     assert plan.failures[0].cause.startswith(f"l.csv, row 4: there is no file {before}lost/a.wav")
 
 
+def test_a_sheet_may_list_its_targets_as_one_more_system():
+    rows = "file,system\nref/a.wav,Reference\nnew/a.wav,new"
+    source = folder("in", sounds("ref/a.wav new/a.wav") | {"l.csv": rows})
+    assert "Reference is judged with the rest" in matcher.import_sounds(source, "set").notes[0]
+    assert outline(plan_import(source, target="reference")) == {"a": ["ref/a.wav", "new"]}
+
+
 def test_a_sheet_reaches_nothing_outside_and_never_takes_one_file_for_two():
     folder(
         ".", sounds("secret.wav in/a.wav") | {"in/l.csv": "file\n../secret.wav\nx/a.wav\ny/a.wav"}
@@ -197,7 +203,7 @@ def test_a_table_that_lists_no_sounds_is_set_aside_and_two_that_do_are_refused()
     folder("in", {"1.csv": "file\na/x.wav", "2.csv": "file\na/ref.wav"})
     with pytest.raises(MatcherError, match=r"1.csv and 2.csv each list sounds"):
         plan_import(source)
-    assert list(outline(plan_import(source, leave_out="2.csv"))) == ["x"]
+    assert list(outline(plan_import(source, leave_out="2.csv"))) == ["a/x"]
 
 
 FIRST = sounds("one/ref.wav one/a.wav one/b.wav two/ref.wav two/a.wav") | {"two/b.wav": b"broken"}
