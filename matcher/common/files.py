@@ -19,6 +19,7 @@ LOCK = ".lock"
 STRAY_SECONDS = 60
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_PLAIN_PATH = re.compile(r"\w[\w .-]*(/\w[\w .-]*)*")
 _swept: set[Path] = set()
 
 
@@ -171,6 +172,8 @@ def distinct(names: Iterable[str], *, taken: Iterable[str] = ()) -> list[str]:
 
 def inside(path: str) -> str | None:
     """A relative path with forward slashes, or None if it could lead out of its folder."""
+    if _PLAIN_PATH.fullmatch(path):  # a large manifest has tens of thousands
+        return path
     parts = PureWindowsPath(path)  # the stricter reading: it knows drives and both slashes
     relative = parts.as_posix()
     leaves = parts.anchor or PureWindowsPath(relative).anchor or ".." in parts.parts

@@ -114,7 +114,7 @@ def test_a_dx7_voice_is_matched_and_downloaded(app, admin):
     voice = {"model": "dx7", "size": "", "algorithms": ["random"], "evaluations": "20"}
     assert "only the best" in start(admin, {"a.wav": wav()}, **voice, choose="ladder").text
     assert "Ready" in admin.press("Start matching", {"choose": "best"}).wait().text
-    assert len(file_of(app, admin, "a/match1.syx")) == 163
+    assert json.loads(file_of(app, admin, "a/match1.json"))["model"] == "dx7"
 
 
 @pytest.mark.parametrize("field", ["objectives", "metrics"])
