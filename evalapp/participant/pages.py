@@ -170,8 +170,9 @@ def _sound(page: Page, slot: str) -> Response:
         refuse(404, _("This page is out of date. Please reload it."))
     # Not send_file: its ETag, date, file name and size would each tell one stimulus from another.
     wanted = request.accept_mimetypes.best_match(["audio/flac", "audio/wav"])
-    files = [sound.file for sound in page.playable.values()]
-    sent = deliver(page.playable[slot].file, files, compressed=wanted == "audio/flac")
+    file = page.playable[slot].file
+    alike = [sound.file for sound in page.to_hear.values()] if slot in page.to_hear else [file]
+    sent = deliver(file, alike, compressed=wanted == "audio/flac")
     response = Response(sent.chunks, mimetype=sent.media_type, headers=SOUND_CACHING)
     response.content_length = sent.size
     return response

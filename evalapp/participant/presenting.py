@@ -1,39 +1,18 @@
 """What a browser is sent for a page. No name, file, metric or role of a stimulus is in it."""
 
-from functools import lru_cache
 from typing import Any
 
 from flask import render_template, url_for
-from markdown_it import MarkdownIt
-from markupsafe import Markup
 
 from evalapp.methods.base import Task
 from evalapp.methods.page import TEXT_LIMIT, Page, Playback
-from evalapp.participant.visit import Visit, blueprint
+from evalapp.participant.visit import Visit
 from evalapp.serving.statics import with_imports
 from evalapp.sittings.stored_plan import page_at, page_count, upcoming
 from evalapp.storage.tables import Sitting
 from evalapp.studies.withdrawal import spaced
 
 RECORDING_SECONDS = 120
-
-# Images are off because they would load from third parties.
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
-
-
-@blueprint.app_template_filter()
-@lru_cache(maxsize=256)
-def markdown(text: str) -> Markup:
-    """An experimenter's text, with its headings below the page's own and links in a new tab."""
-    tokens = _MARKDOWN.parse(text)
-    levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
-    for token in tokens:
-        if token.type.startswith("heading_"):
-            token.tag = f"h{min(levels.index(token.tag) + 2, 6)}"
-        token.attrs.pop("style", None)  # a table's alignment, which the security policy forbids
-        for link in (child for child in token.children or [] if child.type == "link_open"):
-            link.attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
-    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
 def current_page(visit: Visit, sitting: Sitting) -> dict[str, Any]:
@@ -83,6 +62,7 @@ def describe(visit: Visit, page: Page, address: str, has_target: bool = True) ->
         "script": next(reversed(assets(script)), None),
         "modules": assets(script, *recorder),
         "sounds": {slot: f"{address}/sounds/{slot}" for slot in page.playable},
+        "compared": list(page.to_hear),
         "must_hear": step.must_hear(page),
         "records_speech": step.records_speech,
         "playback": playback.model_dump(),

@@ -1,3 +1,4 @@
 export default function mount(form) {
-  return { answer: () => ({ choice: form.elements.choice.value }) };
+  const { choice, grade } = form.elements;
+  return { answer: () => (grade ? { grade: Number(grade.value) } : { choice: choice.value || null }) };
 }

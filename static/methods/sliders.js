@@ -7,6 +7,11 @@ export function sliders(form, { deck, draft = {} }) {
   const rows = [...form.querySelectorAll(".rating")];
   const ratings = {};
   let active = null;
+  // The experimenter's own labels can be any number.
+  form.querySelectorAll(".own .legend > *").forEach((label, index) => {
+    label.style.gridColumn = index + 1;
+    label.closest(".own").style.setProperty("--intervals", index + 1);
+  });
 
   function activate(slot) {
     active = slot;

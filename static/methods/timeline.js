@@ -53,7 +53,7 @@ function offerLoop(form, wave, deck) {
   const inputs = [...wave.querySelectorAll("[data-edge]")];
   const { duration } = deck;
   // Even the shortest sound must have a whole loop left.
-  const latest = Math.min(...Object.values(deck.buffers).map((b) => b.duration)) - SHORTEST_LOOP;
+  const latest = deck.shortest - SHORTEST_LOOP;
   if (latest < 0) {
     form.querySelectorAll("[data-loop], [data-edge], .outside, .region").forEach((e) => e.remove());
     return;

@@ -65,9 +65,17 @@ export class Deck extends EventTarget {
     this.#now(null, null);
   }
 
-  /** The longest sound's length, which all are given so that none can be told by its own. */
+  /** The length that all the sounds being compared are given, so that none is told by its own. */
   get duration() {
-    return Math.max(...Object.values(this.buffers).map((buffer) => buffer.duration));
+    return Math.max(...this.#durations);
+  }
+
+  get shortest() {
+    return Math.min(...this.#durations);
+  }
+
+  get #durations() {
+    return this.#page.compared.map((slot) => this.buffers[slot]?.duration ?? 0);
   }
 
   /** The share of the page's sounds that has arrived. */
@@ -117,7 +125,7 @@ export class Deck extends EventTarget {
       this.dispatchEvent(new Event("silent"));
       return null;
     }
-    const { region, duration } = this;
+    const { region, duration } = this.#page.compared.includes(slot) ? this : {};
     const voice = this.#player.play(this.buffers[slot], { loop, keepPosition, region, duration });
     if (continues) this.#plays[slot].at(-1).push(voice);
     else (this.#plays[slot] ??= []).push([voice]);

@@ -26,11 +26,12 @@ export function draw(page) {
   return main.firstElementChild;
 }
 
-/** What only measuring can tell: which `[data-fit]` are too wide, and the height of the top bar. */
+/** What only measuring can tell: which `[data-fit]` are `.tight` for room, and the top bar's height. */
 function fit() {
   const elements = [...main.querySelectorAll("[data-fit]")];
   for (const element of elements) element.classList.remove("tight");
-  const tooWide = elements.filter((element) => element.scrollWidth > element.clientWidth + 1);
+  const overflows = (element) => element.scrollWidth > element.clientWidth + 1;
+  const tooWide = elements.filter((each) => [each, ...each.querySelectorAll("span")].some(overflows));
   for (const element of tooWide) element.classList.add("tight");
   const height = main.querySelector(".transport")?.offsetHeight ?? 0;
   document.documentElement.style.setProperty("--transport", `${height}px`);

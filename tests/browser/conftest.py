@@ -13,6 +13,13 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from tests.browser.driving import DESKTOP, LAB_HOST, PHONE, until
 
 NO_CHROMIUM = "no Chromium: put `chromium` on PATH, or run `playwright install chromium`"
+# An address bar costs more to open than most tests do. This list replaces Playwright's own.
+UNWANTED = """
+    InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxFullPopup WebUIOmniboxPopup
+    WebUIReloadButton AimEnabled AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose
+    HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter
+    NetworkTimeServiceQuerying OptimizationHints PaintHolding Translate
+"""
 
 
 def unavailable(reason):
@@ -31,6 +38,7 @@ def chromium():
         "--use-fake-ui-for-media-stream",
         f"--host-resolver-rules=MAP {LAB_HOST} 127.0.0.1, MAP *.prolific.com ~NOTFOUND",
         "--no-proxy-server",
+        f"--disable-features={','.join(UNWANTED.split())}",
     ]
     with sync_playwright() as playwright:
         try:

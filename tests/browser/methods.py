@@ -7,6 +7,7 @@ BRIEF = {
     "mushra": {"anchor35": False, "anchor70": False},
     "category": {"together": True},
     "dissimilarity": {"hear_range": False, "catch_trials": 0, "pairs_per_sitting": 1},
+    "threshold": {"answers": 2},
 }
 
 

@@ -1,5 +1,7 @@
 """Every page can be read, on a small screen, with large text and in any of the languages."""
 
+from itertools import combinations
+
 import pytest
 from playwright.sync_api import expect
 
@@ -36,6 +38,11 @@ BROKEN_WORDS = """(selector) => [...document.querySelectorAll(selector)].flatMap
     const boxes = range.getClientRects();
     return boxes.length > 1 || boxes[0].right > innerWidth;
   }).map(([word]) => word))"""
+LABEL_BOXES = """[...document.querySelectorAll(".legend > *")].map((label) => {
+  const range = new Range();
+  range.selectNodeContents(label);
+  return range.getBoundingClientRect().toJSON();
+})"""
 
 
 def boxes(elements):
@@ -80,6 +87,9 @@ def test_the_controls_stay_in_view_with_many_sounds_and_large_text(
         assert tab.evaluate("[scrollY > 0, document.documentElement.scrollWidth]") == [True, 360]
         for control in tab.locator(".transport > *, .legend").all():
             expect(control).to_be_in_viewport(ratio=1)
+        labels = tab.evaluate(LABEL_BOXES)
+        for a, b in combinations(labels, 2):
+            assert a["right"] <= b["left"] + 1 or abs(a["top"] - b["top"]) > a["height"] / 2
         bar = tab.locator(".transport").bounding_box()
         assert all(box["y"] >= bar["height"] - 1 for box in boxes(tab.locator(".legend")))
 

@@ -8,13 +8,13 @@ import tomlkit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evalapp import methods
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
 from evalapp.storage.tables import Answer, Sitting, Study, db
 from evalapp.studies import catalogue
 from evalapp.studies.links import study_path
 from matcher import MatcherError
+from tests.browser.methods import every_method
 from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored
 
@@ -35,7 +35,7 @@ QUESTIONS = [
 ]
 STEPS = [{"kind": kind} for kind in ("text", "consent", "volume", "headphones")]
 STEPS += [{"kind": "questionnaire", "questions": QUESTIONS}]
-STEPS += [part(kind, comments="spoken") for kind in methods.NAMES]
+STEPS += every_method(comments="spoken")
 
 
 def places(value, within=()):
