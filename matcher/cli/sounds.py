@@ -13,26 +13,35 @@ from matcher.common.progress import progress_bar
 @click.command()
 @click.argument("patch", metavar="PATCH.json", type=click.Path(path_type=Path))
 @click.argument("out", metavar="OUT.wav", type=click.Path(dir_okay=False, path_type=Path))
-def render(patch: Path, out: Path) -> None:
+@click.option("--note", help="Play it at this pitch: G3, F#3, a MIDI number, or 196Hz.")
+@click.option("--seconds", type=float, help="Play it for this long, release included.")
+def render(patch: Path, out: Path, note: str | None, seconds: float | None) -> None:
     """Render a patch to a 16-bit WAV file."""
-    matcher.render_file(patch, out)
+    matcher.render_file(patch, out, note=note, seconds=seconds)
 
 
 @click.command()
 @click.argument("target")
 @click.argument("sounds", metavar="SOUND...", nargs=-1, required=True)
 @click.option(
-    "--metric", "names", metavar="NAME", multiple=True, help="Only this. May be repeated."
+    "--metric",
+    "names",
+    metavar="METRIC",
+    multiple=True,
+    help="Only this: a name, a fitted .json file or module:function. May be repeated.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each sound's metrics as JSON.")
 def compare(target: str, sounds: tuple[str, ...], names: tuple[str, ...], as_json: bool) -> None:
     """Measure how far sounds are from a target. Smaller is closer."""
+    from matcher.sound.metrics import find_metrics
+
+    metrics = find_metrics(names or None)
     with progress_bar("Measuring") as report:
-        results = matcher.compare(target, sounds, names or None, progress=report)
+        results = matcher.compare(target, sounds, metrics, progress=report)
     if as_json:
         click.echo(json.dumps(dict(zip(sounds, results, strict=True)), indent=1))
     else:
-        rows = [(name, *(each.get(name) for each in results)) for name in names or matcher.METRICS]
+        rows = [(m.name, *(each.get(m.name) for each in results)) for m in metrics]
         print_table(["Metric", *map(click.format_filename, sounds)], rows)
 
 

@@ -61,7 +61,7 @@ def play(patch: Patch, *, note: str | float | None = None, seconds: float | None
         pitch = patch.pitch or estimate_pitch(sound) or strongest_frequency(sound)
         patch = _transposed(patch, hertz / pitch).model_copy(update={"pitch": hertz})
     if seconds is not None and round(seconds * RATE) != patch.samples:
-        patch = _lasting(patch, _Course.of(sound), seconds)
+        patch = _lasting(patch, _Course.of(sound, seconds), seconds)
     return patch
 
 
@@ -120,6 +120,8 @@ def _transposed(patch: Patch, ratio: float) -> Patch:
 class _Course:
     """When a note's parts begin, in seconds, and how fast it dies away if it was struck."""
 
+    attack: float
+    """When it is first nearly as loud as it gets within the new length."""
     sustain: float
     release: float
     end: float
@@ -127,19 +129,20 @@ class _Course:
     """In nepers a second; 0 for a held note."""
 
     @classmethod
-    def of(cls, sound: np.ndarray) -> Self:
+    def of(cls, sound: np.ndarray, seconds: float) -> Self:
         end, parts = len(sound) / RATE, max(round(len(sound) / RATE / LEVEL_STEP), 8)
         pieces = np.array_split(np.resize(sound, max(len(sound), parts)), parts)
         levels = np.array([np.sqrt(np.mean(piece**2)) for piece in pieces]) + 1e-12
         levels, times = levels / levels.max(), (np.arange(parts) + 0.5) * end / parts
-        peak = levels.argmax()
+        peak, heard = levels.argmax(), levels[: 1 + np.searchsorted(times, seconds)]
+        attack = times[np.argmax(heard >= 0.95 * heard.max())] + LEVEL_STEP
         if peak < parts / 5 and np.median(levels[3 * parts // 10 : 7 * parts // 10]) < 0.4:
             release = end - min(DAMPING, end / 8)
             late, last = np.log(np.interp([release / 2, release], times, levels))
             decay = max(2 * (late - last), -last / 2, 0.5) / release
-            return cls(times[peak], release, end, decay)
+            return cls(attack, times[peak], release, end, decay)
         body = np.flatnonzero(levels >= 0.8 * np.median(levels[levels > 0.25]))
-        return cls(times[body[0]], times[body[-1]], end, 0.0)
+        return cls(attack, times[body[0]], times[body[-1]], end, 0.0)
 
     def original(self, times: np.ndarray) -> np.ndarray:
         """For times in a note that is never released, the times in this one that they repeat."""
@@ -165,7 +168,7 @@ def _lasting(patch: Patch, course: _Course, seconds: float) -> Patch:
 
     # A note too short for both keeps its attack, and hurries its release.
     whole = course.end - course.release
-    release = min(whole, max(seconds - course.sustain - LEVEL_STEP, min(seconds / 4, LEVEL_STEP)))
+    release = min(whole, max(seconds - course.attack, seconds / 5))
     times = course.knots(own, seconds - release)
     body = at(course.original(times))
     body[~is_index] *= np.exp(-course.decay * np.maximum(times - course.release, 0))

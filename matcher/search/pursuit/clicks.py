@@ -13,7 +13,7 @@ from scipy import ndimage, sparse
 from matcher.search.losses import Comparison, Features, Term
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
-from matcher.search.pursuit.descent import Descent, longest_steps
+from matcher.search.pursuit.descent import Descent
 from matcher.sound import RATE, clicks
 from matcher.sound.metrics import find_metric
 from matcher.synth.envelopes import ADSR_LIMITS
@@ -44,11 +44,10 @@ def without_clicks(objective: Objective | MetricObjective, point: np.ndarray) ->
         return point
     whole = whole or MetricObjective.like(objective)
     whole = whole if whole.loss else whole.by(find_metric("blended_distance"))
-    error, longest = whole(bounded)[0], longest_steps(whole, point, in_tune=True)
-    tried = []
+    (error,), tried = whole(bounded), []
     for penalty in PENALTIES:
         term = Term(penalty * max(error, RECOVERED), _frames, partial(_leaps, allowed=own + AIM))
-        descent = Descent(whole.plus(term).with_gradient, bounded, longest, bounds)
+        descent = Descent(whole.plus(term), bounded, in_tune=True, bounds=bounds)
         descent.run(PACES)
         bounded = descent.best
         tried.append((excess(bounded), bounded))

@@ -8,23 +8,24 @@ whole note or a part of it, or the noise likewise.
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
-from matcher.search.pursuit.descent import longest_steps
-from matcher.synth.models import ENVELOPE
+from matcher.search.pursuit.descent import LEVEL, NOISE, longest_steps
+from matcher.synth.models import CARRIER, DEPTH, ENVELOPE
 from matcher.synth.natural import NaturalSpace
 
-GROWTH, SHRINKAGE = 1.5, 0.95  # the one-fifth rule, for moves that are each tried both ways
+GROWTH, SHRINKAGE = 1.4, 0.92  # of the next move, so that about one in five succeeds
+OVERALL = 12  # of every so many moves, the first two change all the elements at once
 REACH = (0.2, 2.0, 10.0)  # the least, first and greatest size of a move, in steps of descent
 
 
 class Climber:
-    """Tries a move, then its opposite if it fails, and repeats it while it succeeds."""
+    """Tries a move, then its opposite if it fails, and doubles it while it succeeds."""
 
     def __init__(
         self, objective: MetricObjective, point: np.ndarray, in_tune: bool, rng: np.random.Generator
     ) -> None:
         self._objective, self._rng = objective, rng
         self._longest = longest_steps(objective, point, in_tune)
-        self._size = REACH[1]
+        self._size, self._moves = REACH[1], -1
         self._next: np.ndarray | None = None
         self.best, (self.least,) = point, objective(point)
 
@@ -35,8 +36,9 @@ class Climber:
         trial = np.clip(self.best + move, 0, 1)
         (error,) = self._objective(trial)
         better = error < self.least
-        self._size = np.clip(self._size * (GROWTH if better else SHRINKAGE), REACH[0], REACH[2])
-        self._next = move if better else -move if fresh else None
+        if fresh:
+            self._size = np.clip(self._size * (GROWTH if better else SHRINKAGE), REACH[0], REACH[2])
+        self._next = 2 * move if better else -move if fresh else None
         if better:
             self.best, self.least = trial, error
 
@@ -44,10 +46,16 @@ class Climber:
         space, rng = self._objective.space, self._rng
         direction = np.zeros(self._objective.dimensions)
         oscillators = space.unfold(direction)
+        natural, self._moves = isinstance(space, NaturalSpace), self._moves + 1
+        if self._moves % OVERALL < 2:  # the whole sound's level, or its brightness
+            oscillators[:, self._moves % OVERALL, ENVELOPE if natural else DEPTH] = 1
+            if isinstance(space, NaturalSpace) and self._moves % OVERALL == CARRIER:
+                space.parts(direction).gains[:] = LEVEL / NOISE
+            return direction
         if space.model.kind in ("static", "dynamic"):
             oscillators[rng.integers(len(oscillators))] = rng.normal(size=oscillators.shape[1:])
             return direction * (rng.random(len(direction)) < 0.5)
-        groups = [oscillators[:, 0, ENVELOPE], oscillators[:, 1, ENVELOPE]]
+        groups = [*oscillators[..., ENVELOPE].swapaxes(0, 1)]
         if isinstance(space, NaturalSpace):
             groups += [space.parts(direction).gains, space.parts(direction).envelopes]
         group = groups[rng.integers(len(groups))]

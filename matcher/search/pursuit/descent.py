@@ -1,7 +1,5 @@
 """Descent on a metric's own derivatives, by Adam (Kingma and Ba 2015)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
@@ -14,6 +12,7 @@ WARMING = 5  # steps, until the first estimates of the slopes' sizes can be trus
 HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.6, 0.06, 0.006, 0.8
 CENTS, GLIDE = 0.5, 0.08  # a pitch curve is less sure by this share of its own steepness
 SHARE = 0.015  # of any other parameter's range
+SINKING = 1e-3  # a slight slope on the noise, so that hiss below a metric's floor dies away
 HARMONIC = 0.02  # of the pitch: frequencies this near to its multiples are held there
 
 
@@ -39,12 +38,19 @@ class Descent:
 
     def __init__(
         self,
-        with_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]],
+        objective: MetricObjective,
         point: np.ndarray,
-        longest: np.ndarray,
+        in_tune: bool,
         bounds: tuple[np.ndarray | float, np.ndarray | float] = (0.0, 1.0),
     ) -> None:
-        self._with_gradient, self._longest, self._bounds = with_gradient, longest, bounds
+        self._objective, self._bounds = objective, bounds
+        self._longest, self._sinking = (
+            longest_steps(objective, point, in_tune),
+            np.zeros(len(point)),
+        )
+        if isinstance(objective.space, NaturalSpace):
+            _, gains, envelopes, _ = objective.space.parts(self._sinking)
+            gains[:] = envelopes[:] = SINKING
         self._point, self.best, self.least = point, point, np.inf
         self._mean, self._square = np.zeros((2, len(point)))
         self._steps = 0
@@ -52,7 +58,8 @@ class Descent:
     def run(self, paces: np.ndarray) -> None:
         """Take a step at each pace, which is a share of the longest."""
         for pace in paces:
-            error, gradient = self._with_gradient(self._point)
+            error, gradient = self._objective.with_gradient(self._point)
+            gradient += self._sinking
             if error < self.least:
                 self.best, self.least = self._point, error
             self._steps += 1

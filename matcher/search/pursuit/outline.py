@@ -20,7 +20,8 @@ BETWEEN = 0.3  # the quantile of neighbouring bins that lies between partials
 LOW_NOTE = 200.0  # hertz, below which longer frames are needed to see between them
 PROMINENCE = 30.0  # of a partial's power over what lies around it: 15 dB
 FAINTEST = 1e-6  # of the strongest partial's power
-STIFFNESS = 0.002
+STIFFNESS = {"static": 1.0, "dynamic": 0.1, "shaped": 0.002, "natural": 0.002}
+"""The less an envelope can bend, the more an index is held to its neighbours in time."""
 RATES = (0.5, 0.25, 0.04, 0.02)  # of log amplitude, index, and the two phases in turns
 FILL = 0.0
 
@@ -59,12 +60,13 @@ def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
     sizes, shares = np.sqrt(wanted.sum(axis=0)), np.diff(edges)
     outline = Outline(
         _vectors(np.sqrt(wanted + floor)),
+        _vectors((wanted + floor) ** 0.125),
         _vectors(noise + floor),
         firsts,
         responses,
         _vectors(by_decibel * shares / MEL_BANDS),
         _vectors(by_amplitude * shares / np.maximum(sizes, 0.01 * sizes.max())),
-        STIFFNESS,
+        STIFFNESS[objective.model.kind],
         np.array(RATES),
     )
     strongest = responses.argmax(axis=1)
@@ -103,7 +105,8 @@ def fit_noise(objective: MetricObjective) -> tuple[np.ndarray, np.ndarray]:
         envelopes *= gains @ (wanted / got**2) / (gains @ (1 / got))
         got = gains.T @ envelopes
         gains *= envelopes @ (wanted / got**2).T / (envelopes @ (1 / got).T)
-    return gains, np.maximum(envelopes, 0.003 * envelopes.max(axis=1, keepdims=True))
+    # A layer that has died away has no derivative, so keep each just within reach.
+    return gains, np.maximum(envelopes, 0.05 * (wanted / gains[..., None]).min(axis=1))
 
 
 def _stretches(frames: int, hop: int, edges: np.ndarray) -> np.ndarray:

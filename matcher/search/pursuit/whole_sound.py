@@ -11,7 +11,7 @@ from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
 from matcher.search.pursuit.arranging import Arrangements, Arranger, find_carriers
 from matcher.search.pursuit.climbing import Climber
-from matcher.search.pursuit.descent import Descent, longest_steps
+from matcher.search.pursuit.descent import Descent
 from matcher.search.pursuit.least_squares import by_least_squares
 from matcher.search.pursuit.outline import fit_noise, sketch_target
 from matcher.sound.metrics import find_metric
@@ -112,10 +112,7 @@ class _Search:
     ) -> list[np.ndarray]:
         """All take the share `heats` of the budget, and those wanted as matches take the rest."""
         in_tune, wanted = self.task.settings["in_tune"], self.task.matches
-        runners = [
-            Descent(guide.with_gradient, point, longest_steps(guide, point, in_tune))
-            for point in points
-        ]
+        runners = [Descent(guide, point, in_tune) for point in points]
         steps = max(budget, 0) / STEP
         self._run(guide, runners, np.linspace(1, 0.3, max(1, int(heats * steps / len(runners)))))
         runners.sort(key=lambda runner: runner.least)

@@ -37,6 +37,7 @@ MOST_BANDS = 128
 AMPLITUDE, INDEX, CARRIER_PHASE, MODULATOR_PHASE, ROWS = range(5)
 """An element's rows, of a vector each. Its phases are in turns, and the same in every lane."""
 
+_SCALE = 160 / np.log(10)
 _ELEMENTS = MAX_ELEMENTS + 1  # a move may add one before it drops one
 _MOST = _ELEMENTS * SIDEBANDS
 _by_order = scratch(_ELEMENTS * (SIDEBANDS + 2) * LANES)
@@ -51,6 +52,8 @@ class Outline(NamedTuple):
     """A target, and how it is weighed. Powers are by band and lane."""
 
     wanted: np.ndarray
+    """The square roots of its powers."""
+    eighth_roots: np.ndarray
     floor: np.ndarray
     """The power that is there without any element."""
     firsts: np.ndarray
@@ -100,15 +103,15 @@ def _weigh(outline: Outline, powers: Floats) -> float:
     linear = load(outline.by_amplitude, 0) / norm
     for b in range(0, size, LANES):
         root, wanted = load(roots, b), load(outline.wanted, b)
-        # 34.7 tanh(dB / 34.7): no logarithm, and a band that is far out cannot dominate.
-        ours, theirs = sqrt(root), sqrt(wanted)
+        # This is tanh(dB / _SCALE), which is near enough to decibels and needs no logarithm.
+        ours, theirs = sqrt(sqrt(root)), load(outline.eighth_roots, b)
         apart = (ours - theirs) / (ours + theirs)
-        size_of = sqrt(apart * apart + 2e-4)
+        size_of = sqrt(apart * apart + 5e-5)
         decibels += size_of
-        logarithmic = load(outline.by_decibel, 0) * (34.7 / 8) * apart * (1 - apart * apart)
+        logarithmic = load(outline.by_decibel, 0) * (_SCALE / 16) * apart * (1 - apart * apart)
         slope = logarithmic / size_of + linear * (root - wanted) * root * 0.5
         store(powers, b, slope / (root * root))
-    return total(decibels * load(outline.by_decibel, 0) * 34.7 + linear * squares)
+    return total(decibels * load(outline.by_decibel, 0) * _SCALE + linear * squares)
 
 
 @routine

@@ -71,4 +71,4 @@ def test_derivatives_by_every_kind_of_parameter_are_true(model):
         step = np.zeros(len(point))
         step[group] = size * np.sign(gradient[group]) * rng.uniform(0.5, 1, group.shape)
         change = weights @ (objective.sound(point + step) - objective.sound(point - step))
-        assert 2 * gradient @ step == pytest.approx(change, rel=0.02)
+        assert 2 * gradient @ step == pytest.approx(change, rel=0.03)

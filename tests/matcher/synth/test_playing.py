@@ -10,8 +10,18 @@ from matcher.synth.rendering import random_patch, render
 
 @pytest.mark.parametrize(
     ("note", "hertz"),
-    [("A4", 440), (" g3", 196), ("F#3", 185), ("Fs3", 185), ("bb2", 116.54), ("B2", 123.47)]
-    + [(60, 261.63), ("69", 440), ("C-1", 8.176), ("196.5 Hz", 196.5)],
+    [
+        ("A4", 440),
+        (" g3", 196),
+        ("F#3", 185),
+        ("Fs3", 185),
+        ("bb2", 116.54),
+        ("B2", 123.47),
+        (60, 261.63),
+        ("69", 440),
+        ("C-1", 8.176),
+        ("196.5 Hz", 196.5),
+    ],
 )
 def test_notes_are_names_numbers_or_frequencies(note, hertz):
     assert note_frequency(note) == pytest.approx(hertz, rel=1e-4)
