@@ -1,6 +1,6 @@
 """Pursuit beside other searches: `python -m benchmarks.matching [SECTION]...`.
 
-Every search minimises the same objective. Pursuit was tuned on other targets and seeds, and on only
+Every search minimises relative spectral error. Pursuit was tuned on other targets and seeds, and on only
 the recordings in TUNED_ON. Times are CPU times on one thread, except in `cores`.
 """
 
@@ -160,6 +160,7 @@ def cores() -> Iterator[str]:
 def _load_kernels() -> None:
     find_matches(
         render(random_patch(Model("dynamic", 1), np.random.default_rng(0))),
+        model="dynamic-3",
         frames=2,
         evaluations=2000,
     )

@@ -21,6 +21,25 @@ def render(patch: Path, out: Path, note: str | None, seconds: float | None) -> N
 
 
 @click.command()
+@click.argument("patch", metavar="PATCH.json", type=click.Path(path_type=Path))
+@click.option(
+    "--to",
+    type=click.Choice(["csound", "syx"], case_sensitive=False),
+    required=True,
+    help="A Csound instrument with a score, or the voice of a dx7 patch.",
+)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The new file."
+)
+def export(patch: Path, to: str, out: Path) -> None:
+    """Write a patch for another synthesiser."""
+    from matcher.sets.trials import read_patch
+    from matcher.synth.exports import export_patch
+
+    export_patch(read_patch(patch), out, to=to)
+
+
+@click.command()
 @click.argument("target")
 @click.argument("sounds", metavar="SOUND...", nargs=-1, required=True)
 @click.option(

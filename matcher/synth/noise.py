@@ -9,8 +9,10 @@ from matcher.sound import RATE
 from matcher.synth.compiled.vectors import aligned
 
 LOOP = 1 << 17  # 3 s: too long for its repeats to be heard
-EVENING = (512, 2048) * 10  # the frame size of each round
+EVENING = (512, 2048) * 6  # the frame size of each round
 OVERLAP = 4
+# The generator of Park and Miller, which any other synthesiser can repeat exactly.
+MULTIPLIER, MODULUS = 48_271, 2**31 - 1
 
 
 def band_centres(count: int) -> np.ndarray:
@@ -35,8 +37,10 @@ def even_noise(seed: int) -> np.ndarray:
     Plain noise flutters by several decibels in a narrow band, which no envelope can undo. Each
     round sets every magnitude of the spectrogram to 1 and keeps the phases.
     """
-    # NumPy promises that a bit generator's raw stream never changes, and not so its distributions.
-    noise = np.random.PCG64(seed).random_raw(LOOP) / 2.0**63 - 1
+    states = np.array([(seed + 1) * MULTIPLIER % MODULUS], np.int64)
+    while len(states) < LOOP:
+        states = np.r_[states, states * pow(MULTIPLIER, len(states), MODULUS) % MODULUS]
+    noise = states / MODULUS - 0.5
     for size in EVENING:
         window, evened = np.hanning(size + 1)[:-1], np.zeros(LOOP)
         for shift in range(0, size, size // OVERLAP):

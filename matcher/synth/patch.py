@@ -55,7 +55,7 @@ class NoiseLayer(Part):
 
 
 class Noise(Part):
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(0, ge=0, le=10**9)
     layers: list[NoiseLayer] = Field(min_length=1, max_length=32)
 
     @model_validator(mode="after")

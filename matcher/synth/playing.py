@@ -58,11 +58,16 @@ def play(patch: Patch, *, note: str | float | None = None, seconds: float | None
         return _voice_played(patch, hertz, seconds)
     sound, patch = render(patch), as_natural(patch)
     if hertz:
-        pitch = patch.pitch or estimate_pitch(sound) or strongest_frequency(sound)
+        pitch = sounding_pitch(patch, sound)
         patch = _transposed(patch, hertz / pitch).model_copy(update={"pitch": hertz})
     if seconds is not None and round(seconds * RATE) != patch.samples:
-        patch = _lasting(patch, _Course.of(sound, seconds), seconds)
+        patch = _lasting(patch, Course.of(sound, seconds), seconds)
     return patch
+
+
+def sounding_pitch(patch: Patch, sound: np.ndarray) -> float:
+    """In hertz. A patch that records none is heard: a drum's pitch is its strongest partial."""
+    return patch.pitch or estimate_pitch(sound) or strongest_frequency(sound)
 
 
 def _voice_played(patch: Patch, hertz: float | None, seconds: float | None) -> Patch:
@@ -117,7 +122,7 @@ def _transposed(patch: Patch, ratio: float) -> Patch:
 
 
 @dataclass(frozen=True)
-class _Course:
+class Course:
     """When a note's parts begin, in seconds, and how fast it dies away if it was struck."""
 
     attack: float
@@ -144,10 +149,14 @@ class _Course:
         body = np.flatnonzero(levels >= 0.8 * np.median(levels[levels > 0.25]))
         return cls(attack, times[body[0]], times[body[-1]], end, 0.0)
 
+    @property
+    def span(self) -> float:
+        """How much of the sustain repeats. Its first quarter may still be settling."""
+        return 0.0 if self.decay else 0.75 * (self.release - self.sustain)
+
     def original(self, times: np.ndarray) -> np.ndarray:
         """For times in a note that is never released, the times in this one that they repeat."""
-        span = 0.75 * (self.release - self.sustain)  # the first quarter may still be settling
-        if self.decay or not span:
+        if not (span := self.span):
             return np.minimum(times, self.release)
         back = span - np.abs((times - self.release) % (2 * span) - span)
         return np.where(times <= self.release, times, self.release - back)
@@ -159,7 +168,7 @@ class _Course:
         return np.r_[own[own < min(self.release, until)], added, until]
 
 
-def _lasting(patch: Patch, course: _Course, seconds: float) -> Patch:
+def _lasting(patch: Patch, course: Course, seconds: float) -> Patch:
     own, levels = np.array(patch.times), _envelopes(patch)
     is_index = np.isin(np.arange(len(levels)), 1 + 2 * np.arange(len(patch.elements)))
 

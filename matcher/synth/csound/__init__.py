@@ -20,7 +20,11 @@ def to_csound(patch: Patch) -> str:
     """The text of a .csd file."""
     sound, seconds = render(patch), patch.samples / RATE
     title = json.dumps(patch.name or patch.model).replace("<", "(")  # one line, and never a tag
-    course, pitch, patch = Course.of(sound, seconds), sounding_pitch(patch, sound), as_natural(patch)
+    course, pitch, patch = (
+        Course.of(sound, seconds),
+        sounding_pitch(patch, sound),
+        as_natural(patch),
+    )
     curve = patch.pitch_curve
     data = [
         _array("giTimes", [*(patch.times or []), 1e6]),
@@ -80,7 +84,10 @@ _NOISE = {
 def _fill(name: str, **values: object) -> str:
     text = (Path(__file__).parent / name).read_text(encoding="utf-8")
     return Template(text).substitute(
-        {key: f"{value:.12g}" if isinstance(value, float) else value for key, value in values.items()}
+        {
+            key: f"{value:.12g}" if isinstance(value, float) else value
+            for key, value in values.items()
+        }
     )
 
 

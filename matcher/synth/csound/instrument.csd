@@ -61,7 +61,7 @@ instr 1
   aPlace = aDown - aLate + mirror:a(aLate, giRepeat, giRelease)
   aEnding = giRelease + aTime - aDown
 
-  iPoints[] genarray_i 0, lenarray(giCents) - 1
+  iPoints[] genarray 0, lenarray(giCents) - 1
   aCents bpf (aPlace + aTime - aDown) / giStep, iPoints, giCents
   aHertz = giFundamental * iRatio * cent(aCents)
   aLoop phasor iRatio * 44100 / $loop

@@ -5,7 +5,7 @@ opcode Evened, i[], i[]i
   iNoise[], iSize xin
   iOut[] init $loop
   iFrame[] init iSize
-  iHann[] genarray_i 0, iSize - 1
+  iHann[] genarray 0, iSize - 1
   iHann = sin(iHann * (4 * taninv(1) / iSize)) ^ 2
   iStart = 0
   while iStart < $loop do

@@ -14,7 +14,9 @@ from matcher.synth.rendering import random_patch, render
 
 pytestmark = pytest.mark.skipif(not shutil.which("csound"), reason="csound is not installed")
 # A MIDI file: A3 at velocity 100 for two seconds.
-MIDI = bytes.fromhex("4d546864 00000006 0000 0001 0060 4d54726b 0000000d 00903964 8300803900 60ff2f00")
+MIDI = bytes.fromhex(
+    "4d546864 00000006 0000 0001 0060 4d54726b 0000000d 00903964 8300803900 60ff2f00"
+)
 
 
 def played(text, folder, *options):
