@@ -1,7 +1,7 @@
 """Pursuit beside other searches: `python -m benchmarks.matching [SECTION]...`.
 
-Every search minimises relative spectral error. Pursuit was tuned on other targets and seeds, and on only
-the recordings in TUNED_ON. Times are CPU times on one thread, except in `cores`.
+Every search minimises relative spectral error. Pursuit was tuned on other targets and seeds, and
+on only the recordings in TUNED_ON. Times are CPU times on one thread, except in `cores`.
 """
 
 import resource

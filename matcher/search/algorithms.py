@@ -128,6 +128,3 @@ def algorithm_settings(
 ) -> dict[str, Any]:
     """The given settings over the algorithm's defaults for this model, or a `SettingError`."""
     return ALGORITHMS[check_algorithm(algorithm)].check(Model.parse(model), given or {})
-
-
-check_settings = algorithm_settings  # until its callers have followed

@@ -16,15 +16,13 @@ from matcher.synth.compiled.sidebands import (
     fit_sidebands,
 )
 from matcher.synth.compiled.vectors import LANES, aligned
-from matcher.synth.models import CARRIER
+from matcher.synth.models import CARRIER, MODULATOR
 
 PROPOSALS = 24
 RACE = ((PROPOSALS, 12, 1.0), (6, 30, 0.7), (2, 60, 0.4))  # runners, their steps, and their pace
 SPACINGS = np.array([0.56, 0.2, 0.09, 0.05, 0.04, 0.03, 0.02, 0.01])  # chances of fm, in harmonics
 STRAY = 0.008  # of its frequency: a peak further than this from a harmonic is a partial of its own
 OUT_OF_TUNE = 0.02  # the share that each inharmonic element adds to a pitched note's cost
-MOVES = (0.3, 0.3, 0.4)
-TOLERATED = 0.0
 
 
 class Arrangements(NamedTuple):
@@ -88,12 +86,9 @@ class Arranger:
         return best
 
     def improve(self, best: Arrangements, until: float) -> Arrangements:
-        current = best
+        moves = self._exchange, self._replace, self._retune
         while self.spent < until:
-            moves = self._exchange, self._replace, self._retune
-            child = moves[self.rng.choice(len(moves), p=MOVES)](current)
-            if child.costs[0] < best.costs[0] * (1 + TOLERATED):
-                current = child
+            child = moves[self.rng.integers(len(moves))](best)
             best = child if child.costs[0] < best.costs[0] else best
         return best
 
@@ -123,6 +118,9 @@ class Arranger:
         moved = np.abs(carriers + spacings * self.rng.integers(-2, 3, PROPOSALS))
         possible = (moved > GRID) & (moved < self.objective.space.highest)
         frequencies[*which, CARRIER] = np.where(possible, moved, carriers)
+        if not (self.partials.pitch or self.objective.model.natural):
+            stretched = spacings * np.exp(self.rng.normal(0, 0.15, PROPOSALS))
+            frequencies[*which, MODULATOR] = np.minimum(stretched, self.objective.space.highest)
         rows[*which, INDEX] *= np.exp(self.rng.normal(0, 0.4, (PROPOSALS, 1)))
         rows[*which, CARRIER_PHASE:] = self._phases()
         return self._race(frequencies, rows)
@@ -143,10 +141,13 @@ class Arranger:
         modulators = np.abs(others - carriers * rng.choice([1, 1, 1, -1], PROPOSALS))
         modulators = np.where(modulators > GRID, modulators, carriers)
         indices = np.exp(rng.uniform(np.log(0.1), np.log(3), PROPOSALS))
+        wide = 9 * rng.random(PROPOSALS) ** 1.5
+        if not self.objective.model.natural:  # sidebands must also stand in for the noise
+            indices = wide
         if partials.pitch:
             spacings = partials.pitch * (1 + rng.choice(len(SPACINGS), PROPOSALS, p=SPACINGS))
             modulators = np.where(partials.harmonic[first], spacings, modulators)
-            indices = np.where(partials.harmonic[first], 9 * rng.random(PROPOSALS) ** 1.5, indices)
+            indices = np.where(partials.harmonic[first], wide, indices)
         frequencies = np.c_[carriers, np.where(modulators < highest, modulators, carriers)]
         indices = np.minimum(indices, self.objective.space.index_limits(frequencies))
         reach = np.rint(np.outer(indices, np.linspace(-1, 1, 5)))

@@ -11,7 +11,7 @@ WARMING = 5  # steps, until the first estimates of the slopes' sizes can be trus
 # The longest steps. Each is about the least change that can be heard, or that a frame can see.
 HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.6, 0.06, 0.006, 0.8
 CENTS, GLIDE = 0.5, 0.08  # a pitch curve is less sure by this share of its own steepness
-SHARE = 0.015  # of any other parameter's range
+SHARE = 0.035  # of any other parameter's range
 SINKING = 1e-3  # a slight slope on the noise, so that hiss below a metric's floor dies away
 HARMONIC = 0.02  # of the pitch: frequencies this near to its multiples are held there
 

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal, sparse
+from scipy import signal, sparse
 
 from matcher.search.metric_objective import MetricObjective
 from matcher.sound import RATE
@@ -20,10 +20,9 @@ BETWEEN = 0.3  # the quantile of neighbouring bins that lies between partials
 LOW_NOTE = 200.0  # hertz, below which longer frames are needed to see between them
 PROMINENCE = 30.0  # of a partial's power over what lies around it: 15 dB
 FAINTEST = 1e-6  # of the strongest partial's power
-STIFFNESS = {"static": 1.0, "dynamic": 0.1, "shaped": 0.002, "natural": 0.002}
+STIFFNESS = {"static": 1.0, "dynamic": 0.02, "shaped": 0.002, "natural": 0.002}
 """The less an envelope can bend, the more an index is held to its neighbours in time."""
 RATES = (0.5, 0.25, 0.04, 0.02)  # of log amplitude, index, and the two phases in turns
-FILL = 0.0
 
 
 class Sketch(NamedTuple):
@@ -53,10 +52,6 @@ def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
         densities = _noise_densities(flat, flat_edges, objective.pitch)
         densities = np.array([np.interp(hertz, band_centres(NOISE_BANDS), d) for d in densities.T])
         noise = np.minimum(filters @ densities.T * (3 / 8 * FFT_SIZE), wanted)
-        noise = (
-            noise ** (1 - FILL)
-            * np.maximum(noise, ndimage.minimum_filter1d(wanted, 5, axis=0)) ** FILL
-        )
     sizes, shares = np.sqrt(wanted.sum(axis=0)), np.diff(edges)
     outline = Outline(
         _vectors(np.sqrt(wanted + floor)),
