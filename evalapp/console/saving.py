@@ -1,13 +1,15 @@
 """Saving a study's design. Whatever has to do with its sounds is done in the worker."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from evalapp.console import sets
 from evalapp.console.access import allows, role_in
+from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.tables import Account, Job, Study, db
-from evalapp.studies import catalogue
+from evalapp.studies import catalogue, media
 from evalapp.studies.contents import blaming
 from evalapp.studies.definition import Definition
 from matcher.common.progress import Progress
@@ -31,11 +33,19 @@ def changed_sets(study: Study, account: Account) -> list[str]:
     ]
 
 
+def check_inclusion(file: Path, name: str) -> None:
+    """Refuse an upload that no text could include. The worker reads it whole, on saving."""
+    inclusion = media.Inclusion(name, "")
+    if not inclusion.is_sound and inclusion.suffix not in media.PICTURES:
+        raise EvalappError(f"{name}: is neither a picture (PNG, JPEG, GIF or WebP) nor a sound")
+
+
 def save(
     account: Account,
     study: Study | None,
     definition: Definition,
     *,
+    uploads: Uploads,
     renew: Collection[str] = (),
     text: str | None = None,
     tell: catalogue.Tell,
@@ -45,7 +55,12 @@ def save(
     The sets in `renew` are copied afresh. `text` is the design as typed, kept in case it fails.
     """
     catalogue.check_design(study, definition)
-    if study and not renew and not catalogue.touches_sounds(study, definition):
+    if (
+        study
+        and not renew
+        and not uploads.names
+        and not catalogue.touches_sounds(study, definition)
+    ):
         catalogue.update_study(study, definition, tell=tell)
         return None
     held = catalogue.contents(study).materials.sets if study else {}
@@ -56,6 +71,7 @@ def save(
     request = {
         "definition": definition.model_dump(mode="json"),
         "text": text,
+        "uploads": uploads.token,
         "revision": study.revision if study else "",
         "renew": list(renew),
     }
@@ -91,16 +107,24 @@ def _save(job: Job, progress: Progress) -> list[str]:
         sets.locator(account),
     )
     notes: list[str] = []
+    uploads = Uploads.of(account.id, job.request["uploads"])
     if study is None:
-        study = catalogue.create_study(definition, locate, owner=account, progress=progress)
+        study = catalogue.create_study(
+            definition, locate, beside=uploads.folder, owner=account, progress=progress
+        )
     elif study.revision != job.request["revision"]:
         raise EvalappError(catalogue.SAVED_MEANWHILE)
     else:
         locate = catalogue.own_sets(study, locate, but=job.request["renew"])
-        catalogue.update_study(study, definition, locate, tell=notes.append, progress=progress)
+        catalogue.update_study(
+            study, definition, locate, beside=uploads.folder, tell=notes.append, progress=progress
+        )
         notes += [
             f"It now plays your set “{name}” as it is today." for name in job.request["renew"]
         ]
+    if unused := sorted(set(uploads.names) - catalogue.contents(study).materials.media.keys()):
+        notes.append(f"No text includes {', '.join(unused)}, so the study does not keep that.")
     job.study_id, job.request = study.id, {}
     db.session.commit()
+    uploads.clear()
     return notes

@@ -17,6 +17,7 @@ from evalapp.methods.base import Commented
 from evalapp.methods.page import REFERENCE, Page
 from evalapp.sittings.plans import make_plan
 from evalapp.studies import archive as layout
+from evalapp.studies import media
 from evalapp.studies.archive import ArchivedSitting, Header
 from evalapp.studies.contents import Contents
 from evalapp.studies.sounds import sound_name
@@ -24,7 +25,6 @@ from matcher import MatcherError
 from matcher.common.settings import check_settings
 from matcher.common.zips import Zip, open_zip
 
-SUFFIXES = (".wav",)
 LONGEST_LINE = 20_000_000
 
 # What a method raises on a page or answer that it could not have made.
@@ -93,9 +93,12 @@ class Archive:
     def _check_study(self) -> None:
         for file in self._files:
             content, suffix = self.read(layout.sound_member(file)), PurePath(file).suffix
-            if sound_name(content, suffix) != file or suffix not in SUFFIXES:
+            if sound_name(content, suffix) != file:
                 raise self._error(f"the sound {file!r:.80} is damaged")
-            matcher.read_sound(io.BytesIO(content), name=f"{self.name}: {file}")
+            if suffix == ".wav":
+                matcher.read_sound(io.BytesIO(content), name=f"{self.name}: {file}")
+            elif suffix not in media.PICTURES or media.picture_suffix(content) != suffix:
+                raise self._error(f"{file!r:.80} is neither a sound nor a picture")
         definition, materials = self.contents.definition, self.contents.materials
         try:
             _require(materials.parts.keys() == definition.parts.keys())

@@ -30,7 +30,7 @@ from evalapp.storage.tables import (
     db,
     new_id,
 )
-from evalapp.studies import sounds
+from evalapp.studies import media, sounds
 from evalapp.studies.contents import Contents, Materials, carried_over, without_sources
 from evalapp.studies.definition import Definition, read_definition
 from matcher.common.errors import no_such, suggest
@@ -103,12 +103,12 @@ def load_study(
     """Create the study of a `study.toml`, or with `replace` update the one of that name."""
     from evalapp.studies.materials import in_folder
 
-    definition, locate = read_definition(path), in_folder(Path(path).parent)
+    definition, folder = read_definition(path), Path(path).parent
     try:
         study = db.session.scalar(select(Study).filter_by(name=definition.name))
         if study is None or not replace:
-            return create_study(definition, locate, state)
-        update_study(study, definition, locate, tell=tell)
+            return create_study(definition, in_folder(folder), state, beside=folder)
+        update_study(study, definition, in_folder(folder), beside=folder, tell=tell)
     except InvalidSettings as error:
         raise error.located(Path(path)) from None
     return study
@@ -119,15 +119,16 @@ def create_study(
     locate: "Locate",
     state: StudyState = "draft",
     *,
+    beside: Path | None = None,
     owner: Account | None = None,
     progress: Progress | None = None,
 ) -> Study:
-    """Store a new study with its own copy of its sounds."""
+    """Store a new study with its own copy of its sounds. Its pictures are in `beside`."""
     from evalapp.studies.materials import Gathering, Shelf  # NumPy stays off participants' path
 
     check_design(None, definition)
     with scratch_folder(data_folder().root) as staged:
-        new = Gathering(definition, locate, Shelf(staged), None, progress).finish()
+        new = Gathering(definition, locate, Shelf(staged), None, beside, progress).finish()
         return add_study(new, staged, state, owner)
 
 
@@ -174,8 +175,10 @@ def check_design(study: Study | None, definition: Definition) -> None:
 
 def touches_sounds(study: Study, definition: Definition) -> bool:
     """Whether a new design has to be fitted to its sets again, which may take long."""
-    old = contents(study).definition
-    return (definition.pages, definition.loudness_ceiling) != (old.pages, old.loudness_ceiling)
+    old, keys = contents(study), ("pages", "groups", "loudness_ceiling")
+    if media.wanted(definition, but=old.dead_links).keys() != old.materials.media.keys():
+        return True
+    return any(getattr(definition, key) != getattr(old.definition, key) for key in keys)
 
 
 def update_study(
@@ -183,6 +186,7 @@ def update_study(
     definition: Definition,
     locate: "Locate | None" = None,
     *,
+    beside: Path | None = None,
     tell: Tell = _untold,
     progress: Progress | None = None,
 ) -> None:
@@ -198,7 +202,8 @@ def update_study(
     from evalapp.studies.materials import Gathering, Shelf
 
     with scratch_folder(data_folder().root) as staged:
-        gathering = Gathering(definition, locate or own_sets(study), Shelf(staged), old, progress)
+        locate = locate or own_sets(study)
+        gathering = Gathering(definition, locate, Shelf(staged), old, beside, progress)
         if change := _frozen_change(old, gathering.outline, is_outline=True):
             _refuse_if_frozen(study, change)
         new = gathering.finish()
@@ -237,7 +242,7 @@ def _frozen_change(old: Contents, new: Contents, *, is_outline: bool = False) ->
     if new.materials is old.materials:
         return "design" * (new.definition.meaning() != old.definition.meaning())
     if new.names() != old.names() or (not is_outline and new.fingerprint != old.fingerprint):
-        return "sounds"
+        return "sounds or pictures" if old.materials.media else "sounds"
     return METRICS * (new.metrics() != old.metrics())
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page, Sound, Step
+from evalapp.studies import media
 from evalapp.studies.definition import Definition, Place
 from evalapp.studies.steps import Text, Volume
 from matcher import MatcherError
@@ -46,6 +47,9 @@ class Materials(BaseModel):
     parts: dict[str, Manifest]  # as heard: the part's trials, under the ceiling, with any anchors
     noises: list[Sound] = []  # for the headphone check; the first is its example
     loudest: str
+    # Pictures and example sounds by their paths in the texts: as given, and as shown or heard.
+    given_media: dict[str, str] = {}
+    media: dict[str, str] = {}
     gain: float | None = None  # decibels, for every sound; 1.0.0 gave each trial its own
     heaviest_page: int | None = None  # bytes
     # These two let a later save skip what has not changed.
@@ -53,10 +57,11 @@ class Materials(BaseModel):
     levels: dict[str, Level] = {}
 
     def heard(self) -> set[str]:
-        return {noise.file for noise in self.noises} | _files(self.parts)
+        examples = {file for file in self.media.values() if file.endswith(".wav")}
+        return {noise.file for noise in self.noises} | examples | _files(self.parts)
 
     def files(self) -> set[str]:
-        return self.heard() | _files(self.sets)
+        return self.heard() | _files(self.sets) | {*self.media.values(), *self.given_media.values()}
 
 
 def _files(manifests: dict[str, Manifest]) -> set[str]:
@@ -144,7 +149,18 @@ class Contents:
             for name, manifest in self.materials.parts.items()
         }
         settings = without_sources(self.definition.meaning())
-        return hashlib.sha256(json.dumps([settings, heard], sort_keys=True).encode()).hexdigest()
+        frozen = self._included(but=("closing", "text")) & self.materials.media.keys()
+        whole = [settings, heard, *sorted((path, self.materials.media[path]) for path in frozen)]
+        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def dead_links(self) -> set[str]:
+        """Pictures that 1.0.0 accepted in a text and never stored. They stay as they are."""
+        return self._included() - self.materials.media.keys()
+
+    def _included(self, but: Place = ()) -> set[str]:
+        texts = (text for place, text, _ in media.texts(self.definition) if place != but)
+        return {each.path for text in texts for each in media.included(text)}
 
 
 @contextmanager

@@ -23,11 +23,12 @@ from evalapp.methods.base import Task
 from evalapp.methods.page import Sound
 from evalapp.sittings.plans import MOST_PAGES, PartPlanner, make_plan
 from evalapp.storage.folder import data_folder
-from evalapp.studies import huggins, sounds
+from evalapp.studies import huggins, media, sounds
 from evalapp.studies.contents import Contents, Level, Materials, Source, blaming
 from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Headphones
 from matcher.common.errors import suggest
+from matcher.common.files import inside
 from matcher.common.progress import Progress
 from matcher.sets.checks import check_set
 from matcher.sets.levels import bit_depth, heard_loudness, lowering
@@ -118,7 +119,8 @@ class _Use:
 class Gathering:
     """The materials of one design. Mistakes are InvalidSettings, at the part that they concern.
 
-    `earlier` is the study as it stands, if the design is to replace one.
+    `earlier` is the study as it stands, if the design is to replace one. The files that its texts
+    include are looked for in the folder `beside`, and then among those of `earlier`.
     """
 
     def __init__(
@@ -127,6 +129,7 @@ class Gathering:
         locate: Locate,
         shelf: Shelf,
         earlier: Contents | None = None,
+        beside: Path | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.definition, self.shelf, self.progress = definition, shelf, progress
@@ -137,6 +140,16 @@ class Gathering:
                 if task.stimuli not in self.found:
                     self.found[task.stimuli] = locate(task.stimuli)
         self.outline = self._outline()
+        self.included = media.wanted(definition, but=earlier.dead_links if earlier else ())
+        self.media_files = {path: self._find(path, beside) for path in self.included}
+
+    def _find(self, path: str, beside: Path | None) -> Path:
+        if beside and (file := beside / str(inside(path))).is_file():
+            return file
+        if (kept := self.earlier.materials.given_media.get(path)) in self.shelf.stored:
+            return self.shelf.path(str(kept))
+        cause = f"there is no file {path!r}; put it beside the study file, or add it in the builder"
+        raise mistake(self.included[path][0], cause)
 
     def _outline(self) -> Contents:
         """The study as the manifests describe it, checked for whatever would fail in a sitting."""
@@ -170,6 +183,10 @@ class Gathering:
         self._add_parts(made)
         if any(isinstance(step, Headphones) for step in self.definition.steps.values()):
             made.noises = self._noises(made.loudest)
+        for path, (place, inclusion) in self.included.items():
+            with blaming(place):
+                add = self._example if inclusion.is_sound else self._picture
+                made.given_media[path], made.media[path] = add(path, made)
         for file in self._counting(sorted(made.heard()), "Compressing"):
             self.shelf.compress(file)
         made.heaviest_page = max(self._page_weights(made))
@@ -257,6 +274,24 @@ class Gathering:
             Sound(name=str(tone), file=self.shelf.put_sound(gain * samples, huggins.RATE, 16))
             for tone, samples in runs
         ]
+
+    def _picture(self, path: str, made: Materials) -> tuple[str, str]:
+        with self.media_files[path].open("rb") as file:
+            content = file.read(media.PICTURE_BYTES + 1)
+        try:
+            stored = self.shelf.put(content, media.picture_suffix(content))
+        except EvalappError as error:
+            raise EvalappError(f"{path}: {error}") from None
+        return stored, stored
+
+    def _example(self, path: str, made: Materials) -> tuple[str, str]:
+        """At the study's gain, but never louder than the sound by which the volume was set."""
+        samples, rate = matcher.read_sound(self.media_files[path], name=path)
+        given = self.shelf.put_sound(10 ** (lowering([samples]) / 20) * samples, rate, 24)
+        samples, rate = matcher.read_sound(self.shelf.path(given))
+        room = _loudness(*matcher.read_sound(self.shelf.path(made.loudest)))
+        decibels = min(made.gain or 0.0, lowering([samples], room - _loudness(samples, rate)))
+        return given, self.shelf.put_sound(10 ** (decibels / 20) * samples, rate, 24)
 
     def _page_weights(self, made: Materials) -> Iterator[int]:
         """Each sound of a page is sent in as many bytes as the largest."""

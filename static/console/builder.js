@@ -10,11 +10,21 @@ function keepDraft() {
 }
 
 /** Send these fields in place of the form's own, for the server to draw them. */
-function redraw(fields) {
+function redraw(fields, anchor = "") {
   const hidden = ([name, value]) => Object.assign(document.createElement("input"), { type: "hidden", name, value });
   form.replaceChildren(form.elements.csrf_token, ...[...fields, ["action", "redraw"]].map(hidden));
+  form.setAttribute("action", location.pathname + anchor);
   unsaved = false;
   form.submit();
+}
+
+async function upload(picker) {
+  const body = new FormData();
+  for (const name of ["csrf_token", "uploads"]) body.append(name, form.elements[name].value);
+  for (const file of picker.files) body.append("files", file);
+  const reply = await fetch(picker.dataset.upload, { method: "POST", body }).catch(() => null);
+  if (reply?.status === 204) return redraw([...new FormData(form)], "#files");
+  document.getElementById("toast").textContent = "The files could not be sent. Please try again.";
 }
 
 function offerDraft(fields) {
@@ -50,13 +60,14 @@ if (unsaved) keepDraft();
 else if (sessionStorage.getItem(draft)) offerDraft(JSON.parse(sessionStorage.getItem(draft)));
 
 form.addEventListener("input", ({ target }) => {
+  if (target.dataset.upload) return upload(target);
   unsaved = true;
   document.getElementById("preview")?.replaceChildren("Preview the saved version");
   forgetGoodEnd(target.name);
   keepDraft();
 });
 // Pages offer the study's groups as ticks, which the server draws.
-form.elements.groups?.addEventListener("change", () => redraw([...new FormData(form)]));
+form.elements.groups?.addEventListener("change", () => redraw([...new FormData(form)], "#f-groups"));
 form.addEventListener("submit", () => {
   unsaved = false;
   keepDraft();

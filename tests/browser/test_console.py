@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from evalapp.console import sets
@@ -234,3 +235,20 @@ def test_sittings_go_on_updating_after_a_click_and_keep_the_focus(app, opened):
     tab.clock.fast_forward(5000)
     expect(tab.locator("tbody tr")).to_have_count(2)
     expect(tab.get_by_role("region", name="List of sittings")).to_be_focused()
+
+
+def test_a_picture_is_added_in_the_builder(app, opened, tmp_path):
+    tab, _ = opened("design")
+    Image.new("RGB", (8, 8)).save(tmp_path / "FM pairs.png")
+    tab.get_by_label("Title").first.fill("Typed first")
+    files = [upload("FM pairs.png", (tmp_path / "FM pairs.png").read_bytes()), upload("a.pdf", b"")]
+    tab.get_by_label("Add files").set_input_files(files)
+    line = tab.get_by_role("textbox", name="FM pairs.png").input_value()
+    expect(tab.get_by_text("a.pdf: is neither a picture")).to_be_visible()
+    tab.get_by_label("Welcome").fill(line.replace("[]", "[Three pairs]"))
+    button(tab, "Save study").click()
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    work(app)
+    expect(tab.get_by_role("heading", name="Typed first")).to_be_visible()
+    with app.app_context():
+        assert list(contents(find_study("study")).materials.media) == ["FM pairs.png"]

@@ -17,6 +17,8 @@ from evalapp.console import saving, sets
 from evalapp.console.pages.forms import Control, Form, Removed, at, rearrange
 from evalapp.console.pages.site import blueprint, go, me, page, study_route
 from evalapp.console.pages.starters import STARTERS, starting_settings
+from evalapp.console.uploads import Uploads
+from evalapp.console.wording import sentence
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
 from evalapp.storage.opening import explaining_faults
@@ -71,6 +73,15 @@ def design(study: Study) -> ResponseReturnValue:
     return Builder(study).respond(lambda: _settings_of(catalogue.contents(study).definition))
 
 
+@blueprint.post("/studies/new/files")
+def add_inclusions() -> ResponseReturnValue:
+    """Pictures and example sounds for a design. The script sends them apart from its long form."""
+    uploads = Uploads.of(me().id, request.form.get("uploads", ""))
+    for refusal in uploads.keep(request.files.getlist("files"), saving.check_inclusion):
+        flash(sentence(refusal), "warning")
+    return "", 204
+
+
 @study_route("/settings", "analyst")
 def read_design(study: Study) -> ResponseReturnValue:
     return page("read_design", text=catalogue.contents(study).definition.to_toml())
@@ -104,6 +115,8 @@ class Builder:
         self.renew = [name for name in self.changed if name in request.form.getlist("renew")]
         if self.changed and not self.is_unsaved and g.console["role"] == "owner":
             self.renew = self.changed  # a colleague's set may only happen to have the name
+        self.uploads = Uploads.of(me().id, request.form.get("uploads", ""))
+        self.media = list(stored.materials.media) if stored else []
         self.removed: list[Removed] = []
         with suppress(BadSignature):
             self.removed = [Removed(*e) for e in _signer().loads(request.form.get("removed", ""))]
@@ -168,7 +181,13 @@ class Builder:
                 raise EvalappError(catalogue.SAVED_MEANWHILE)
             with explaining_faults():
                 job = saving.save(
-                    me(), self.study, definition, renew=renew, text=text, tell=notes.append
+                    me(),
+                    self.study,
+                    definition,
+                    uploads=self.uploads,
+                    renew=renew,
+                    text=text,
+                    tell=notes.append,
                 )
         except EvalappError as error:
             db.session.rollback()
@@ -187,6 +206,7 @@ class Builder:
         if job.study_id != (self.study and self.study.id):
             abort(404)
         problems, self.is_unsaved, self.renew = saving.problems_of(job), True, job.request["renew"]
+        self.uploads = Uploads.of(me().id, job.request["uploads"])
         if job.note != catalogue.SAVED_MEANWHILE:
             self.revision = job.request["revision"]
         if text := job.request["text"]:

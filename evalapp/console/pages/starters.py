@@ -39,6 +39,16 @@ def _comparison() -> Data:
     return {"title": "Which sounds closest?", "pages": [{"kind": "consent"}, part]}
 
 
+def _timbre_space() -> Data:
+    part = {"kind": "dissimilarity", "practice": 3}
+    return {"title": "How different are these sounds?", "pages": [{"kind": "consent"}, part]}
+
+
+def _threshold() -> Data:
+    pages = [{"kind": "consent"}, {"kind": "headphones"}, {"kind": "threshold"}]
+    return {"title": "Can you hear the difference?", "pages": pages}
+
+
 def _ranking() -> Data:
     return {"pages": [{"kind": "ranking"}]}
 
@@ -58,6 +68,16 @@ STARTERS = {
         "Comparison of algorithms",
         "Rate each algorithm's match from 0 to 100 beside a hidden reference.",
         _comparison,
+    ),
+    "timbre-space": Starter(
+        "Timbre space",
+        "Hear all the sounds of a trial, then rate how different they are, pair by pair.",
+        _timbre_space,
+    ),
+    "threshold": Starter(
+        "Threshold",
+        "Find the smallest audible difference on a graded ladder, by an adaptive odd-one-out task.",
+        _threshold,
     ),
     "blank": Starter("From scratch", "One ranking part, to change or replace.", _ranking),
 }

@@ -18,6 +18,7 @@ OWN = {
     "new_set",
     "new_study",
     "design_new",
+    "add_inclusions",
     "load_archive",
 }
 ANALYSTS = {
