@@ -30,6 +30,7 @@ from evalapp.studies.steps import Headphones
 from matcher.common.errors import suggest
 from matcher.common.files import inside
 from matcher.common.progress import Progress
+from matcher.common.settings import mistake
 from matcher.sets.checks import check_set
 from matcher.sets.levels import bit_depth, heard_loudness, lowering
 from matcher.sets.manifest import MANIFEST, Manifest, Stimulus, Trial

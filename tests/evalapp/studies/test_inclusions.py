@@ -64,10 +64,10 @@ def test_they_travel_in_an_archive_and_no_example_is_louder_than_the_test(app, l
 
 
 def test_a_missing_or_broken_file_is_named_with_its_line(load, tmp_path):
-    with pytest.raises(ValueError, match="line 3: welcome: there is no file 'fn.png'"):
+    with pytest.raises(ValueError, match=r"line 3: welcome: there is no file 'fn.png'"):
         load("![Pairs](fn.png)")
     (tmp_path / "fm.png").write_text("not a picture")
-    with pytest.raises(ValueError, match="welcome: fm.png: this is not a whole PNG"):
+    with pytest.raises(ValueError, match=r"welcome: fm.png: this is not a whole PNG"):
         load(PICTURE)
 
 
