@@ -1,6 +1,7 @@
 """Saving a study's design. Whatever has to do with its sounds is done in the worker."""
 
 from collections.abc import Collection
+from datetime import UTC
 from pathlib import Path
 
 from evalapp.console import sets
@@ -10,7 +11,7 @@ from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.tables import Account, Job, Study, db
 from evalapp.studies import catalogue, media
-from evalapp.studies.contents import blaming
+from evalapp.studies.contents import Source, blaming
 from evalapp.studies.definition import Definition
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Problem, check_settings
@@ -19,18 +20,16 @@ from matcher.sets.manifest import MANIFEST
 
 def changed_sets(study: Study, account: Account) -> list[str]:
     """The study's sets that the account has too, but not as they were when the study took them."""
-    materials = catalogue.contents(study).materials
-    copied = {name: source.made_at for name, source in materials.sources.items()}
-    manifests = {
-        name: sets.folder_of(stored.id) / MANIFEST
-        for name, stored in sets.ready_sets(account).items()
-        if name in materials.sets
-    }
-    return [
-        name
-        for name, manifest in manifests.items()
-        if manifest.exists() and manifest.stat().st_mtime_ns != copied.get(name)
-    ]
+    materials, changed = catalogue.contents(study).materials, []
+    for name, stored in sets.ready_sets(account).items():
+        manifest = sets.folder_of(stored.id) / MANIFEST
+        if name in materials.sets and manifest.exists():
+            status, source = manifest.stat(), materials.sources.get(name, Source())
+            # 1.0.0 did not record which set it copied, but it cannot have been a later one.
+            is_later = status.st_mtime > study.created_at.replace(tzinfo=UTC).timestamp()
+            if status.st_mtime_ns != source.made_at if source.made_at else is_later:
+                changed.append(name)
+    return changed
 
 
 def check_inclusion(file: Path, name: str) -> None:

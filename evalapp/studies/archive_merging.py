@@ -128,9 +128,8 @@ def add_archive(archive: Archive, name: str, owner: Account | None = None) -> Lo
 def foresee(archive: Archive, study: Study) -> Outlook:
     """What `merge_archive` would do. Changes nothing."""
     merge = _Merge(archive, study)
-    changes = Counter(
-        merge.change_to(sitting, merge.here(sitting)) for sitting in archive.sittings()
-    )
+    here = {sitting.id: sitting.position for sitting in merge.ours.values()}
+    changes = Counter(merge.change_to(each, here.get(each.id)) for each in archive.sittings())
     return Outlook(_told(changes), list(merge.questions()))
 
 
@@ -249,13 +248,8 @@ class _Merge:
             if f"metric {name}" in agreed
         }
 
-    def here(self, sitting: ArchivedSitting) -> int | None:
-        """How far the sitting has gone here, if it is here."""
-        query = select(Sitting.position).filter_by(id=sitting.id).with_for_update()
-        return db.session.scalar(query)
-
     def change_to(self, sitting: ArchivedSitting, position: int | None) -> str:
-        """What becomes of its answers: a key of CHANGES, or `unchanged`."""
+        """A key of CHANGES, or `unchanged`. `position` is how far it has gone here, if at all."""
         if withdrawal.is_withdrawn(sitting.id):
             return "left out"
         if position is None:
@@ -265,7 +259,8 @@ class _Merge:
         return "continued" if sitting.position > position else "unchanged"
 
     def take(self, sitting: ArchivedSitting, agreed: Collection[str]) -> list[str]:
-        position = self.here(sitting)
+        here = select(Sitting.position).filter_by(id=sitting.id).with_for_update()
+        position = db.session.scalar(here)
         change = self.change_to(sitting, position)
         if change == "added":
             self._add(sitting)

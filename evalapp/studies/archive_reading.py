@@ -101,6 +101,7 @@ class Archive:
                 raise self._error(f"{file!r:.80} is neither a sound nor a picture")
         definition, materials = self.contents.definition, self.contents.materials
         try:
+            _require(materials.sources.keys() <= materials.sets.keys())
             _require(materials.parts.keys() == definition.parts.keys())
             for name, task in definition.parts.items():
                 given = [trial.name for trial in materials.sets[task.stimuli].trials]

@@ -386,9 +386,8 @@ def lock(study: Study) -> None:
 def _taking_up(new: Contents, staged: Path) -> Iterator[None]:
     """Keep the staged sounds for a block that stores the study, unless it fails."""
     files = {sound.name for sound in staged.iterdir()}
-    with sounds.turn():
+    with sounds.keeping(staged, new.materials.files()):
         try:
-            sounds.keep(staged, new.materials.files())
             yield
         except Exception:
             db.session.rollback()

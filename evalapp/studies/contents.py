@@ -27,7 +27,7 @@ SLOW_LINE = 1_600_000  # bits a second
 class Source(BaseModel):
     """The state in which a stimulus set was copied. A study from 1.0.0 has no such record."""
 
-    stamp: str = ""  # of its manifest, and of the sizes and times of its sounds
+    stamps: dict[str, str] = {}  # by trial, of the sizes and times of its files
     made_at: int = 0  # its manifest's time, in nanoseconds
     lowered: dict[str, float] = {}  # decibels, for each trial that was above full scale
 

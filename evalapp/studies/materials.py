@@ -1,8 +1,8 @@
 """Making a study's own copy of its sounds, as participants will hear them.
 
 A design is first checked against its sets' manifests, which opens no sound. Then only what has
-changed is done: a set is copied if its files have, and a trial is measured and written again if
-its sounds, its anchors or the study's gain have.
+changed is done: a trial is copied again if its files have, measured again if its sounds or anchors
+have, and written again if those or the study's gain have.
 """
 
 import hashlib
@@ -107,8 +107,7 @@ class _Use:
     @cached_property
     def key(self) -> str:
         """Equal for two uses that sound the same at the same gain."""
-        made_of = bool(self.trial.target), self.trial.files, self.added, self.lowered
-        return hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
+        return _digest([bool(self.trial.target), self.trial.files, self.added, self.lowered])
 
     def as_heard(self, files: list[str], metrics: list[dict[str, float]]) -> Trial:
         """The trial with the added stimuli and their metrics, and with these files in order."""
@@ -197,20 +196,29 @@ class Gathering:
         (manifest, folder), had = self.found[name], self.earlier.materials
         if folder == data_folder().sounds:
             return manifest, had.sources.get(name, Source())
-        source = _source(manifest, folder)
-        for kept, its in had.sources.items():
-            if kept in had.sets and its.stamp == source.stamp and self._has(*had.sets[kept].trials):
-                return had.sets[kept], its
-        trials = []
+        copies = {
+            its.stamps.get(trial.name): (trial, its.lowered.get(trial.name, 0.0))
+            for kept, its in had.sources.items()
+            for trial in had.sets[kept].trials
+            if self._has(trial)
+        }
+        source, trials = Source(made_at=(folder / MANIFEST).stat().st_mtime_ns), []
         for trial in self._counting(manifest.trials, "Copying and checking"):
+            stamp = source.stamps[trial.name] = _stamp(trial, folder)
+            copy, lowered = copies.get(stamp) or self._copy_trial(trial, folder)
             if trial.findings is None:
-                check_set(Manifest(trials=[trial]), folder)
-            together, bits = _read({file: folder / file for file in trial.files})
-            if lowered := _headroom(together):
+                trial.findings = copy.findings
+            if lowered:
                 source.lowered[trial.name] = lowered
-            stored = self.shelf.put_together(together, lowered, bits)
-            trials.append(_with_files(trial, trial.stimuli, [stored[f] for f in trial.files]))
+            trials.append(_with_files(trial, trial.stimuli, copy.files))
         return manifest.model_copy(update={"trials": trials}), source
+
+    def _copy_trial(self, trial: Trial, folder: Path) -> tuple[Trial, float]:
+        together, bits = _read({file: folder / file for file in trial.files})
+        check_set(Manifest(trials=[trial]), folder)  # unless its set has done that
+        lowered = _headroom(together)
+        stored = self.shelf.put_together(together, lowered, bits)
+        return _with_files(trial, trial.stimuli, [stored[file] for file in trial.files]), lowered
 
     def _add_parts(self, made: Materials) -> None:
         had, ceiling = self.earlier.materials, self.definition.loudness_ceiling
@@ -361,14 +369,18 @@ def _with_files(trial: Trial, stimuli: list[Stimulus], files: list[str]) -> Tria
     return trial.model_copy(update={"target": trial.target and files[0], "stimuli": stimuli})
 
 
-def _source(manifest: Manifest, folder: Path) -> Source:
-    """Sizes and times say cheaply that a set is as it was. If they differ, its sounds decide."""
-    digest = hashlib.sha256(manifest.model_dump_json().encode())
-    for file in (file for trial in manifest.trials for file in trial.files):
+def _stamp(trial: Trial, folder: Path) -> str:
+    """Says cheaply that a trial's files are as they were. If it differs, their sounds decide."""
+    facts: list[object] = [bool(trial.target), [stimulus.name for stimulus in trial.stimuli]]
+    for file in trial.files:
         with suppress(OSError):  # reading it will say what is wrong
             status = (folder / file).stat()
-            digest.update(repr((status.st_size, status.st_mtime_ns, status.st_ino)).encode())
-    return Source(stamp=digest.hexdigest()[:32], made_at=(folder / MANIFEST).stat().st_mtime_ns)
+            facts.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _digest(facts)
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _read(paths: dict[str, Path]) -> tuple[Sounds, int]:

@@ -6,7 +6,9 @@ encoder's version has no part in a study's identity.
 """
 
 import hashlib
+import os
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,6 @@ from filelock import FileLock
 
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
-from matcher.common.files import whole_file
 
 CHUNK = 2**16
 _STREAMINFO_END = 42  # the magic word, and the block that must come first
@@ -80,17 +81,25 @@ def turn() -> FileLock:
     return FileLock(data_folder().root / "sounds.lock", is_singleton=True)
 
 
-def keep(staged: Path, needed: set[str]) -> None:
-    """Move new sounds into the data folder, which must then hold all that are `needed`."""
-    for sound in staged.iterdir():
-        with whole_file(data_folder().sounds / sound.name) as partial:
-            sound.replace(partial)
-    if needed - stored():
-        raise EvalappError("some of the sounds were deleted meanwhile; try again")
+@contextmanager
+def keeping(staged: Path, needed: set[str]) -> Iterator[None]:
+    """Move new sounds into the data folder, which holds all that are `needed` during the block."""
+    new, folder = list(staged.iterdir()), data_folder().sounds
+    for sound in new:
+        with sound.open("rb+") as file:
+            os.fsync(file.fileno())
+    with turn():
+        folder.mkdir(exist_ok=True)
+        for sound in new:
+            sound.replace(folder / sound.name)
+        if needed - stored():
+            raise EvalappError("some of the sounds were deleted meanwhile; try again")
+        yield
 
 
 def stored() -> set[str]:
-    return {path.name for path in data_folder().sounds.glob("[!.]*")}
+    folder = data_folder().sounds
+    return set(os.listdir(folder)) if folder.exists() else set()  # noqa: PTH208  ten times as fast
 
 
 def discard(files: Collection[str]) -> None:

@@ -225,14 +225,14 @@ def remake(app, tmp_path, owner=None):
 
 
 def test_a_draft_takes_up_a_set_that_was_remade_and_says_so(app, admin, tones, tmp_path):
-    assert "is not the one" not in admin.open(NEW).press("Save study").follow("Design").text
+    assert "may not be the one" not in admin.open(NEW).press("Save study").follow("Design").text
     before = sounds_of(app)
     remake(app, tmp_path)
-    assert "“tones” is not the one that this study copied" in admin.follow("Design").text
+    assert "“tones” may not be the one that this study copied" in admin.follow("Design").text
     assert "It now plays your set “tones” as it is today" in admin.press("Save study").text
     assert len(sounds_of(app)) == 6 and not sounds_of(app) & before
     assert not before & {file.name for file in app.config["DATA_FOLDER"].sounds.iterdir()}
-    assert "is not the one" not in admin.follow("Design").text
+    assert "may not be the one" not in admin.follow("Design").text
 
 
 def test_a_colleagues_set_of_the_same_name_is_not_taken_unasked(app, admin, tones, tmp_path):

@@ -94,6 +94,16 @@ def test_a_frozen_design_is_refused_before_its_sets_are_looked_for(app, tmp_path
         change(welcome="Hello")
 
 
+def test_one_changed_sound_has_only_its_trial_read_again(app, tmp_path, change, reads):
+    Participant(app, new_study(app, tmp_path, sounds={"trials": 5}).path).submit()
+    (tmp_path / "set/tone2/1.wav").write_bytes((tmp_path / "set/tone2/2.wav").read_bytes())
+    before, reads[:] = set(app.config["DATA_FOLDER"].sounds.iterdir()), []
+    with pytest.raises(FrozenError, match="its sounds"):
+        change()
+    assert {path.parent.name for path in reads} == {"tone2", "sounds"} and len(reads) <= 12
+    assert set(app.config["DATA_FOLDER"].sounds.iterdir()) == before
+
+
 def test_saving_step_by_step_gives_the_study_that_saving_once_would(app, tmp_path, change):
     folder = make_set(tmp_path / "set", trials=3, stimuli=2, level=0.2)
     soundfile.write(folder / "tone3/1.wav", 0.9 * np.sin(np.arange(11_025) / 5), 44_100)
