@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlalchemy import ColumnElement, case, delete, literal, select, update
 from sqlalchemy.exc import IntegrityError
@@ -15,7 +15,6 @@ from evalapp.storage import wiping
 from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
 from evalapp.storage.group_commit import giving_way
-from evalapp.storage.health import NO_SOUND, Fault
 from evalapp.storage.tables import (
     Account,
     Answer,
@@ -31,7 +30,7 @@ from evalapp.storage.tables import (
     new_id,
 )
 from evalapp.studies import media, sounds
-from evalapp.studies.contents import Contents, Materials, carried_over, without_sources
+from evalapp.studies.contents import Contents, carried_over, without_sources
 from evalapp.studies.definition import Definition, read_definition
 from matcher.common.errors import no_such, suggest
 from matcher.common.files import scratch_folder
@@ -88,13 +87,7 @@ def contents(study: Study) -> Contents:
 def _contents(study_id: str, revision: str) -> Contents:
     query = select(Study.definition, Study.materials_revision).filter_by(id=study_id)
     definition, materials = db.session.execute(query).one()
-    return Contents(Definition.model_validate(definition), _materials(study_id, materials))
-
-
-@lru_cache(maxsize=32)
-def _materials(study_id: str, revision: str) -> Materials:
-    query = select(StudyMaterials.content).filter_by(study_id=study_id)
-    return Materials.model_validate(db.session.execute(query).scalar_one())
+    return Contents(Definition.model_validate(definition), sounds.materials_of(study_id, materials))
 
 
 def load_study(
@@ -136,12 +129,12 @@ def add_study(
     new: Contents, staged: Path, state: StudyState = "draft", owner: Account | None = None
 ) -> Study:
     """Store a new study, whose sounds are in the data folder or else in `staged`."""
-    study = Study(id=new_id(), state=state)
-    with _taking_up(new, staged), _committing(new.definition):
+    study, stored = Study(id=new_id(), state=state), new.materials.model_dump(mode="json")
+    with sounds.keeping(staged, new.materials), _committing(new.definition):
         db.session.add(study)
         _set_definition(study, new.definition)
         db.session.flush()
-        db.session.add(StudyMaterials(study_id=study.id, content=_as_stored(new.materials)))
+        db.session.add(StudyMaterials(study_id=study.id, content=stored))
         if owner:
             db.session.add(Member(study_id=study.id, account_id=owner.id, role="owner"))
     return study
@@ -207,9 +200,9 @@ def update_study(
         if change := _frozen_change(old, gathering.outline, is_outline=True):
             _refuse_if_frozen(study, change)
         new = gathering.finish()
-        with _taking_up(new, staged):
+        with sounds.keeping(staged, new.materials):
             _replace(study, old, new, tell)
-            _discard_unused(old.materials.files() - new.materials.files())
+            sounds.discard_unused(old.materials.files() - new.materials.files())
 
 
 def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
@@ -217,7 +210,7 @@ def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
     revision, is_same_sound = study.revision, new.materials == old.materials
     change = _frozen_change(old, new)
     added, dropped = (None, []) if is_same_sound else carried_over(study.added_metrics, old, new)
-    stored = None if is_same_sound else _as_stored(new.materials)
+    stored = None if is_same_sound else new.materials.model_dump(mode="json")
     with _committing(new.definition):
         if stored:
             db.session.execute(
@@ -343,8 +336,7 @@ def delete_study(study: Study) -> None:
     folder.release_reserve()
     set_state(study, "closed")
     folder.discard_exports(study.id)
-    with sounds.turn():
-        _discard_unused(contents(study).materials.files(), but_for=study)
+    sounds.discard_unused(contents(study).materials.files(), but_for=study)
     ids = db.session.scalars(select(Sitting.id).filter_by(study_id=study.id)).all()
     for some in giving_way(wiping.batches(ids, SITTINGS_AT_ONCE)):
         if folder.is_nearly_full:
@@ -357,22 +349,6 @@ def delete_study(study: Study) -> None:
     wiping.finish()
 
 
-def missing_sound() -> Fault | None:
-    """A sound that a running study plays, and that the data folder lacks."""
-    folder = data_folder().sounds
-    changed_at = folder.stat().st_mtime_ns if folder.exists() else 0
-    for study in db.session.scalars(select(Study).where(Study.state.in_(["open", "paused"]))):
-        if missing := _missing(study.id, study.materials_revision, folder, changed_at):
-            return Fault(NO_SOUND, f"{folder / missing}, of study {study.name}")
-    return None
-
-
-@lru_cache(maxsize=256)
-def _missing(study_id: str, revision: str, folder: Path, changed_at: int) -> str | None:
-    """Looked for again only once the study's sounds or their folder have changed."""
-    return min(_materials(study_id, revision).files() - sounds.stored(), default=None)
-
-
 def lock(study: Study) -> None:
     """Keep others from admitting to or changing the study until this transaction ends.
 
@@ -380,27 +356,6 @@ def lock(study: Study) -> None:
     """
     db.session.execute(update(Study).filter_by(id=study.id).values(id=Study.id))
     db.session.refresh(study)
-
-
-@contextmanager
-def _taking_up(new: Contents, staged: Path) -> Iterator[None]:
-    """Keep the staged sounds for a block that stores the study, unless it fails."""
-    files = {sound.name for sound in staged.iterdir()}
-    with sounds.keeping(staged, new.materials.files()):
-        try:
-            yield
-        except Exception:
-            db.session.rollback()
-            _discard_unused(files & new.materials.files())
-            raise
-
-
-def _discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
-    others = select(Study.id, Study.materials_revision)
-    for study_id, revision in db.session.execute(others).all() if files else []:
-        if not but_for or study_id != but_for.id:
-            files = files - _materials(study_id, revision).files()
-    sounds.discard(files)
 
 
 @contextmanager
@@ -418,10 +373,6 @@ def _committing(definition: Definition) -> Iterator[None]:
 def _set_definition(study: Study, definition: Definition) -> None:
     study.name, study.revision = definition.name, new_id()
     study.definition = definition.model_dump(mode="json")
-
-
-def _as_stored(materials: Materials) -> dict[str, Any]:
-    return materials.model_dump(mode="json")
 
 
 def _renamed(study: Study, name: str) -> Definition:

@@ -1,4 +1,4 @@
-"""The stored sounds: keeping them, discarding them and sending them to a browser.
+"""The stored sounds: sending them to a browser, and keeping those that studies use.
 
 A sound is a WAV file named after its content, which never changes and which studies share. One
 that participants hear has a FLAC file beside it. That is only a smaller way to send it, so an
@@ -9,17 +9,25 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 from filelock import FileLock
+from sqlalchemy import select
 
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
+from evalapp.storage.health import NO_SOUND, Fault
+from evalapp.storage.tables import Study, StudyMaterials, db
+from evalapp.studies.contents import Materials
 
 CHUNK = 2**16
 _STREAMINFO_END = 42  # the magic word, and the block that must come first
 _LAST_BLOCK, _PADDING, _LONGEST_BLOCK = 0x80, 1, 2**24
+
+_parsing: dict[str, "Lock"] = {}
 
 
 class Delivery(NamedTuple):
@@ -76,33 +84,71 @@ def _zeros(count: int) -> Iterator[bytes]:
     return (bytes(min(CHUNK, count - start)) for start in range(0, count, CHUNK))
 
 
-def turn() -> FileLock:
-    """Held while a study takes sounds up or gives them up, so that none in use is discarded."""
-    return FileLock(data_folder().root / "sounds.lock", is_singleton=True)
+def stored() -> set[str]:
+    folder = data_folder().sounds
+    return set(os.listdir(folder)) if folder.exists() else set()  # noqa: PTH208  it is quicker
 
 
 @contextmanager
-def keeping(staged: Path, needed: set[str]) -> Iterator[None]:
-    """Move new sounds into the data folder, which holds all that are `needed` during the block."""
+def keeping(staged: Path, materials: Materials) -> Iterator[None]:
+    """Move new sounds into the data folder for a block that stores their study, unless it fails."""
     new, folder = list(staged.iterdir()), data_folder().sounds
     for sound in new:
         with sound.open("rb+") as file:
             os.fsync(file.fileno())
-    with turn():
-        folder.mkdir(exist_ok=True)
-        for sound in new:
-            sound.replace(folder / sound.name)
-        if needed - stored():
-            raise EvalappError("some of the sounds were deleted meanwhile; try again")
-        yield
+    with _turn():
+        try:
+            folder.mkdir(exist_ok=True)
+            for sound in new:
+                sound.replace(folder / sound.name)
+            if materials.files() - stored():
+                raise EvalappError("some of the sounds were deleted meanwhile; try again")
+            yield
+        except Exception:
+            db.session.rollback()
+            discard_unused(materials.files())
+            raise
 
 
-def stored() -> set[str]:
-    folder = data_folder().sounds
-    return set(os.listdir(folder)) if folder.exists() else set()  # noqa: PTH208  ten times as fast
-
-
-def discard(files: Collection[str]) -> None:
-    for file in files:
-        for name in (file, flac_name(file)):
+def discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
+    """Delete those of the files that no study uses, or none but the one."""
+    with _turn():
+        studies = select(Study.id, Study.materials_revision)
+        for study_id, revision in db.session.execute(studies).all() if files else []:
+            if not but_for or study_id != but_for.id:
+                files = files - materials_of(study_id, revision).files()
+        for name in files | set(map(flac_name, files)):
             (data_folder().sounds / name).unlink(missing_ok=True)
+
+
+def _turn() -> FileLock:
+    """Held while a study takes sounds up or gives them up, so that none in use is discarded."""
+    return FileLock(data_folder().root / "sounds.lock", is_singleton=True)
+
+
+def missing_sound() -> Fault | None:
+    """A sound that a running study plays, and that the data folder lacks."""
+    folder = data_folder().sounds
+    changed_at = folder.stat().st_mtime_ns if folder.exists() else 0
+    for study in db.session.scalars(select(Study).where(Study.state.in_(["open", "paused"]))):
+        if missing := _missing(study.id, study.materials_revision, folder, changed_at):
+            return Fault(NO_SOUND, f"{folder / missing}, of study {study.name}")
+    return None
+
+
+@lru_cache(maxsize=256)
+def _missing(study_id: str, revision: str, folder: Path, changed_at: int) -> str | None:
+    """Looked for again only once the study's sounds or their folder have changed."""
+    return min(materials_of(study_id, revision).files() - stored(), default=None)
+
+
+def materials_of(study_id: str, revision: str) -> Materials:
+    """A large study takes a while to parse, so requests that come together share one parse."""
+    with _parsing.setdefault(study_id, Lock()):
+        return _parsed(study_id, revision)
+
+
+@lru_cache(maxsize=32)
+def _parsed(study_id: str, revision: str) -> Materials:
+    query = select(StudyMaterials.content).filter_by(study_id=study_id)
+    return Materials.model_validate(db.session.execute(query).scalar_one())

@@ -7,7 +7,7 @@ from flask import Flask, redirect, url_for
 
 from evalapp.console.pages.site import blueprint, logins
 from evalapp.storage import health
-from evalapp.studies import catalogue
+from evalapp.studies import sounds
 
 
 def init_app(app: Flask) -> None:
@@ -20,4 +20,4 @@ def init_app(app: Flask) -> None:
     app.register_blueprint(blueprint)
     app.add_url_rule("/", "front_page", lambda: redirect(url_for("console.home")))
     with app.app_context():
-        health.watch_also(catalogue.missing_sound)
+        health.watch_also(sounds.missing_sound)

@@ -10,7 +10,7 @@ from sqlalchemy import update
 import matcher
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study, StudyMaterials, db
-from evalapp.studies import catalogue, metrics
+from evalapp.studies import catalogue, metrics, sounds
 from evalapp.studies.catalogue import FrozenError, contents, find_study
 from evalapp.studies.definition import Definition
 from evalapp.studies.export import study_results
@@ -148,7 +148,7 @@ def test_saving_again_puts_back_a_lost_sound(app, tmp_path, change):
         file.unlink()
     change()
     with app.app_context():
-        assert catalogue.missing_sound() is None
+        assert sounds.missing_sound() is None
 
 
 def test_added_metrics_outlast_any_change_but_that_of_their_sounds(app, tmp_path, change):
