@@ -31,8 +31,8 @@ def _split(_context: click.Context, _option: click.Parameter, text: str | None) 
 @out_option
 @click.option(
     "--model",
-    help="natural-N, shaped-N, dynamic-N or static-N.  [default: natural-6 for pursuit, "
-    "else dynamic-3]",
+    help="natural-N, shaped-N, dynamic-N, static-N or dx7.  "
+    "[default: natural-6 for pursuit, else dynamic-3]",
 )
 @click.option("--algorithm", help="See `matcher algorithms`.  [default: pursuit]")
 @click.option(

@@ -10,6 +10,7 @@ import tomlkit
 from matcher.common.files import whole_file
 from matcher.common.html import environment
 from matcher.sets.checks import check_set
+from matcher.sets.downloads import bank_slots, write_downloads
 from matcher.sets.manifest import (
     PAGE,
     PHRASE,
@@ -27,9 +28,10 @@ SOUNDS_A_PAGE = 100
 
 
 def finish_set(manifest: Manifest, folder: str | PathLike[str]) -> Manifest:
-    """Check any trial that has not been, and write the set's page and then its manifest."""
+    """Check any trial that has not been, and write the set's downloads, page and manifest."""
     manifest.version = manifest.version or version("evalapp")
     check_set(manifest, folder)
+    write_downloads(manifest, Path(folder))
     write_audition(manifest, folder)
     write_manifest(manifest, folder)
     return manifest
@@ -43,9 +45,16 @@ def write_audition(manifest: Manifest, folder: str | PathLike[str]) -> None:
     templates = environment(Path(__file__).parent)
     pages = _paginated(manifest.trials)
     templates.filters["toml"] = tomlkit.dumps
-    templates.globals |= {"METRICS": METRICS, "is_facet": is_facet, "page_file": _page_file}
-    templates.globals |= {"manifest": manifest, "summary": summarise_findings(manifest.trials)}
-    templates.globals |= {"PHRASE": PHRASE, "exists": lambda file: Path(folder, file).is_file()}
+    templates.globals |= {
+        "manifest": manifest,
+        "summary": summarise_findings(manifest.trials),
+        "slots": bank_slots(manifest),
+        "exists": lambda file: Path(folder, file).is_file(),
+        "page_file": _page_file,
+        "is_facet": is_facet,
+        "METRICS": METRICS,
+        "PHRASE": PHRASE,
+    }
 
     def write(name: str, template: str, **content: object) -> None:
         with whole_file(Path(folder) / name) as partial:

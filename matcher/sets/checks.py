@@ -82,16 +82,23 @@ def check_set(manifest: Manifest, folder: str | PathLike[str]) -> Manifest:
     for trial in manifest.trials:
         if trial.findings is None:
             stimuli = {stimulus.name: of(stimulus.file) for stimulus in trial.stimuli}
-            trial.findings = check_trial(of(trial.target) if trial.target else None, stimuli)
+            target = of(trial.target) if trial.target else None
+            matches = all(stimulus.patch for stimulus in trial.stimuli)
+            trial.findings = check_trial(target, stimuli, matches=matches)
     return manifest
 
 
-def check_trial(target: Facts | None, stimuli: Mapping[str, Facts]) -> list[Finding]:
-    """The findings of one trial, the target's first and then in the order of its stimuli."""
+def check_trial(
+    target: Facts | None, stimuli: Mapping[str, Facts], *, matches: bool = False
+) -> list[Finding]:
+    """The findings of one trial, the target's first and then in the order of its stimuli.
+
+    If the stimuli are `matches`, being nearly the same as the target is no fault.
+    """
     sounds: dict[str | None, Facts] = {None: target} if target else {}
     sounds |= stimuli.items()
     norm = _Norm.of(target, list(stimuli.values()))
-    copies = _copies(sounds)
+    copies = _copies({name: each for name, each in sounds.items() if name or not matches})
     findings = []
     for name, facts in sounds.items():
         faults = [*norm.departures(facts)]

@@ -87,7 +87,11 @@ def finish_trial(
     stimuli, facts = [], {}
     stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
     for stem, candidate, gain in zip(stems, candidates, gains, strict=True):
-        candidate = replace(candidate, patch=scaled(candidate.patch, gain))
+        patch = scaled(candidate.patch, gain)
+        if patch.voice:  # the instrument shows ten characters
+            voice = patch.voice.named(f"{name[:7]} {len(stimuli) + 1}")
+            patch = patch.model_copy(update={"voice": voice})
+        candidate = replace(candidate, patch=patch)
         sound = quantise(render(candidate.patch))
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
@@ -103,7 +107,7 @@ def finish_trial(
         source=source,
         preparation=[*preparation, *notes],
         target_patch=target_patch,
-        findings=check_trial(examine(heard), facts),
+        findings=check_trial(examine(heard), facts, matches=True),
     )
     return FinishedTrial(trial, files)
 

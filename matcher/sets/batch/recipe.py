@@ -42,6 +42,7 @@ from matcher.sets.manifest import SET_FILES
 from matcher.sound.audio import is_sound, open_sound
 from matcher.sound.metrics import Metric, find_metric, find_metrics
 from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS
+from matcher.synth.dx7.engine import dexed
 from matcher.synth.models import Model
 
 MAX_TARGETS = 100_000
@@ -162,6 +163,9 @@ class Recipe(SearchOptions, Credit):
                 return {(name,): "has no effect unless an evolutionary algorithm is named"}
             if not self.graded and name not in NICHE_SETTINGS:
                 return {(name,): f"needs pursuit: {self._evolutionary[0]} has only its niches"}
+        if self.graded and "dx7" in (*self.models, self.around_match and self.contrived_model):
+            cause = f"dx7 gives a {self.choose} only from the niches of an algorithm such as ces"
+            return {("models",): cause}
         if self.graded and self.levels == "as-matched":
             return {("levels",): f"every sound of pursuit's {self.choose} is as loud as its target"}
         if self.choose == "disagreement" and len(self.metrics or DEFAULT_METRICS) != 2:
@@ -301,6 +305,8 @@ def plan(recipe: Recipe) -> list[Job]:
     objectives: Sequence[Metric | None] = recipe.load_metrics("objectives") or [None]
     crossed = product(recipe.models, recipe.algorithms, objectives, recipe.seeds)
     searches = [Combination(algorithm, model, *rest) for model, algorithm, *rest in crossed]
+    if "dx7" in (*recipe.models, recipe.contrived_model):
+        dexed()  # says now if the extra is missing
     paths = find_sounds(recipe.targets)
     for name in recipe.credits:
         if not any(_is_named(path, name) for path in paths):

@@ -287,6 +287,21 @@ def test_a_set_says_how_it_was_made_and_its_recipe_makes_it_again(tmp_path):
         matcher.match(files, tmp_path / "set", **QUICK, credits={"c": {"credit": "x"}})
 
 
+def test_dx7_matches_are_voices_and_banks_that_survive_an_import(tmp_path):
+    pytest.importorskip("dexed")
+    sounds = [save(tmp_path / f"{name}.wav", note(seconds=0.3)) for name in ("flûte-à-bec", "b")]
+    options = {"model": "dx7", "algorithm": "random", "evaluations": 20, "workers": 1}
+    matcher.match(sounds, tmp_path / "set", **options)
+    matcher.import_sounds(tmp_path / "set", tmp_path / "copy")
+    for folder in tmp_path / "set", tmp_path / "copy":
+        voice, bank = (folder / "flûte-à-bec/match1.syx"), (folder / "dx7-bank1.syx").read_bytes()
+        assert (len(voice.read_bytes()), voice.read_bytes()[-12:-2]) == (163, b"flute-a 1 ")
+        assert (len(bank), bank[6 + 128 + 118 :][:10]) == (4104, b"b 1       ")
+        assert "bank, with this as voice 2" in (folder / "index.html").read_text()
+    with pytest.raises(MatcherError, match="dx7 gives a ladder only from the niches"):
+        matcher.match(sounds, tmp_path / "ladder", model="dx7", choose="ladder")
+
+
 def test_every_everyday_form_of_audio_file_is_matched_or_refused(shared, tmp_path):
     folder = shared / "audio-forms"
     manifest = matcher.match(
