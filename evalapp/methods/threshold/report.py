@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axis import Axis as PlotAxis
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from evalapp.analysis import psychometric
 from evalapp.analysis.crossed import Crossed, crossed_mean
@@ -69,7 +69,8 @@ class ThresholdReport(MethodReport):
             fit = psychometric.fit(*rows[["place", "correct"]].to_numpy().T, (hardest, easiest))
             result = FLOOR if fit.threshold < hardest else MEASURED
             result = CEILING if fit.threshold > easiest else result
-            result = SHORT if len(rows) < FEWEST_ANSWERS else result
+            if len(rows) < FEWEST_ANSWERS or (result == FLOOR and rows["rung"].min() > 1):
+                result = SHORT  # it was still on its way down
             own = {"place": fit.threshold, "low": fit.low, "high": fit.high, "slope": fit.slope}
             found[trial, listener] = {"n": len(rows), "result": result} | (
                 own if result == MEASURED else dict.fromkeys(own, math.nan)
@@ -155,9 +156,10 @@ class ThresholdReport(MethodReport):
             f"The odd one of three is found 70.7% of the time at "
             f"{say.stated(self.threshold, self.digits)}, going by {counts['measured']} {of}."
         )
-        levels = [*self.rows["level"].agg(["min", "max"]), *(self.threshold.interval or ())]
+        levels = [self.threshold.value, *(self.threshold.interval or ())]
+        least, *_, most = MaxNLocator(2).tick_values(min(0, *levels), max(0, *levels))
         marks = {"Threshold": self.threshold}
-        gauge = Gauge(say.metric_label(self.measure), min(levels), max(levels), marks, self.digits)
+        gauge = Gauge(say.metric_label(self.measure), least, most, marks, self.digits)
         bias = ["Such tracks give no number, so the threshold describes only the others."]
         cautions = [say.joined(*ends, *bias)] if ends else []
         return Headline(QUESTION, verdict, detail, gauge=gauge, cautions=cautions)
@@ -171,12 +173,15 @@ class ThresholdReport(MethodReport):
             "Trial": list(data["trial"]),
             "Threshold": say.numbers(data["threshold"], self.digits),
             "95% interval": say.spans(data, "threshold", self.digits),
-            "Tracks measured": say.numbers(data["measured"], 0),
-            "Heard every rung": say.numbers(data["at_floor"], 0),
+            "Measured": say.numbers(data["measured"], 0),
+            "Heard all": say.numbers(data["at_floor"], 0),
             "Heard none": say.numbers(data["at_ceiling"], 0),
         }
         caption = f"Each target’s threshold in {say.metric_name(self.measure)}."
-        note = "The interval is over listeners. A dash means that most tracks left the ladder."
+        note = (
+            "The interval is over listeners. The last columns count tracks: those that gave a "
+            "threshold, and those in which every rung, or none, was heard."
+        )
         return ReportTable("thresholds", caption, data, cells, note)
 
     def _tracks(self) -> ReportTable:
@@ -226,7 +231,7 @@ class ThresholdReport(MethodReport):
         caption = (
             "The share of right answers at each rung, over all listeners. A disc’s area is the "
             "number of answers. The curve is the mean of the measured tracks’ fitted functions, "
-            "and the dashed lines are guessing and the threshold’s 70.7%."
+            "and the dashed lines are guessing and 70.7%. The band is the threshold’s interval."
         )
         return Figure("psychometric_function", caption, self._draw_function)
 

@@ -1,7 +1,9 @@
 """The adaptive task, from its staircase to its report."""
 
 import json
+import signal
 from random import Random
+from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
@@ -9,11 +11,13 @@ import pytest
 from benchmarks.threshold import LADDERS, LevelEar, accuracy, tracks
 from evalapp.methods.threshold.task import Threshold, next_rung
 from evalapp.reports import build_report, export_bytes, read_results, write_report
+from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies.export import study_results
 from evalapp.studies.links import study_path
 from matcher.common.settings import InvalidSettings
 from tests.panels import first_part, report_on
+from tests.servers import Server
 from tests.support import Participant, make_set, new_study, part, stored
 
 LADDER = LADDERS["12 rungs, 0.01 to 0.5"]
@@ -95,6 +99,26 @@ def test_an_answer_sent_again_leaves_the_track_as_it_was(app, tmp_path):
         participant.submit({"choice": choice}, page)
     assert (stored(app, Sitting)[0].plan, len(stored(app, Answer))) == (plan, 1)
     assert participant.client.get(page["address"][:-1] + "2/sounds/A").status_code == 409
+
+
+def test_a_track_survives_the_server_being_killed(app, tmp_path):
+    study = new_study(app, tmp_path, part("threshold", practice=0), sounds={"trials": 1})
+    participant = Participant(app, study.path)
+    with app.app_context():
+        server = Server(data_folder().root)
+    cookies = {c.key: c.value for c in participant.client._cookies.values()}
+    with server:
+        for _ in range(2):
+            page = participant.page
+            pitches = participant.pitches(page)
+            heard = dict.fromkeys(pitches, {"plays": 1, "seconds": 1})
+            body = {"answer": {"choice": max(pitches, key=pitches.get)}, "response_seconds": 3}
+            headers = {"Cookie": "; ".join(f"{key}={value}" for key, value in cookies.items())}
+            sent = json.dumps(body | {"listening": heard}).encode()
+            with urlopen(Request(server.url + page["address"], sent, headers)) as reply:
+                assert json.load(reply)["stored"]
+        server.stop(signal.SIGKILL)
+    assert [answer(participant, hears_from=3)[1] for _ in range(4)] == [3, 2, 3, 3]
 
 
 def test_a_preview_adapts_as_a_sitting_does(app, tmp_path):
