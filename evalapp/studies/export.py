@@ -77,7 +77,7 @@ class _Stored:
         excludes = self.contents.definition.exclude.declined_consent
         self._declined = declined_consents(study) if excludes else {}
         self._columns: dict[str, dict[str, list[Any]]] = {n: defaultdict(list) for n in self.tasks}
-        self._replies: list[tuple[str, str, str, Any]] = []
+        self._replies: list[tuple[Any, ...]] = []
         for sitting in sittings.values():
             for page, answer in self._answers(sitting):
                 self._add(sitting, page, answer)

@@ -66,7 +66,8 @@ class ThresholdReport(MethodReport):
         found = {}
         for (trial, listener), rows in self.rows.groupby(["trial", "participant"]):
             hardest, easiest = ladders.loc[trial]
-            fit = psychometric.fit(*rows[["place", "correct"]].to_numpy().T, (hardest, easiest))
+            places, correct = rows[["place", "correct"]].to_numpy().T
+            fit = psychometric.fit(places, correct, (hardest, easiest))
             result = FLOOR if fit.threshold < hardest else MEASURED
             result = CEILING if fit.threshold > easiest else result
             if len(rows) < FEWEST_ANSWERS or (result == FLOOR and rows["rung"].min() > 1):
@@ -92,10 +93,10 @@ class ThresholdReport(MethodReport):
         elif min(side.max() for side in sides) == 0:  # one listener, or one target
             low, high = t_interval(places)
         else:
-            crossed = crossed_mean(Crossed(*sides, places))
+            crossed = crossed_mean(Crossed(sides[0], sides[1], places))
             low, high = crossed.low, crossed.high
         value, *ends = map(float, self.axis.level(np.array([places.mean(), low, high])))
-        return Estimate(value, *sorted(ends), n=len(measured))
+        return Estimate(value, min(ends), max(ends), n=len(measured))
 
     @cached_property
     def threshold(self) -> Estimate:

@@ -66,7 +66,7 @@ def with_sounds(table: Table, *, rated_singly: bool) -> Table:
 def control_names(names: set[str]) -> dict[str, str]:
     """MUSHRA's hidden reference and anchors under other names, with ours for them."""
     plain = {name: re.sub(r"[\W_]", "", SOUND_FILE.sub("", name).casefold()) for name in names}
-    found = {}
+    found: dict[str, str] = {}
     for control, pattern in CONTROLS.items():
         fitting = [name for name in sorted(names) if pattern.fullmatch(plain[name])]
         if len(set(map(plain.get, fitting))) == 1:

@@ -111,7 +111,7 @@ def test_a_track_survives_the_server_being_killed(app, tmp_path):
         for _ in range(2):
             page = participant.page
             pitches = participant.pitches(page)
-            heard = dict.fromkeys(pitches, {"plays": 1, "seconds": 1})
+            heard = {slot: {"plays": 1, "seconds": 1} for slot in pitches}
             body = {"answer": {"choice": max(pitches, key=pitches.get)}, "response_seconds": 3}
             headers = {"Cookie": "; ".join(f"{key}={value}" for key, value in cookies.items())}
             sent = json.dumps(body | {"listening": heard}).encode()
