@@ -39,7 +39,7 @@ def _rendered(text: str, inclusions: tuple[str, ...]) -> Markup:
 
 
 def _shown(each: Inclusion, text: str) -> str:
-    media = getattr(g.visit.contents.materials, "media", {}) if "visit" in g else {}
+    media = g.visit.contents.materials.media if "visit" in g else {}
     if each.path not in media:  # in a study of the first release, which stored none
         return str(escape(each.description))
     if each.is_sound:

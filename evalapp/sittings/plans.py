@@ -117,7 +117,7 @@ def _pages(contents: Contents, name: str, slot: int, sitting_id: str) -> list[Pa
 
 def _with_examples(pages: list[Page], contents: Contents) -> list[Page]:
     """A step's pages, with the example sounds of its text on the first."""
-    media = getattr(contents.materials, "media", {})
+    media = contents.materials.media
     paths = examples(contents.step(pages[0].step).text, media) if media else []
     sounds = tuple(Sound(name=path, file=media[path]) for path in paths)
     return [pages[0].model_copy(update={"examples": sounds}), *pages[1:]]
