@@ -9,11 +9,12 @@ from .sets.examples import example_sounds
 from .sets.importing.making import import_sounds, import_trials, plan_import
 from .sets.importing.plan import SourceSound, SourceTrial
 from .sets.manifest import read_manifest
-from .sets.trials import render_file
+from .sets.trials import read_patch, render_file
 from .sound.audio import as_mono, read_sound, write_sound
 from .sound.loudness import loudness
 from .sound.metrics import METRICS, Metric, compare, find_metric, measure
 from .sound.spectra import relative_spectral_error
+from .synth.exports import export_patch
 from .synth.models import Model
 from .synth.patch import Patch
 from .synth.playing import play
@@ -34,6 +35,7 @@ __all__ = [
     "as_mono",
     "compare",
     "example_sounds",
+    "export_patch",
     "find_matches",
     "find_metric",
     "import_sounds",
@@ -47,6 +49,7 @@ __all__ = [
     "prepare_target",
     "random_patch",
     "read_manifest",
+    "read_patch",
     "read_recipe",
     "read_sound",
     "relative_spectral_error",

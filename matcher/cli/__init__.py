@@ -13,6 +13,7 @@ from matcher.common.commands import Commands
         sets.batch,
         importing.import_,
         sounds.render,
+        sounds.export,
         sounds.compare,
         sounds.examples,
         sounds.algorithms,
