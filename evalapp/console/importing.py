@@ -4,12 +4,12 @@ Each upload is kept apart, and all are gathered afresh by each job. So a repair 
 file without destroying it, and any upload can be taken back.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
+from werkzeug.datastructures import FileStorage
 
 from evalapp.console import sets
 from evalapp.console.uploads import Uploads
@@ -20,58 +20,58 @@ from matcher import MatcherError
 from matcher.common.files import remove, whole_file
 from matcher.common.progress import Progress
 from matcher.common.settings import mistake
-from matcher.common.tables import listed
 from matcher.sets.importing.plan import ImportOptions, ImportPlan
 
 MOST_UPLOADS = 100
+SURVEY = "survey.json"
 
 
 class Importing(sets.Named, ImportOptions):
     pass
 
 
-class Upload(NamedTuple):
-    """Files that were sent together: their folder among the set's uploads, and what they were."""
+class Survey(BaseModel):
+    """What was understood, and of which uploads and settings."""
 
-    folder: str
-    label: str
-
-
-class _Survey(BaseModel):
     plan: ImportPlan
+    basis: dict[str, Any] = {}
     good: list[Path] = []  # sounds that need not be decoded again
 
 
-def uploads_to(job: Job) -> list[Upload]:
-    """A job of release 1.0.0 had one upload, in the folder itself."""
-    return [Upload(*each) for each in job.request.get("uploads", [(".", "Your files")])]
+def last_survey(uploads: Uploads) -> Survey:
+    try:
+        return Survey.model_validate_json((uploads.workroom / SURVEY).read_bytes())
+    except FileNotFoundError:
+        return Survey(plan=ImportPlan(refusal="the files have not been read yet"))
 
 
-def describe(files: Uploads) -> Upload:
-    tops = dict.fromkeys(name.partition("/")[0] for name in files.names)
-    return Upload(files.folder.name, listed(tops))
-
-
-def plan_of(job: Job) -> ImportPlan | None:
-    """What the latest survey understood."""
-    survey = _last_survey(job)
-    return survey.plan if survey else None
-
-
-def start_survey(
-    account: Account, settings: Importing, uploads: Uploads, parts: Sequence[Upload]
-) -> StimulusSet:
-    if not parts:
-        raise mistake("files", "choose a zip, a folder, or sounds with their spreadsheet")
-    if len(parts) > MOST_UPLOADS:
+def receive(uploads: Uploads, files: Sequence[FileStorage]) -> None:
+    if len(uploads.parts) >= MOST_UPLOADS and any(files):
         raise mistake("files", f"a set takes at most {MOST_UPLOADS} uploads; zip them into one")
-    request = {"settings": settings.model_dump(), "uploads": parts}
-    return sets.start_job(account, settings.name, uploads, "survey", **request)
+    if refused := uploads.new_part().keep(files):
+        raise mistake("files", "; ".join(refused[:3]))
 
 
-def start_making(account: Account, settings: Importing, job: Job) -> StimulusSet:
-    request = {"settings": settings.model_dump(), "uploads": uploads_to(job)}
-    return sets.start_job(account, settings.name, sets.uploads_of(job), "import", **request)
+def take_back(uploads: Uploads, tokens: Collection[str]) -> None:
+    for path in [top for part in uploads.parts if part.token in tokens for top in part.tops]:
+        remove(path)
+
+
+def start_import(
+    account: Account, settings: Importing, uploads: Uploads, *, make: bool = False
+) -> StimulusSet:
+    """Have the uploads surveyed. With `make`, and if the last survey still holds, make the set."""
+    if not uploads.parts:
+        raise mistake("files", "choose a zip, a folder, or sounds with their spreadsheet")
+    last = last_survey(uploads)
+    is_as_shown = last.basis == _basis(settings, uploads) and not last.plan.refusal
+    kind = "import" if make and is_as_shown else "survey"
+    return sets.start_job(account, settings.name, uploads, kind, settings.model_dump())
+
+
+def _basis(settings: Importing, uploads: Uploads) -> dict[str, Any]:
+    reading = settings.model_dump(exclude={"name", "levels", "rate"})
+    return reading | {"uploads": [part.token for part in uploads.parts]}
 
 
 @queue.task("survey", lane="studies")  # someone is waiting for it
@@ -97,22 +97,16 @@ def _understand(job: Job, progress: Progress) -> ImportPlan:
     from matcher.sets.importing.inventory import Inventory
     from matcher.sets.importing.understanding import understand
 
-    uploads, last = sets.uploads_of(job), _last_survey(job)
-    inventory = Inventory(uploads.workroom, good=last.good if last else [])
+    uploads, settings = sets.uploads_of(job), Importing(**job.request["settings"])
+    inventory = Inventory(uploads.workroom, good=last_survey(uploads).good)
     try:
-        for each in uploads_to(job):
-            inventory.add(sorted((uploads.folder / each.folder).glob("[!.]*")))
+        for part in uploads.parts:
+            inventory.add(part.tops)
     except MatcherError as error:
         plan = ImportPlan(refusal=str(error))
     else:
-        plan = understand(inventory, Importing(**job.request["settings"]), sets.WORKERS, progress)
-    with whole_file(uploads.workroom / "survey.json") as partial:
-        partial.write_text(_Survey(plan=plan, good=list(inventory.good)).model_dump_json(), "utf-8")
+        plan = understand(inventory, settings, sets.WORKERS, progress)
+    found = Survey(plan=plan, basis=_basis(settings, uploads), good=list(inventory.good))
+    with whole_file(uploads.workroom / SURVEY) as partial:
+        partial.write_text(found.model_dump_json(), encoding="utf-8")
     return plan
-
-
-def _last_survey(job: Job) -> _Survey | None:
-    with suppress(FileNotFoundError):
-        file = sets.uploads_of(job).workroom / "survey.json"
-        return _Survey.model_validate_json(file.read_bytes())
-    return None

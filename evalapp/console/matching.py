@@ -133,7 +133,7 @@ def check_upload(path: Path, name: str) -> object:
 
 def start_matching(account: Account, settings: Matching, uploads: Uploads) -> StimulusSet:
     settings.recipe(uploads)
-    return sets.start_job(account, settings.name, uploads, "match", settings=settings.model_dump())
+    return sets.start_job(account, settings.name, uploads, "match", settings.model_dump())
 
 
 @queue.task("match", lane="sets")

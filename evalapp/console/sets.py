@@ -106,7 +106,7 @@ def locator(account: Account) -> "Locate":
 
 
 def start_job(
-    account: Account, name: str, uploads: Uploads, kind: str, /, **request: Any
+    account: Account, name: str, uploads: Uploads, kind: str, settings: dict[str, Any]
 ) -> StimulusSet:
     """Queue work on a set, which has the id of its uploads, and is new unless they are old."""
     mine = select(StimulusSet).filter_by(id=uploads.token).where(owned_by(account))
@@ -115,7 +115,7 @@ def start_job(
     if job.is_active:  # the form was sent twice
         return stored
     job.kind, job.account_id, job.fraction = kind, account.id, 0.0
-    job.request = request | {"uploader": uploads.account_id}
+    job.request = {"settings": settings, "uploader": uploads.account_id}
     uploads.workroom.mkdir(parents=True, exist_ok=True)
     with _named(stored, name, account):
         queue.submit(job)

@@ -17,6 +17,7 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import new_id
 from matcher import MatcherError
 from matcher.common.files import distinct, safe_name, whole_file
+from matcher.common.tables import listed
 
 MOST_BYTES = 2_000_000_000
 MOST_FILES = 900  # each is an open file until the request ends, and 1,024 is a common limit
@@ -46,16 +47,26 @@ class Uploads:
         return self.folder / ".work"
 
     @property
+    def tops(self) -> list[Path]:
+        """The files and folders that were chosen."""
+        return sorted(self.folder.glob("[!.]*"))
+
+    @property
+    def label(self) -> str:
+        return listed([path.name for path in self.tops])
+
+    @property
     def names(self) -> list[str]:
-        tops = list(self.folder.glob("[!.]*"))
+        tops = self.tops
         files = filter(Path.is_file, chain(tops, *(top.rglob("[!.]*") for top in tops)))
         return sorted(file.relative_to(self.folder).as_posix() for file in files)
 
     @property
     def parts(self) -> list["Uploads"]:
-        """Uploads that are kept apart inside these, oldest first."""
+        """What was sent at each time, oldest first. Release 1.0.0 had only the folder itself."""
         folders = sorted(self.folder.glob(".part-*"))
-        return [Uploads(self.account_id, f"{self.token}/{each.name}") for each in folders]
+        parts = [self, *(Uploads(self.account_id, f"{self.token}/{f.name}") for f in folders)]
+        return [part for part in parts if part.tops]
 
     def new_part(self) -> "Uploads":
         return Uploads(self.account_id, f"{self.token}/.part-{time.time_ns()}-{len(self.parts)}")

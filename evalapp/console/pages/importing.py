@@ -7,12 +7,12 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 
 from evalapp.console import importing, sets
-from evalapp.console.importing import Importing, Upload
+from evalapp.console.importing import Importing
 from evalapp.console.pages.site import go, me, page
 from evalapp.console.uploads import Uploads
 from evalapp.storage.tables import Job, StimulusSet
-from matcher.common.settings import InvalidSettings, check_settings, mistake
-from matcher.sets.importing.plan import LAYOUTS, NO_TARGET, ROLES, ImportOptions, ImportPlan
+from matcher.common.settings import InvalidSettings
+from matcher.sets.importing.plan import LAYOUTS, NO_TARGET, ROLES, ImportPlan
 from matcher.sound.audio import SUFFIXES
 
 LEVELS = {
@@ -20,32 +20,21 @@ LEVELS = {
     "equal": "Every sound equally loud",
     "as-is": "Leave as they are",
 }
-MAKING_ONLY = {"name", "levels", "rate"}  # settings that change nothing of what is understood
 
 
 def first_page(uploads: Uploads, name: str = "", errors: dict[str, str] | None = None) -> str:
     name = name or sets.free_name("sounds", me())
-    kept = [importing.describe(part) for part in uploads.parts]
-    return page("set_import", uploads=uploads, kept=kept, name=name, errors=errors or {})
+    return page("set_import", uploads=uploads, name=name, errors=errors or {})
 
 
 def submit(uploads: Uploads) -> ResponseReturnValue:
     name = request.form.get("name", "")
     try:
-        _receive(uploads, request.files.getlist("files"))
-        parts = [importing.describe(part) for part in uploads.parts]
-        stored = importing.start_survey(me(), Importing(name=name), uploads, parts)
+        importing.receive(uploads, request.files.getlist("files"))
+        stored = importing.start_import(me(), Importing(name=name), uploads)
     except InvalidSettings as error:
         return first_page(uploads, name, error.by_field()), 400
     return go("show_set", set_id=stored.id)
-
-
-def _receive(uploads: Uploads, files: list[FileStorage]) -> list[Upload]:
-    part = uploads.new_part()
-    if refused := part.keep(files):
-        part.clear()
-        raise mistake("files", refused[0])
-    return [importing.describe(part)] if part.names else []
 
 
 def review_page(
@@ -54,13 +43,13 @@ def review_page(
     typed: dict[str, Any] | None = None,
     errors: dict[str, str] | None = None,
 ) -> str:
-    plan = importing.plan_of(job) or ImportPlan(refusal="the files have not been read yet")
+    uploads = sets.uploads_of(job)
     return page(
         "set_review",
         stored=stored,
-        plan=plan,
+        uploads=uploads,
+        plan=importing.last_survey(uploads).plan,
         settings=typed or job.request["settings"],
-        parts_sent=importing.uploads_to(job),
         suffixes=tuple(SUFFIXES),
         errors=errors or {},
         words={"layouts": LAYOUTS, "roles": ROLES, "levels": LEVELS, "none": NO_TARGET},
@@ -68,27 +57,17 @@ def review_page(
 
 
 def review(stored: StimulusSet, job: Job) -> ResponseReturnValue:
-    """Make the set if it is as it was shown. After any correction, show it again first."""
-    plan, uploads = importing.plan_of(job), sets.uploads_of(job)
-    before, earlier = Importing(**job.request["settings"]), importing.uploads_to(job)
-    typed = _corrected(before, plan or ImportPlan())
+    uploads = sets.uploads_of(job)
+    plan = importing.last_survey(uploads).plan
+    typed = _corrected(Importing(**job.request["settings"]), plan)
     try:
-        settings = check_settings(typed, Importing)
-        parts = [each for each in earlier if each.folder not in request.form.getlist("drop")]
-        parts += _receive(uploads, request.files.getlist("files"))
-        parts += _receive(uploads, _repairs(plan or ImportPlan()))
-        is_as_shown = parts == earlier and _reading(settings) == _reading(before)
-        if is_as_shown and plan and not plan.refusal and "make" in request.form:
-            importing.start_making(me(), settings, job)
-        else:
-            importing.start_survey(me(), settings, uploads, parts)
+        importing.receive(uploads, request.files.getlist("files"))
+        importing.receive(uploads, _repairs(plan))
+        importing.take_back(uploads, request.form.getlist("drop"))
+        importing.start_import(me(), Importing(**typed), uploads, make="make" in request.form)
     except InvalidSettings as error:
         return review_page(stored, job, typed, error.by_field()), 400
     return go("show_set", set_id=stored.id)
-
-
-def _reading(settings: ImportOptions) -> dict[str, Any]:
-    return settings.model_dump(exclude=MAKING_ONLY)
 
 
 def _corrected(before: Importing, plan: ImportPlan) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -31,7 +31,7 @@ Files = dict[Name, Path]
 Key = tuple[str, ...]
 
 
-def is_sound(name: Name | str) -> bool:
+def names_sound(name: Name | str) -> bool:
     return Name(name).suffix.lower() in audio.SUFFIXES
 
 
@@ -54,7 +54,7 @@ def key_of(name: Name | str) -> Key:
     return tuple(_spelling(step) for step in steps if step.strip("."))
 
 
-@cache
+@lru_cache(4 * MAX_FILES)
 def _spelling(step: str) -> str:
     return safe_name(step).casefold()
 
@@ -71,7 +71,7 @@ class Inventory:
 
     @property
     def sounds(self) -> list[Name]:
-        return sorted(filter(is_sound, self.files), key=natural_order)
+        return sorted(filter(names_sound, self.files), key=natural_order)
 
     def add(self, sources: Sequence[Path]) -> None:
         """Add what was given at one time. What repairs an earlier file takes its place."""
@@ -86,13 +86,13 @@ class Inventory:
         for name, pack in packs.items():
             files = _listing(pack, name) if pack.is_dir() else self._unpacked(pack, name)
             self._take(files if is_first else self._moved(files))
-        self._take({name: path for name, path in loose.items() if not is_sound(name)})
-        self._take(self._placed({name: path for name, path in loose.items() if is_sound(name)}))
+        self._take({name: path for name, path in loose.items() if not names_sound(name)})
+        self._take(self._placed({name: path for name, path in loose.items() if names_sound(name)}))
 
     def _take(self, files: Files) -> None:
         self.files |= files
         self.sheets.append(sorted(filter(is_sheet, files)))
-        if len(self.files) > 4 * MAX_FILES or sum(map(is_sound, self.files)) > MAX_FILES:
+        if len(self.files) > 4 * MAX_FILES or sum(map(names_sound, self.files)) > MAX_FILES:
             raise MatcherError(f"there are more than the limit of {MAX_FILES:,} sounds")
 
     def _unpacked(self, source: Path, name: Name) -> Files:
@@ -104,7 +104,7 @@ class Inventory:
                 with whole_folder(folder) as partial:
                     zipped.check_room(partial)
                     for number, path in enumerate(inside):
-                        if is_sound(path) or is_sheet(Name(path)) or path.endswith(MANIFEST):
+                        if names_sound(path) or is_sheet(Name(path)) or path.endswith(MANIFEST):
                             zipped.extract(path, partial / str(number))
         names = [Name(printable(path)) for path in inside]
         is_wrapped = common_folder(names).parts[:1] == (name.stem,)
@@ -117,34 +117,44 @@ class Inventory:
         named = {step for cell in cells for step in key_of(cell)[:-1]}
         top = Name(printable(sheet.resolve().parent.name))
         files = _listing(sheet.parent, top, named)
-        return {each: path for each, path in files.items() if is_sound(each)} | {top / name: sheet}
+        return {each: path for each, path in files.items() if names_sound(each)} | {
+            top / name: sheet
+        }
 
     def _table(self, name: Name, path: Path) -> Table:
         return read_table(path, name=name.name, expect=COMMON_HEADINGS)
 
     def _moved(self, files: Files) -> Files:
         """A later folder or zip: over the files that it corrects, or else beside them."""
-        sounds, earlier = list(filter(is_sound, files)), self.sounds
+        sounds, earlier = list(filter(names_sound, files)), self.sounds
         if not sounds or not earlier:
             return files
         top, root = common_folder(sounds), common_folder(earlier)
         inner = {name.relative_to(top): files[name] for name in sounds}
-        others = {name: path for name, path in files.items() if not is_sound(name)}
+        others = {name: path for name, path in files.items() if not names_sound(name)}
         if (home := self._home(inner, top, root)) is None:
             is_nested = any(name.parent.parts for name in inner)
             is_flat = all(name.parent == root for name in earlier)
             home = root if is_nested else root.parent / top if is_flat else root / top
         known = {key_of(name): name for name in earlier}
         moved = {known.get(key_of(home / name), home / name): path for name, path in inner.items()}
-        replaced = [n for n in moved if n in self.files and not _same(moved[n], self.files[n])]
-        if replaced:
-            names = [str(name.relative_to(root)) for name in replaced]
-            self.notes.append(f"Replaced by later files: {listed(names)}.")
+        self._note_changes(moved, home, root)
         for name in list(others):  # a sheet or a manifest stays as far above its sounds as it was
             if top.is_relative_to(name.parent):
                 above = home.parts[: max(0, len(home.parts) + len(name.parts) - 1 - len(top.parts))]
                 others[Name(*above, name.name)] = others.pop(name)
         return moved | others
+
+    def _note_changes(self, moved: Files, home: Name, root: Name) -> None:
+        before = [name for name in self.sounds if name.is_relative_to(home)]
+        replaced = [n for n in before if n in moved and not _same(moved[n], self.files[n])]
+        lacking = [name for name in before if name not in moved]
+        notes = {"Replaced by later files": replaced}
+        if 2 * len(lacking) < len(before):  # it looks like a whole new copy
+            notes["Kept, though the later copy lacks them"] = lacking
+        for what, names in notes.items():
+            if names:
+                self.notes.append(f"{what}: {listed([str(n.relative_to(root)) for n in names])}.")
 
     def _home(self, inner: Files, top: Name, root: Name) -> Name | None:
         """The earlier folder that `inner`, the files under `top`, are a corrected copy of."""
@@ -206,7 +216,7 @@ class Inventory:
         for sheet in next((each for each in reversed(self.sheets) if each), []):
             with suppress(TableError):  # reported when the sheet is read in earnest
                 columns = self.table(sheet, self.files[sheet]).columns.values()
-                cells = {cell for column in columns for cell in column if is_sound(cell)}
+                cells = {cell for column in columns for cell in column if names_sound(cell)}
                 lost = cells - self.find(cells, sheet.parent).keys()
                 missing += [sheet.parent / cell.replace("\\", "/").lstrip("/") for cell in lost]
         return missing
@@ -273,7 +283,7 @@ def _named(sources: Sequence[Path]) -> Files:
 
 def _is_zip(path: Path, sources: int) -> bool:
     """A file that comes alone, and is neither a sound nor a sheet, can be nothing else."""
-    is_other = not is_sound(path.name) and not is_sheet(path)
+    is_other = not names_sound(path.name) and not is_sheet(path)
     return path.suffix.lower() == ".zip" or (is_other and sources == 1)
 
 
@@ -289,10 +299,21 @@ def _same(first: Path, second: Path) -> bool:
 def _listing(folder: Path, top: Name, only: Collection[str] | None = None) -> Files:
     """The files under a folder, or under `only` the subfolders of these names."""
     files: Files = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [
-            f for f in folders if not _is_junk(f) and (only is None or _spelling(f) in only)
-        ]
+    followed = {folder.resolve()}
+
+    def is_wanted(path: Path) -> bool:
+        if _is_junk(path.name) or (only is not None and _spelling(path.name) not in only):
+            return False
+        if not path.is_symlink():
+            return True
+        is_new = path.resolve() not in followed and not path.parent.resolve().is_relative_to(
+            path.resolve()
+        )
+        followed.add(path.resolve())  # or a loop of links would never end
+        return is_new
+
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if is_wanted(Path(parent, name))]
         within = top / printable(Path(parent).relative_to(folder).as_posix())
         files |= {within / printable(n): Path(parent, n) for n in names if not _is_junk(n)}
         if len(files) > 4 * MAX_FILES:

@@ -10,7 +10,7 @@ from matcher.common.directions import Direction, is_label, known_direction
 from matcher.common.errors import one_of
 from matcher.common.files import inside
 from matcher.common.tables import MISSING, Table, TableError, column_key, listed
-from matcher.sets.importing.inventory import is_sound
+from matcher.sets.importing.inventory import names_sound
 from matcher.sets.importing.layouts import TARGET_NAMES
 from matcher.sets.importing.plan import Column, Entry, Guess, Role
 
@@ -37,7 +37,7 @@ def lists_sounds(table: Table) -> bool:
 
 
 def _names_sounds(column: list[str]) -> bool:
-    return any(map(is_sound, set(column)))
+    return any(map(names_sound, set(column)))
 
 
 class Sheet:
@@ -200,7 +200,7 @@ class Sheet:
 def _bare(cell: str) -> str:
     """A file's path without its suffix, or only its name if the path is another machine's."""
     path = inside(cell) or cell.replace("\\", "/").rpartition("/")[2]
-    return path.rpartition(".")[0] if is_sound(path) else path
+    return path.rpartition(".")[0] if names_sound(path) else path
 
 
 def _path(cell: str) -> str:

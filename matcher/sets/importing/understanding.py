@@ -15,7 +15,7 @@ from matcher.common.settings import check_settings, mistake
 from matcher.common.tables import listed
 from matcher.sets.importing import layouts
 from matcher.sets.importing.conversion import own_name
-from matcher.sets.importing.inventory import Inventory, Name, common_folder, is_sheet, is_sound
+from matcher.sets.importing.inventory import Inventory, Name, common_folder, is_sheet, names_sound
 from matcher.sets.importing.plan import (
     LAYOUTS,
     NO_TARGET,
@@ -52,7 +52,8 @@ def understand(
 class _Reader:
     def __init__(self, inventory: Inventory, options: ImportOptions) -> None:
         self.inventory, self.options = inventory, options
-        self.plan = ImportPlan(notes=list(inventory.notes))
+        self.plan = ImportPlan(notes=list(inventory.notes), target=options.target)
+        self.plan.layout = options.layout or self.plan.layout
         # Zipping a folder wraps it in another, whose name is no part of a trial's.
         self.root = common_folder(inventory.sounds)
         self.left_out = self._left_out()
@@ -104,7 +105,7 @@ class _Reader:
         """What each file is, by the layout that was chosen or else by the likeliest."""
         if not self.sounds and not any(self.inventory.sheets):
             raise MatcherError("there are no sound files here")
-        others = [n for n in self.inventory.files if not is_sound(n) and n not in self.left_out]
+        others = [n for n in self.inventory.files if not names_sound(n) and n not in self.left_out]
         manifests = [n for n in others if n.name == MANIFEST and self.root.is_relative_to(n.parent)]
         offered = {"sheet": any(map(is_sheet, others)), "set": bool(manifests)}
         self.plan.layouts = [each for each in LAYOUTS if offered.get(each, True)]
@@ -210,7 +211,7 @@ class _Reader:
     @property
     def _chosen_target(self) -> str | None:
         chosen = (self.options.target or "").strip()
-        chosen = Name(chosen).stem if is_sound(chosen) else chosen
+        chosen = Name(chosen).stem if names_sound(chosen) else chosen
         return chosen if chosen and chosen.casefold() != NO_TARGET else None
 
     def _with_targets(self, entries: list[Entry]) -> list[Entry]:

@@ -294,13 +294,26 @@ def test_a_damaged_zip_is_taken_back_and_a_taken_name_loses_no_upload(app, admin
     assert "Trials 1 (x)" in admin.press("Apply corrections", {"drop": damaged}).wait().text
 
 
+def test_nothing_is_made_that_was_not_shown(app, admin, tones):
+    review(admin, STEREO).press("Make the set", {"name": "tones"}, files={"x/more.wav": wav(500)})
+    assert "already exists" in admin.text
+    assert "(codec, more)" in admin.press("Make the set", {"name": "mine"}).wait().text
+    assert (
+        "no condition 'more'"
+        in admin.press("Make the set", {"target": "more", "leave_out": "more.wav"}).wait().text
+    )
+    assert (
+        "Ready 1 trial" in admin.press("Apply corrections").wait().press("Make the set").wait().text
+    )
+
+
 def test_an_import_that_the_first_release_queued_is_finished(app, admin):
     with app.app_context():
         kept = uploads.Uploads.of(admin.id)
         kept.folder.mkdir(parents=True)
         (kept.folder / "sounds.zip").write_bytes(zipped(STEREO))
         old = {"name": "old", "levels": None}
-        sets.start_job(db.session.get(Account, admin.id), "old", kept, "import", settings=old)
+        sets.start_job(db.session.get(Account, admin.id), "old", kept, "import", old)
     assert "Ready 1 trial" in admin.open(f"/console/sets/{kept.token}").wait().text
 
 

@@ -236,6 +236,19 @@ def test_a_repair_takes_the_place_of_the_broken_file_and_of_nothing_else(repair)
     assert "two/b.wav" in plan.notes[0] and not plan.failures
 
 
+def test_what_a_corrected_zip_lacks_is_kept_with_a_word():
+    plan = after(zipped("v2.zip", {k: v for k, v in WHOLE.items() if k != "one/a.wav"}))
+    assert plan.notes[1] == "Kept, though the later copy lacks them: one/a.wav."
+
+
+def test_linked_folders_are_followed_but_not_round_a_loop():
+    source = folder("in", sounds("ref/a.wav"))
+    (source / "new").symlink_to(folder("elsewhere", sounds("a.wav")).resolve())
+    (source / "new/back").symlink_to(source.resolve())
+    (source / "ref/up").symlink_to("../..")
+    assert outline(plan_import(source)) == {"a": ["ref/a.wav", "new"]}
+
+
 def test_one_more_trial_is_no_repair():
     plan = after(folder("three", {name: wav(800) for name in ("ref.wav", "a.wav", "b.wav")}))
     assert [len(each) for each in outline(plan).values()] == [3, 3, 2]  # one, three and two
