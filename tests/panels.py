@@ -6,12 +6,14 @@ from inspect import signature
 import numpy as np
 import pandas as pd
 
+from evalapp import methods
 from evalapp.analysis.panel import Panel
 from evalapp.reports import build_report, export_bytes, read_results
 from evalapp.reports.sections.blocks import ReportTable
 from matcher.common.tables import write_csv
 
 ERROR = "relative_spectral_error"
+METHODS = [name for name in methods.NAMES if name != "threshold"]  # whose answers form tracks
 
 
 def heard(listeners=8, trials=6, sounds=5, *, noise=0.08, seed=0):
@@ -43,6 +45,8 @@ def answers(method, *args, **options):
             return rows.assign(scale="good-bad", rating=(6 - 5 * near).round())
         case "category":
             return rows.assign(method=method, rating=(1 + 4 * near).round())
+        case "continuous":
+            return rows.assign(method=method, rating=(100 * near).round())
         case "bs1116":
             return rows.assign(rating=(1 + 4 * near).round(1), reference_rating=5.0)
         case "abx":

@@ -42,7 +42,7 @@ def label_summary(tables: dict[str, Crossed], label: str) -> pd.DataFrame:
     """
     rows = []
     for name, table in tables.items():
-        estimate, values = crossed_mean(table), table.values
+        estimate, values = table.mean, table.values
         counts = dict(zip(("listeners", "trials"), table.size, strict=True)) | {"n": estimate.n}
         q1, median, q3 = np.percentile(values, [25, 50, 75])
         spread = {"median": median, "q1": q1, "q3": q3, "iqr": q3 - q1}

@@ -43,7 +43,7 @@ def centred_ranks(groups: Indices, values: Array, count: int) -> Array:
 
 def spearman_by(groups: Indices, a: Array, b: Array, count: int) -> Array:
     """Rho in each group, over the places that both fill. NaN where either is constant."""
-    return _rho(*_paired_ranks(groups, a, b, count), count)
+    return rho_of_ranks(*_paired_ranks(groups, a, b, count), count)
 
 
 def spearman(a: Array, b: Array) -> Array:
@@ -60,7 +60,7 @@ def p_by(groups: Indices, a: Array, b: Array, count: int, kind: PValues = "exact
     "exact" counts permutations, drawing them beyond EXACT_UP_TO sounds. "t" is SPSS's formula.
     """
     groups, first, second = _paired_ranks(groups, a, b, count)
-    rho, sizes = _rho(groups, first, second, count), np.bincount(groups, minlength=count)
+    rho, sizes = rho_of_ranks(groups, first, second, count), np.bincount(groups, minlength=count)
     p = special.betainc(np.where(sizes > 2, sizes - 2, NAN) / 2, 0.5, 1 - rho**2)
     if kind == "t":
         return p
@@ -144,7 +144,8 @@ def _paired_ranks(groups: Indices, a: Array, b: Array, count: int) -> tuple[Indi
     return groups, centred_ranks(groups, a[both], count), centred_ranks(groups, b[both], count)
 
 
-def _rho(groups: Indices, first: Array, second: Array, count: int) -> Array:
+def rho_of_ranks(groups: Indices, first: Array, second: Array, count: int) -> Array:
+    """Rho in each group, from centred ranks that have no gaps."""
     ab, aa, bb = (np.bincount(groups, x, count) for x in (first * second, first**2, second**2))
     return np.round(ratio(ab, np.sqrt(aa * bb)), 14) + 0.0  # a perfect ranking gives 1
 

@@ -5,6 +5,7 @@ Only the cells that exist are kept, so the work grows with the answers and not w
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -69,6 +70,10 @@ class Crossed:
         """How many rows and columns have a cell."""
         rows, columns = (np.count_nonzero(np.bincount(x)) for x in (self.rows, self.columns))
         return int(rows), int(columns)
+
+    @cached_property
+    def mean(self) -> Estimate:
+        return crossed_mean(self)
 
     def row_means(self, count: int = 0) -> Array:
         return mean_by(self.rows, self.values, count)
@@ -205,7 +210,7 @@ def crossed_difference(first: Array | Crossed, second: Array | Crossed) -> Estim
     gaps, fewer = first - second, min(np.isfinite(t.values).sum() for t in (first, second))
     if np.isfinite(gaps.values).sum() > PAIRED_FROM * fewer:
         return crossed_mean(gaps)
-    a, b = crossed_mean(first), crossed_mean(second)
+    a, b = first.mean, second.mean
     if not a.se + b.se > 0:
         return Estimate(a.value - b.value, p=NAN, why=a.why or b.why)
     se = _clustered_error(first.known(), second.known())

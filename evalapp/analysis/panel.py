@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.correlation import tie_close
+from evalapp.analysis.correlation import centred_ranks, rho_of_ranks, spearman_by, tie_close
 from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Array, Indices, mean_by
 
@@ -97,6 +97,18 @@ class Panel:
         first = np.flatnonzero(np.diff(self.answer, prepend=-1))
         trial = self.judgements["trial"].to_numpy()
         return Crossed(self.listener[first], trial[first], mean_by(self.answer, self.score, 0))
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each judgement's centred rank within its answer, with the closest sound lowest."""
+        return centred_ranks(self.answer, self.distances, 0)
+
+    def rho_with(self, values: Array) -> Array:
+        """Each answer's rho with a value for each judgement."""
+        count = len(self.answers.values)
+        if np.isnan(values).any():
+            return spearman_by(self.answer, self.distances, values, count)
+        return rho_of_ranks(self.answer, self.ranks, centred_ranks(self.answer, values, 0), count)
 
     @property
     def means(self) -> Array:

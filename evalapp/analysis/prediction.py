@@ -124,10 +124,8 @@ class WithinTrials(Prediction):
 
     def _cells(self, metric: str) -> Crossed:
         """A metric's listeners x trials table of rho."""
-        panel, answers = self.panel, self.panel.answers
-        values = panel.metrics[metric][panel.sound]
-        rho = spearman_by(panel.answer, panel.distances, values, len(answers.values))
-        return replace(answers, values=rho)
+        panel = self.panel
+        return replace(panel.answers, values=panel.rho_with(panel.metrics[metric][panel.sound]))
 
     @cached_property
     def ceiling_cells(self) -> tuple[Crossed, Crossed]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from evalapp.analysis.correlation import centred_ranks, spearman_by
+from evalapp.analysis.correlation import centred_ranks
 from evalapp.analysis.crossed import Crossed, components
 from evalapp.analysis.estimate import NAN, TINY, Array, Estimate, Indices, mean_by, ratio
 from evalapp.analysis.panel import Panel
@@ -71,13 +71,10 @@ def noise_ceiling(panel: Panel) -> tuple[Array, Array]:
 
     The lower sets a listener against the others' mean ranks, and the upper against everyone's.
     """
-    trial, count = panel.answers.columns, len(panel.answers.values)
-    ranks = centred_ranks(panel.answer, panel.score, count)
+    trial, ranks = panel.answers.columns, panel.ranks
     means = others_mean(panel.sound, ranks), mean_by(panel.sound, ranks, 0)[panel.sound]
     enough = np.bincount(trial)[trial] >= FEWEST_FOR_CEILING
-    lower, upper = (
-        np.where(enough, spearman_by(panel.answer, ranks, x, count), NAN) for x in means
-    )
+    lower, upper = (np.where(enough, panel.rho_with(each), NAN) for each in means)
     return lower, upper
 
 

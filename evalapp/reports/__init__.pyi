@@ -5,12 +5,14 @@ from .formats import EXPORTS, Export
 from .pilots import pilot_assumptions, pilot_difference
 from .reading import read_results
 from .results import Results
+from .supplement_settings import Supplement
 
 __all__ = [
     "EXPORTS",
     "Export",
     "Report",
     "Results",
+    "Supplement",
     "build_report",
     "export_bytes",
     "fit_metric",

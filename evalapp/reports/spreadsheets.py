@@ -12,7 +12,7 @@ from xlsxwriter.worksheet import Worksheet
 from evalapp.reports.building import Report
 from evalapp.reports.columns import ABOUT, LEADING, NUMBERS, TRAILING, method_columns
 from evalapp.reports.designs import DESIGN, design_cell
-from evalapp.reports.parts import metrics_of
+from evalapp.reports.parts import metrics_of, report_of
 from evalapp.reports.sections.wording import joined, metric_label
 from matcher import METRICS
 from matcher.common.files import distinct
@@ -60,9 +60,9 @@ def _cell(value: object) -> str:
 def dictionary(report: Report, answers: pd.DataFrame) -> pd.DataFrame:
     meanings = LEADING | NUMBERS | TRAILING | ABOUT
     meanings |= {name: f"Facet of timbre distance: {f.meaning}" for name, f in FACETS.items()}
-    for method, title in {part.design.method: part.method.title for part in report.parts}.items():
+    for method in dict.fromkeys(design.method for design in report.designs.values()):
         for name, meaning in method_columns(method).items():
-            meanings[name] = f"{meanings.get(name, '')} {title}: {meaning}".strip()
+            meanings[name] = joined(meanings.get(name, ""), f"{report_of(method).title}: {meaning}")
     for name, sign in metrics_of(report.results).items():
         unit = f", in {METRICS[name].unit}" if name in METRICS and METRICS[name].unit else ""
         closer = "smaller" if sign > 0 else "larger"

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from evalapp.analysis.comparisons import differences, label_summary, pairwise, sound_summary
-from evalapp.analysis.crossed import Crossed, crossed_difference, crossed_mean
+from evalapp.analysis.crossed import Crossed, crossed_difference
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import Panel
 from evalapp.reports.sections import plots
@@ -105,7 +105,7 @@ class Conditions:
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
         self.panel, self.score, self.planned = panel, score, planned or Planned()
         tables = panel.by_label("condition")
-        self.means = {name: crossed_mean(table) for name, table in tables.items()}
+        self.means = {name: table.mean for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
         self.tables: dict[str, Crossed] = {name: tables[name] for name in order}
 

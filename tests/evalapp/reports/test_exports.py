@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from evalapp import methods
 from evalapp.analysis.panel import Panel
 from evalapp.cli import main
 from evalapp.errors import EvalappError
@@ -24,7 +23,7 @@ from evalapp.reports import (
     spreadsheets,
     write_report,
 )
-from tests.panels import ERROR, answers, report_on, saved
+from tests.panels import ERROR, METHODS, answers, report_on, saved
 
 TEXTS = ["=1+1", "<b>", "50% & $x_1", "<r>$\\frac$</r>"]
 
@@ -83,13 +82,13 @@ def test_the_dictionary_explains_every_column(hostile):
 
 
 def test_exported_answers_read_back_to_the_same_results(tmp_path):
-    rows = pd.concat(answers(name, 4, 3, 3).assign(method=name) for name in methods.NAMES)
+    rows = pd.concat(answers(name, 4, 3, 3).assign(method=name) for name in METHODS)
     rows["similarity"] = -rows[ERROR].round(1)
     rows.loc[(rows["participant"] == "S2") & (rows["stimulus"] == "reference"), "rating"] = 50
     first = report_on(rows, tmp_path, larger_is_closer=["similarity"], good="high")
     (tmp_path / "table.csv").write_bytes(export_bytes(first, "answers.csv"))
     second = build_report(read_results(tmp_path / "table.csv"))
-    assert first.parts[methods.NAMES.index("mushra")].excluded.keys() == {"S2"}
+    assert first.parts[METHODS.index("mushra")].excluded.keys() == {"S2"}
     assert export_bytes(second, "report.json") == export_bytes(first, "report.json")
 
 

@@ -9,16 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalapp import methods
 from evalapp.reports import export_bytes
-from tests.panels import ERROR, answers, first_part, report_on, words
+from tests.panels import ERROR, METHODS, answers, first_part, report_on, words
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("method", methods.NAMES)
+@pytest.mark.parametrize("method", METHODS)
 def test_every_method_finds_the_metric_that_listeners_follow(method, tmp_path):
-    rows = answers(method, 24, 12, 4)
+    rows = answers(method, *((12, 6, 8) if method == "dissimilarity" else (24, 12, 4)))
     sounds = rows.groupby(["trial", "stimulus"]).ngroup()
     rows["useless"] = np.random.default_rng(0).random(sounds.max() + 1)[sounds]
     report = report_on(rows, tmp_path)
@@ -29,7 +28,7 @@ def test_every_method_finds_the_metric_that_listeners_follow(method, tmp_path):
     assert "It predicts better than useless." in words(report)
 
 
-@pytest.mark.parametrize("method", methods.NAMES)
+@pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=8)
 @given(shape=st.tuples(*[st.integers(1, 4)] * 2, st.integers(2, 4)), data=st.data())
 def test_small_ragged_and_unanimous_tables_print_no_nan(method, tmp_path_factory, shape, data):
@@ -42,7 +41,7 @@ def test_small_ragged_and_unanimous_tables_print_no_nan(method, tmp_path_factory
     assert first_part(report)["method"] == method
 
 
-@pytest.mark.parametrize("method", methods.NAMES)
+@pytest.mark.parametrize("method", METHODS)
 def test_one_answer_gives_a_page_that_says_why_there_is_no_interval(method, tmp_path):
     report = report_on(answers(method, 1, 1, 3, noise=0), tmp_path)
     page = export_bytes(report, "report.html").decode()
