@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from evalapp.cli.options import data_option, site
-from evalapp.cli.sources import ANALYSIS, analysis_options, simulated_option
+from evalapp.cli.sources import ANALYSIS, analysis_options, metric_file, simulated_option
 
 
 @click.command()
@@ -50,7 +50,9 @@ def publish(study: str, out: Path, simulated: bool, data: Path, **options: Any) 
         find_study(study)
         from evalapp.studies import publishing
 
-        page = publishing.publish(study, out, about, simulated=simulated, **choices)
+        page = publishing.publish(
+            study, out, about, simulated=simulated, fitted=metric_file(choices["metric"]), **choices
+        )
     if about.free_text or about.questionnaire:
         click.echo(
             "Check that the listeners' words and replies identify nobody before you share it."

@@ -9,6 +9,7 @@ from evalapp.cli.sources import (
     ANALYSIS,
     analysis_options,
     echo,
+    metric_file,
     read_source,
     reading_notes,
     source_options,
@@ -45,8 +46,10 @@ def report(source: str, out: Path, only: tuple[str, ...], **options: Any) -> Non
         raise EvalappError(f"{source} would be overwritten by its own report; name another --out")
     choices = {name: options.pop(name) for name in ANALYSIS}
     results = read_source(source, **options)
-    from evalapp.reports import build_report, write_report
+    from evalapp.reports import build_report, with_metric_file, write_report
 
+    if metric_file(choices["metric"]):
+        results, choices["metric"] = with_metric_file(results, choices["metric"])
     for note in reading_notes(results):
         echo(note, err=True)
     made = build_report(results, method=options["method"], **choices)

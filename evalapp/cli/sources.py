@@ -75,6 +75,11 @@ def analysis_options(command: Command) -> Command:
     return command
 
 
+def metric_file(metric: str | None) -> Path | None:
+    """The file that --metric names, if it names one. Only commands open a path for a metric."""
+    return Path(metric) if metric and metric.casefold().endswith(".json") else None
+
+
 def reading_notes(results: "Results") -> Iterator[str]:
     if results.understood:
         yield results.understood

@@ -13,7 +13,7 @@ import pandas as pd
 from evalapp.analysis.correlation import PValues
 from evalapp.errors import EvalappError
 from evalapp.reports.designs import Design
-from evalapp.reports.fitting import fitted_on, with_metric_file
+from evalapp.reports.fitting import fitted_on
 from evalapp.reports.groups import groups_of
 from evalapp.reports.parts import Choices, PartReport, metrics_of, where
 from evalapp.reports.people import People
@@ -124,16 +124,13 @@ def build_report(
 ) -> Report:
     """Analyse every part, or only those of one `method`.
 
-    `metric` is the one under test, or a fitted metric's file. `compare` names pairs of metrics or
-    of conditions as planned comparisons, and `screening` says whether a standard's post-screening
-    is applied. Each overrides the study's own setting.
-    `by` splits the listeners by their group, a reply or a column.
+    `metric` is the one under test, `compare` names pairs of metrics or of conditions as planned
+    comparisons, and `screening` says whether a standard's post-screening is applied. Each overrides
+    the study's own setting. `by` splits the listeners by their group, a reply or a column.
     `p_values="t"` gives single rankings the t approximation's p, as SPSS and Mitchell (2010) do.
     """
     if p_values not in ("exact", "t"):
         raise EvalappError(f"p values are 'exact' or 't', not {p_values!r}")
-    if metric and metric.casefold().endswith(".json"):
-        results, metric = with_metric_file(results, metric)
     designs = {
         n: design for n, design in results.designs.items() if method in (None, design.method)
     }

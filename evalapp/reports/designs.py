@@ -70,12 +70,18 @@ def _named(values: Iterable[object], most: int = 12) -> str:
     return say.listed([str(value) for value in dict.fromkeys(values) if value is not None], most)
 
 
+def _called(noun: str, values: Iterable[object]) -> str:
+    """Such as "model static-1", or "models static-1 and static-2". Empty if there is none."""
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    return f"{noun}{'s' * (len(distinct) > 1)} {_named(distinct)}" if distinct else ""
+
+
 def _sources(manifest: Manifest) -> Iterator[str]:
     trials = [trial for trial in manifest.trials if trial.target]
     if recordings := _named(t.source or t.name for t in trials if not t.target_patch):
         yield f"The targets came from {recordings}."
     if made := [t.target_patch.model for t in trials if t.target_patch]:
-        yield f"{say.counted(len(made), 'target')} came from patches of the model {_named(made)}."
+        yield f"{say.counted(len(made), 'target')} came from patches of the {_called('model', made)}."
     credits = (", ".join(filter(None, [t.credit, t.licence])) or None for t in manifest.trials)
     if credited := _named(credits):
         yield f"The recordings are credited to {credited}."
@@ -86,14 +92,16 @@ def _making(manifest: Manifest) -> Iterator[str]:
     searches = [stimulus.search for stimulus in made if stimulus.search]
     if made:
         program = f" by matcher {manifest.version}" if manifest.version else ""
-        models = _named(stimulus.patch.model for stimulus in made if stimulus.patch)
-        yield f"The stimuli were synthesised{program} with the FM model {models}."
-    if algorithms := _named(search.get("algorithm") for search in searches):
-        seeds = _named((manifest.recipe or {}).get("seeds") or (s.get("seed") for s in searches))
-        yield f"Matches were found by the algorithm {algorithms}, with seed {seeds}."
+        models = _called("model", (stimulus.patch.model for stimulus in made if stimulus.patch))
+        yield f"The stimuli were synthesised{program} with the FM {models}."
+    if algorithms := _called("algorithm", (search.get("algorithm") for search in searches)):
+        seeds = (manifest.recipe or {}).get("seeds") or [s.get("seed") for s in searches]
+        yield f"Matches were found by the {algorithms}, with {_called('seed', seeds)}."
+    if objectives := _named(search.get("objective") for search in searches):
+        yield f"The search minimised {objectives}."
     if selection := manifest.selection:
         chosen = selection.description.rstrip(".")
-        yield f"They were chosen as follows: {chosen[:1].lower()}{chosen[1:]}."
+        yield f"The stimuli were chosen as follows: {chosen[:1].lower()}{chosen[1:]}."
 
 
 def _form(manifest: Manifest, folder: Path) -> Iterator[str]:

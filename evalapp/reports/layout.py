@@ -18,6 +18,7 @@ _WORD = re.compile(r"(?:\S )?\S+(?: \S\b)?")  # a symbol stays with its neighbou
 _WIDTHS = (
     dict.fromkeys(" .,:;'’!|iljI", 0.65)
     | dict.fromkeys("()[]tfr-", 0.8)
+    | dict.fromkeys("0123456789*", 1.0)
     | dict.fromkeys("mwMW%@—…", 2.0)
 )
 
@@ -25,10 +26,7 @@ Measure = Callable[[str], float]
 
 
 def text_width(text: str) -> float:
-    return sum(
-        _WIDTHS.get(c) or (1.05 if c.isascii() and (c.islower() or c.isdigit()) else 1.6)
-        for c in text
-    )
+    return sum(_WIDTHS.get(c) or (1.05 if c.isascii() and c.islower() else 1.6) for c in text)
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Column:
     heading: str
     cells: list[str]
     is_numeric: bool
+    least: float
     width: float
     wanted: float  # so that nothing wraps
 
@@ -65,7 +64,7 @@ def _column(heading: str, cells: list[str], may_be_numeric: bool, measure: Measu
     widest = max(map(measure, distinct), default=0)
     word = min(max(map(measure, _WORD.findall(heading)), default=1), LEAST_HEADING)
     least = max(widest if is_numeric else min(widest, LEAST_TEXT), word)
-    return Column(heading, cells, is_numeric, least, max(widest, measure(heading), least))
+    return Column(heading, cells, is_numeric, least, least, max(widest, measure(heading), least))
 
 
 def _total(columns: list[Column]) -> float:

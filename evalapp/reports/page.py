@@ -20,7 +20,7 @@ from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable
 from matcher.common import html
 
-ACROSS = 100  # digits that fit across A4 or US Letter
+ACROSS = 106  # digits that fit across A4 or US Letter
 PHONE_ACROSS = 34
 OPEN_ROWS = 24  # a longer table is folded
 SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exports

@@ -1,7 +1,8 @@
 """The methods paragraph, ready to paste into a paper."""
 
 import platform
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 
@@ -30,7 +31,13 @@ def versions() -> dict[str, str]:
 def methods_paragraph(report: Report) -> str:
     """It says all that was done, and nothing that was not."""
     answered = [part for part in report.parts if part.analysis]
-    sentences = [*_people(report), *(each for part in answered for each in _about(part))]
+    sentences, said = list(_people(report)), set[str]()
+    for part in answered:
+        sentences += _task(part)
+        sentences += _new(part.design.account, said, "The stimuli and playback were{} as above.")
+        sentences += _running(part)
+        analysis = re.split(r"(?<=\.) (?=[A-Z])(?!Its? )", part.section.analysis)
+        sentences += _new(analysis, said, "The analysis was{} as above.")
     unused = {"choix"} - {name for part in answered for name in part.method.libraries}
     ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
     sentences.append(f"The analysis ran in {ours}, on {say.listed(libraries)}.")
@@ -38,7 +45,7 @@ def methods_paragraph(report: Report) -> str:
         sentences.append(f"Where a p value needed Monte Carlo draws, their seed was {SEED}.")
     if report.results.seed is not None:
         sentences.append(f"The orders of presentation had the seed {report.results.seed}.")
-    return say.joined(*dict.fromkeys(sentences))
+    return say.joined(*sentences)
 
 
 def _people(report: Report) -> Iterator[str]:
@@ -55,7 +62,7 @@ def _people(report: Report) -> Iterator[str]:
         yield f"For {narrow} of them, audio was played at under {NARROW_BAND // 1000} kHz."
 
 
-def _about(part: PartReport) -> Iterator[str]:
+def _task(part: PartReport) -> Iterator[str]:
     assert part.analysis
     rows = part.rows
     sounds = say.counted(len(rows[["trial", "stimulus"]].drop_duplicates()), "sound")
@@ -68,11 +75,13 @@ def _about(part: PartReport) -> Iterator[str]:
     if each.min() < trials:
         yield f"Each listener answered {say.bounds(each.min(), each.max(), 0)} of the trials."
     yield from part.analysis.task_sentences()
-    yield from part.design.account
-    yield from _running(part)
-    if part.screening:
-        yield part.screening.outcome()
-    yield part.section.analysis
+
+
+def _new(sentences: Sequence[str], said: set[str], instead: str) -> list[str]:
+    """The sentences that an earlier part has not said, and one that stands for the rest."""
+    new = [sentence for sentence in sentences if sentence not in said]
+    said.update(filter(None, new))
+    return new if len(new) == len(sentences) else [*new, instead.format(" otherwise" * bool(new))]
 
 
 def _running(part: PartReport) -> Iterator[str]:
@@ -87,3 +96,5 @@ def _running(part: PartReport) -> Iterator[str]:
         yield f"{say.capital(say.listed(unscored))} trials were not scored."
     if "repeat" in roles and not methods.columns_of(part.design.method).asked_again:
         yield "Repeated trials were averaged."
+    if part.screening:
+        yield part.screening.outcome()

@@ -17,7 +17,14 @@ from sqlalchemy import select
 import matcher
 from evalapp.analysis.panel import in_order
 from evalapp.errors import EvalappError
-from evalapp.reports import Results, build_report, export_bytes, read_results, write_report
+from evalapp.reports import (
+    Results,
+    build_report,
+    export_bytes,
+    read_results,
+    with_metric_file,
+    write_report,
+)
 from evalapp.reports.groups import groups_of
 from evalapp.reports.supplement import ANSWERS, is_supplement, write_front
 from evalapp.reports.supplement_settings import Supplement
@@ -44,12 +51,14 @@ def publish(
     about: Supplement | None = None,
     *,
     simulated: bool = False,
+    fitted: Path | None = None,
     **choices: Any,
 ) -> Path:
     """Write a study's supplement into a folder, and return the path of its page.
 
-    `choices` are keywords of `build_report`. The report is made from the published answers, so
-    that whoever has them gets the same figures. An earlier supplement there is replaced.
+    `choices` are keywords of `build_report`, and `fitted` is a fitted metric's file, to put under
+    test. The report is made from the published answers, so that whoever has them gets the same
+    figures. An earlier supplement there is replaced.
     """
     study, about, out = catalogue.find_study(name), about or Supplement(), Path(out)
     contents = catalogue.contents(study)
@@ -57,7 +66,10 @@ def publish(
     folders = dict(
         zip(parts, distinct(f"stimuli/{safe_name(part)}" for part in parts), strict=True)
     )
-    results = _anonymous(study_results(name, simulated=simulated), study, contents, about)
+    results = study_results(name, simulated=simulated)
+    if fitted:
+        results, choices["metric"] = with_metric_file(results, fitted)
+    results = _anonymous(results, study, contents, about)
     if results.table.empty:
         hint = (
             "; --simulated includes its simulated listeners" if results.simulated_left_out else ""
@@ -73,9 +85,7 @@ def publish(
     if by := choices.pop("by", None):
         results = _grouped(results, by)
     with whole_folder(out, replace=is_supplement(out)) as folder:
-        first = build_report(results, **choices)
-        choices["metric"] = first.choices.metric  # a fitted metric's file has become a column
-        (folder / ANSWERS).write_bytes(export_bytes(first, ANSWERS))
+        (folder / ANSWERS).write_bytes(export_bytes(build_report(results, **choices), ANSWERS))
         sets = {n: _write_set(contents, n, folder / place) for n, place in folders.items()}
         (folder / "study.toml").write_text(_design(contents.definition, folders), encoding="utf-8")
         published = read_results(folder / ANSWERS, simulated=simulated)

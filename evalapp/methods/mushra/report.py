@@ -66,6 +66,8 @@ class MushraReport(MethodReport):
             return None
         failed = dict(ChainMap(*(_failing(faults[what], what) for what in checked)))
         rule = f"rated {' or '.join(checked)} in more than 15% of their trials"
+        if len(faults["the mid anchor above 90"]):
+            rule += " (for the anchor, not counting trials in which over 25% of listeners did so)"
         return Screening("ITU-R BS.1534-3", rule, failed, rows["participant"].nunique())
 
     def task_sentences(self) -> list[str]:

@@ -49,12 +49,12 @@ def short(label: str, longest: int = LONGEST_LABEL) -> str:
 
 
 def _longest_label(canvas: Any) -> int:
-    return 20 if is_narrow(canvas) else LONGEST_LABEL
+    return 23 if is_narrow(canvas) else LONGEST_LABEL
 
 
 def _legend(canvas: Canvas, lines: Sequence[Artist], names: Iterable[str]) -> None:
     """Beside the plot, or on a phone below it, where the figure grows to make room."""
-    labels = [short(name, _longest_label(canvas)) for name in names]
+    labels = [short(name, 18 if is_narrow(canvas) else LONGEST_LABEL) for name in names]
     if is_narrow(canvas):
         canvas.set_figheight(canvas.get_figheight() + 0.09 * len(labels))
         canvas.legend(

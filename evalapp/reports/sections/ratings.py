@@ -117,6 +117,8 @@ class Scale:
         else:
             other = self.conditions.headline(question) if compared else self._extremes(question)
             headline = self.relation.headline_or(other, self.conditions)
+            if compared and headline.verdict != other.verdict:
+                headline = replace(headline, detail=f"{headline.detail} {other.verdict}")
         return replace(headline, detail=f"{headline.detail} {self.ends}")
 
     def _extremes(self, question: str) -> Headline:
@@ -149,9 +151,13 @@ class Scale:
         if alpha.defined and alpha.n < len(self.panel.listeners):
             agreement += f" Alpha rests on the {alpha.n} listeners who rated every sound."
         lead: list[Block] = [self.relation.headline().detail] if self.relation else []
+        # Among many sounds, the conditions are the result, and a plot of a few sounds says little.
+        many = len(self.panel.sounds) > plots.MOST_ROWS and len(self.conditions) > 1
+        figure = [] if many else self._figure()
+        ratings = Topic("Ratings", [f"{self.ends} {agreement}", *figure, self.sounds])
+        conditions = self.conditions.topic()
         return [
-            Topic("Ratings", [f"{self.ends} {agreement}", *self._figure(), self.sounds]),
-            self.conditions.topic(),
+            *([conditions, ratings] if many else [ratings, conditions]),
             *self.relation.topics(lead=lead),
             listeners_topic(self.part, self.prediction, "rating", ("trial", "stimulus"), "points"),
         ]
