@@ -81,7 +81,7 @@ def _sources(manifest: Manifest) -> Iterator[str]:
     if recordings := _named(t.source or t.name for t in trials if not t.target_patch):
         yield f"The targets came from {recordings}."
     if made := [t.target_patch.model for t in trials if t.target_patch]:
-        yield f"{say.counted(len(made), 'target')} came from patches of the {_called('model', made)}."
+        yield f"{say.counted(len(made), 'target')} came from the {_called('model', made)}."
     credits = (", ".join(filter(None, [t.credit, t.licence])) or None for t in manifest.trials)
     if credited := _named(credits):
         yield f"The recordings are credited to {credited}."

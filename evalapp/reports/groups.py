@@ -58,6 +58,7 @@ class Split:
     by: str
     figures: list[str]
     groups: dict[str, MethodReport]
+    digits: int
 
     @cached_property
     def estimates(self) -> dict[str, dict[str, Estimate]]:
@@ -114,11 +115,16 @@ class Split:
         differing = self.gaps[self.gaps["p_holm"] < 0.05]
         gap = next((differing if len(differing) else self.gaps).itertuples(), None)
         figure = gap.figure if gap else self.figures[0]
-        each = [f"{say.number(x.value)} for {name}" for name, x in self.estimates[figure].items()]
+        each = [
+            f"{say.number(x.value, self.digits)} for {name}"
+            for name, x in self.estimates[figure].items()
+        ]
         text = f"By {self.by}, {figure} is {say.listed(each)}."
         if gap is None or pd.isna(gap.difference_low):
             return text
-        found = say.stated(Estimate(gap.difference, gap.difference_low, gap.difference_high))
+        found = say.stated(
+            Estimate(gap.difference, gap.difference_low, gap.difference_high), self.digits
+        )
         verdict = (
             "The groups differ" if len(differing) else "This study cannot tell the groups apart"
         )
@@ -144,13 +150,13 @@ class Split:
             "Figure": list(summary["figure"].map(say.capital)),
             "Group": list(summary["group"]),
             "Listeners": say.numbers(summary["listeners"], 0),
-            "Value": say.numbers(summary["value"]),
-            "95% interval": say.spans(summary, "value"),
+            "Value": say.numbers(summary["value"], self.digits),
+            "95% interval": say.spans(summary, "value", self.digits),
         }
         yield ReportTable("groups", f"The results by {self.by}.", summary, cells, keys=2)
         if len(gaps):
             cells = {"Figure": list(gaps["figure"].map(say.capital))} | difference_cells(
-                gaps, "Group"
+                gaps, "Group", self.digits
             )
             yield ReportTable(
                 "group_differences", "Differences between the groups.", gaps, cells, NOTE, keys=3

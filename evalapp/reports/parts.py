@@ -58,6 +58,7 @@ class Shift:
     kind: str  # "with_everyone", or "screened" if a screening was not applied
     reported: dict[str, Estimate]
     other: dict[str, Estimate]
+    digits: int
 
     @property
     def figure(self) -> str:
@@ -81,7 +82,7 @@ class Shift:
     def sentence(self) -> str:
         if not all(each.defined for each in self.pair(self.figure)):
             return ""
-        reported, other = say.numbers(each.value for each in self.pair(self.figure))
+        reported, other = (say.number(x.value, self.digits) for x in self.pair(self.figure))
         change = f"be {other} in place of" if other != reported else "still be"
         who = "With post-screening" if self.kind == "screened" else "With those who were left out"
         return f"{who}, {self.figure} would {change} {reported}."
@@ -190,7 +191,8 @@ class PartReport:
         else:
             return None
         other = self.analysis_of(rows).key_figures() if len(rows) else {}
-        return Shift(kind, figures, other) if (figures := self.analysis.key_figures()) else None
+        figures = self.analysis.key_figures()
+        return Shift(kind, figures, other, self.analysis.digits) if figures else None
 
     @cached_property
     def split(self) -> Split | None:
@@ -200,7 +202,9 @@ class PartReport:
         each = self.rows.groupby(self.rows["participant"].map(groups))
         analyses = {str(name): self.analysis_of(rows) for name, rows in each}
         return (
-            Split(str(groups.name), list(self.analysis.key_figures()), analyses)
+            Split(
+                str(groups.name), list(self.analysis.key_figures()), analyses, self.analysis.digits
+            )
             if len(analyses) > 1
             else None
         )

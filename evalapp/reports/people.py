@@ -139,12 +139,13 @@ class People:
                 for reported, other in [part.shift.pair(figure)]
             )
             if len(data):
+                digits = max(part.shift.digits for part in self.parts if part.shift)
                 cells = {
                     "Part": list(data["part"]),
                     "Figure": list(data["figure"].map(say.capital)),
-                    "As reported": say.numbers(data["reported"]),
-                    "95% interval": say.spans(data, "reported"),
-                    heading: say.numbers(data[kind]),
-                    "Its interval": say.spans(data, kind),
+                    "As reported": say.numbers(data["reported"], digits),
+                    "95% interval": say.spans(data, "reported", digits),
+                    heading: say.numbers(data[kind], digits),
+                    "Its interval": say.spans(data, kind, digits),
                 }
                 yield ReportTable(name, caption, data, cells, keys=2)

@@ -105,6 +105,11 @@ class MethodReport(ABC):
         return methods.columns_of(self.part.design.method).judged
 
     @property
+    def digits(self) -> int:
+        """The decimals that its key figures need."""
+        return 2
+
+    @property
     def relations(self) -> list["Relation"]:
         """Its judgements of closeness, each set against the metrics."""
         relation = getattr(self, "relation", None)

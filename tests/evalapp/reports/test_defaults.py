@@ -231,7 +231,9 @@ def test_a_studys_paragraph_says_what_was_done_and_survives_its_answers_file(app
     (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
     again = build_report(read_results(tmp_path / "answers.csv"))
     assert methods_paragraph(again) == text
-    assert first_part(again) == first_part(report)
+    expected = first_part(report)
+    del expected["scales"]["good-bad"]["facets"]  # which this set leaves to be measured
+    assert first_part(again) == expected
 
 
 def test_groups_are_compared_with_an_interval(tmp_path):
