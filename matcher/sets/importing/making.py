@@ -1,5 +1,6 @@
 """Stimulus sets from sounds made anywhere else."""
 
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from matcher.sets.importing.conversion import Conversion
 from matcher.sets.importing.inventory import Inventory
 from matcher.sets.importing.plan import ImportOptions, ImportPlan, SourceTrial
 from matcher.sets.importing.understanding import understand
-from matcher.sets.manifest import Manifest, write_json
+from matcher.sets.manifest import PHRASE, Manifest, write_json
 
 Location = str | PathLike[str]
 Sources = Location | Iterable[Location]
@@ -111,11 +112,13 @@ def write_set(
     manifest.notes = [*plan.notes, *(guess.text for guess in plan.guesses)]
     manifest.directions = plan.directions
     if plan.origin and levels == "as-is" and options.rate is None:
-        _keep_origins(manifest, plan.origin, folder)
+        _keep_origins(manifest, plan.origin, plan.phrases, folder)
     return finish_set(manifest, folder)
 
 
-def _keep_origins(manifest: Manifest, earlier: Manifest, folder: Path) -> None:
+def _keep_origins(
+    manifest: Manifest, earlier: Manifest, phrases: dict[str, Path], folder: Path
+) -> None:
     """The samples have not changed, so what the earlier manifest said of them still holds."""
     manifest.selection, manifest.recipe = earlier.selection or manifest.selection, earlier.recipe
     manifest.version = earlier.version
@@ -131,3 +134,6 @@ def _keep_origins(manifest: Manifest, earlier: Manifest, folder: Path) -> None:
             stimulus.patch, stimulus.search = origin.patch, origin.search
             if stimulus.patch:
                 write_json(stimulus.patch, (folder / stimulus.file).with_suffix(".json"))
+                trial.findings = None  # matches are checked by rules of their own
+            if phrase := phrases.get(origin.file):
+                shutil.copyfile(phrase, (folder / stimulus.file).with_suffix(PHRASE))

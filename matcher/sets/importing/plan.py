@@ -142,6 +142,7 @@ class ImportPlan(BaseModel):
     guesses: list[Guess] = []
     refusal: str | None = None
     origin: Manifest | None = Field(None, exclude=True)  # if the source is a set already
+    phrases: dict[str, Path] = Field({}, exclude=True)  # of that set, by their stimuli's files
 
     @property
     def facts(self) -> dict[str, str]:

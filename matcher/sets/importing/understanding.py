@@ -27,7 +27,7 @@ from matcher.sets.importing.plan import (
     SourceTrial,
 )
 from matcher.sets.importing.sheets import Sheet, lists_sounds
-from matcher.sets.manifest import MANIFEST, MAX_BYTES, MAX_NAME, Failure, Manifest
+from matcher.sets.manifest import MANIFEST, MAX_BYTES, MAX_NAME, PHRASE, Failure, Manifest
 from matcher.sound.metrics import METRICS
 from matcher.sound.timbre import is_facet
 
@@ -201,11 +201,15 @@ class _Reader:
                     k: v for k, v in each.metrics.items() if k not in METRICS and not is_facet(k)
                 }
                 entry = entry._replace(file=str(name.parent / each.file), metrics=own)
+                phrase = name.parent / (each.file.removesuffix(".wav") + PHRASE)
+                if phrase in self.inventory.files:
+                    self.plan.phrases[each.file] = self.inventory.files[phrase]
                 entries.append(entry._replace(stimulus=each.name, condition=each.condition or ""))
         files = {Name(each.file) for each in entries}
         for file in files - self.inventory.files.keys():
             self.missing[str(file)] = f"{MANIFEST}: there is no file {self._shown(file)}"
-        self._note(f"Not listed in {MANIFEST}", list(set(self.sounds) - files))
+        unlisted = set(self.sounds) - files
+        self._note(f"Not listed in {MANIFEST}", [n for n in unlisted if not n.match(f"*{PHRASE}")])
         return entries
 
     @property

@@ -103,7 +103,7 @@ def recipe_of(app, admin, files=(), **changes):
 
 def test_the_default_is_an_equally_loud_graded_ladder_of_pursuits_own_model(app, admin):
     recipe = recipe_of(app, admin, credit="The lab")
-    assert (recipe.choose, recipe.algorithms, recipe.levels) == ("ladder", ["pursuit"], "equal")
+    assert (recipe.choose, recipe.graded, recipe.levels) == ("ladder", True, "equal")
     assert (recipe.models, recipe.credit) == ([default_model("pursuit")], "The lab")
     both = recipe_of(app, admin, choose="best", algorithms=["pursuit", "ces"], size="2")
     assert (both.models, both.levels) == (["dynamic-2"], "equal")
@@ -114,7 +114,7 @@ def test_a_dx7_voice_is_matched_and_downloaded(app, admin):
     voice = {"model": "dx7", "size": "", "algorithms": ["random"], "evaluations": "20"}
     assert "only the best" in start(admin, {"a.wav": wav()}, **voice, choose="ladder").text
     assert "Ready" in admin.press("Start matching", {"choose": "best"}).wait().text
-    assert json.loads(file_of(app, admin, "a/match1.json"))["model"] == "dx7"
+    assert len(file_of(app, admin, "a/match1.syx")) == 163
 
 
 @pytest.mark.parametrize("field", ["objectives", "metrics"])
