@@ -28,10 +28,7 @@ from matcher.sound.loudness import LOUDNESS, gain_to
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.plugins import Plugin
 from matcher.sound.spectra import FRAME, frame_scales, smoothed_spectra
-from matcher.sound.spectrograms import FFT_SIZE as FFT_SIZE
-from matcher.sound.spectrograms import MEL_BANDS as MEL_BANDS
 from matcher.sound.spectrograms import auditory_filters, mel_powers, spectrogram
-from matcher.sound.spectrograms import mel_filters as mel_filters
 from matcher.sound.timbre import FACETS, WEIGHTS, FittedMetric, WeightedSum, analyse_timbre
 
 FLOOR = 1e-4  # -80 dB from the target's greatest magnitude: logarithms ignore what lies below
@@ -335,10 +332,6 @@ def find_metrics(metrics: Iterable[MetricLike] | None = None) -> list[Metric]:
         if found.setdefault(metric.name, metric) != metric:
             raise SettingError(f"two different metrics are named {metric.name!r}; rename one")
     return list(found.values())
-
-
-def check_metric(name: str) -> str:
-    return find_metric(name, trusted=False).name
 
 
 class Measurer:
