@@ -5,13 +5,14 @@ target in turn, and the score is the mean over all sounds of Spearman's rho with
 
 Timbre distance is scored with the study's whole family left out of its scales and weights, and
 of the inner cross-validation that chooses the prior's spread. The last table is the fit to every
-study, which is what matcher/sound/timbre.py holds. Takes about 30 s.
+study, which is what matcher/sound/timbre.py holds. Takes about a minute.
 """
 
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from time import process_time
 
@@ -22,7 +23,7 @@ import matcher
 from evalapp.analysis.correlation import spearman
 from evalapp.analysis.weights import Scored, fit_weights
 from matcher.sound import RATE
-from matcher.sound.metrics import Measurer
+from matcher.sound.metrics import measure_pairs
 from matcher.sound.timbre import FACETS, analyse_timbre
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "timbre"
@@ -101,11 +102,13 @@ def overall(rhos: Sequence[np.ndarray]) -> float:
 
 def metric_rhos(study: Study) -> dict[str, np.ndarray]:
     """Each target's rho by every metric that has no fitted weights, and by each facet alone."""
-    names = [name for name in matcher.METRICS if name != "timbre_distance"]
-    rows = [list(map(Measurer(target, names), study.sounds)) for target in study.sounds]
-    values = {n: others(np.array([[v.get(n, np.nan) for v in row] for row in rows])) for n in names}
-    values |= dict(zip(FACETS, np.moveaxis(study.differences, -1, 0), strict=True))
-    return {name: spearman(each, study.ratings) for name, each in values.items()}
+    pairs = list(permutations(range(len(study.sounds)), 2))
+    measured = measure_pairs(dict(enumerate(study.sounds)), pairs)
+    values = pd.DataFrame([measured[pair] for pair in pairs]).drop(columns="timbre_distance")
+    shape = study.ratings.shape
+    return {
+        name: spearman(x.to_numpy().reshape(shape), study.ratings) for name, x in values.items()
+    }
 
 
 def panels(studies: Sequence[Study]) -> dict[str, float]:

@@ -23,7 +23,8 @@ from evalapp.cli.options import data_option, site
 @click.option(
     "--noise",
     default=0.05,
-    help="The deviation of their errors, where very different sounds are 1 apart.",
+    help="The deviation of their errors, where very different sounds are 1 apart. In a "
+    "threshold part, their threshold in the metric's units.",
 )
 @click.option("--seed", default=0, help="Settles their errors and replies.")
 @click.option(

@@ -34,7 +34,8 @@ def rankings(app):
 def test_listeners_pass_every_kind_of_page(app, tmp_path):
     checks = [{"kind": kind} for kind in ("text", "consent", "headphones")]
     checks += [{"kind": "questionnaire", "questions": QUESTIONS}]
-    parts = [part(kind, minimum_listening=3) for kind in methods.NAMES]
+    brief = {"threshold": {"answers": 3}}
+    parts = [part(kind, minimum_listening=3, **brief.get(kind, {})) for kind in methods.NAMES]
     sounds = {"trials": 1, "stimuli": 2}
     study = new_study(app, tmp_path, *checks, *parts, set_volume=True, sounds=sounds)
     seen = []
