@@ -152,7 +152,7 @@ class Voice {
 
   constructor({ context, output }, buffer, { loop, region, start, position }) {
     const { clip, from, audible } = excerpt(buffer, region);
-    const within = position != null && position > from && position < from + clip.duration - FADE;
+    const within = position != null && position > from && position < from + audible - FADE;
     this.#offset = within ? Math.round((position - from) * clip.sampleRate) / clip.sampleRate : 0;
     this.#context = context;
     this.#from = from;

@@ -135,6 +135,7 @@ def swipe(tab, *points, lift=True):
     send("Start", first)
     for point in rest:
         send("Move", point)
+    tab.wait_for_timeout(120)  # or the page would glide on, and the next tap only stop it
     return send("End") if lift else lambda: send("End")
 
 

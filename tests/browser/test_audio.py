@@ -72,6 +72,10 @@ def test_keeping_the_position_goes_on_from_the_same_moment(render):
     assert_sounds_like(kept, timeline(0.1, faded(0.205), rest))
     assert kept[round(0.5 * RATE)] == pytest.approx(0.4, abs=1e-4)
 
+    padded = {"when": 0.3, "keepPosition": True, "duration": 0.5}
+    never_into_silence = render(["up", {"when": 0}], ["short", padded])
+    assert_sounds_like(never_into_silence, timeline(faded(0.305), faded(0.1)))
+
     past_its_end = render(["up", {"when": 0}], ["short", {"when": 0.3, "keepPosition": True}])
     assert_sounds_like(past_its_end, timeline(faded(0.305), faded(0.1)))
 
