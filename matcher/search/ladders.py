@@ -222,12 +222,18 @@ class _Ladder:
         pairs = list(zip(options, picks, strict=True))
         places = np.transpose([np.array(list(each))[pick] for each, pick in pairs])
         changes = np.transpose([np.array(list(each.values()))[pick, 1] for each, pick in pairs])
-        repeats = (np.diff(np.sort(places), axis=1) == 0).sum(axis=1)
+        unwanted = (np.diff(np.sort(places), axis=1) == 0).sum(axis=1)
+        space = self.survey.space
+        # Noise on a pitched note sounds like a fault of the recording, so it is a last resort.
+        hisses = [
+            place for place, each in enumerate(space.directions) if each.layer and space.pitch
+        ]
+        unwanted += 2 * np.isin(places, hisses).sum(axis=1)
         order = np.arange(len(options)) - (len(options) - 1) / 2
         ranks = np.array([changes, np.abs(changes)]).argsort().argsort()
         telling = np.abs((ranks * order).sum(axis=2)).max(axis=0) / (np.square(order).sum() or 1)
         # The least correlation of all would always put the same directions on the same rungs.
-        return places[np.argmin(0.2 * repeats + np.maximum(telling, TELLING))].tolist()
+        return places[np.argmin(0.2 * unwanted + np.maximum(telling, TELLING))].tolist()
 
     def _reach(self, distance: float, place: int, step: int) -> Rung | None:
         survey = self.survey

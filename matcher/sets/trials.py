@@ -23,9 +23,9 @@ from matcher.sets.pictures import draw
 from matcher.sound import RATE
 from matcher.sound.audio import peak, quantise, write_sound
 from matcher.sound.metrics import METRICS, Measurer, Metric
-from matcher.sound.pitch import strongest_frequency
+from matcher.synth.csound import to_csound
 from matcher.synth.patch import Patch
-from matcher.synth.playing import play
+from matcher.synth.playing import play, sounding_pitch
 from matcher.synth.rendering import render
 
 BEAT = 0.3  # seconds
@@ -66,14 +66,14 @@ def finish_trial(
     *,
     levels: str = "equal",
     metrics: Sequence[Metric] = (),
-    phrases: bool = False,
+    instruments: bool = False,
     source: str | None = None,
     preparation: Sequence[str] = (),
 ) -> FinishedTrial:
     """Make a trial, for a folder called `name`, from a target at the level that was searched.
 
-    Each stimulus records the usual metrics, and any others in `metrics`. With `phrases`, it is
-    also played as an instrument.
+    Each stimulus records the usual metrics, and any others in `metrics`. With `instruments`, it
+    also gets a phrase and a Csound instrument.
     """
     samples = render(target) if isinstance(target, Patch) else target
     measured = [Level.of(samples), *(Level.of(render(each.patch)) for each in candidates)]
@@ -95,8 +95,10 @@ def finish_trial(
         sound = quantise(render(candidate.patch))
         files[f"{stem}.wav"] = _wav(sound)
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
-        if phrases:
-            files[stem + PHRASE] = _phrase(candidate.patch, sound)
+        if instruments:
+            files[stem + PHRASE] = _phrase(patch, sound)
+            if not patch.voice:
+                files[f"{stem}.csd"] = to_csound(patch).encode()
         files |= draw(stem, sound, heard)
         values, facts[candidate.name] = measure(sound), examine(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=values, **vars(candidate)))
@@ -139,7 +141,7 @@ def render_file(
 
 def _phrase(patch: Patch, sound: np.ndarray) -> bytes:
     """A few notes around the patch's own, at about the level of its `sound`, as FLAC."""
-    pitch = patch.pitch or strongest_frequency(sound)
+    pitch = sounding_pitch(patch, sound)
     patch, root = patch.model_copy(update={"pitch": pitch}), np.clip(pitch, 30, 4000)
     notes = [
         render(play(patch, note=f"{root * 2 ** (step / 12):.3f} Hz", seconds=beats * BEAT))

@@ -98,7 +98,7 @@ class _Maker:
             candidates,
             levels=self.recipe.levelling,
             metrics=self.job.recorded,
-            phrases=self.recipe.choose == "best",
+            instruments=self.recipe.choose == "best",
             source=self.job.label if self.job.path else None,
             preparation=preparation,
         )
