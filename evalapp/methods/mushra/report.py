@@ -79,6 +79,10 @@ class MushraReport(MethodReport):
         hidden = say.listed([CONTROLS[name] for name in self.controls])
         return [scale, f"The sounds included {hidden}." if hidden else ""]
 
+    @property
+    def digits(self) -> int:
+        return 2 if self.relation else self.score.digits
+
     def key_figures(self) -> dict[str, Estimate]:
         """The conditions under test come before the reference and anchors."""
         figures = zip(self.conditions.tables, self.conditions.key_figures().items(), strict=True)

@@ -5,7 +5,7 @@ from evalapp.reports.sections.ratings import RatingsReport
 
 class SemanticReport(RatingsReport):
     title: ClassVar = "Semantic differential"
-    procedure: ClassVar = "rated one sound at a time on bipolar scales"
+    procedure: ClassVar = "rated the sounds on bipolar scales"
 
 
 REPORT = SemanticReport

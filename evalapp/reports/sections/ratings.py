@@ -25,9 +25,7 @@ MOST_POINTS = 11  # that are counted one by one
 MOST_LINES = 8  # of a profile
 NAMED_ENDS = {"good_bad": "low", "bad_good": "high"}
 OVERALL = "the mean of all ratings"
-ANALYSIS = (
-    "Agreement on each scale is given as Cronbach’s α and ICC(A,1), with sounds as the cases."
-)
+AGREEMENTS = ("Cronbach’s α", "ICC(A,1)")
 
 
 class Scale:
@@ -106,7 +104,7 @@ class Scale:
         ratings, question = self.part.rows["rating"], self.stated.get("question")
         scale = f"The scale “{self.quality}”" if self.quality else "The scale"
         if not self.span:
-            return f"{scale} was given ratings from {ratings.min():g} to {ratings.max():g}."
+            return f"Ratings{f' of {self.quality}' if self.quality else ''} ran from {ratings.min():g} to {ratings.max():g}."
         return f"{scale} ran from {self.span}{f', and asked “{question}”' if question else ''}."
 
     def headline(self) -> Headline:
@@ -124,7 +122,7 @@ class Scale:
     def _extremes(self, question: str) -> Headline:
         """The lowest and highest mean among the conditions, or else among the sounds."""
         alpha, icc = self.agreement
-        agreement = f"Cronbach’s α is {say.stated(alpha)} and ICC(A,1) is {say.stated(icc)}."
+        agreement = f"Cronbach’s α is {say.stated(alpha)}. ICC(A,1) is {say.stated(icc)}."
         means, labels, gauge = self.sounds.data["mean"], self.sounds.cells["Sound"], None
         if len(self.conditions) > 1:
             summary, gauge = self.conditions.summary, self.conditions.gauge()
@@ -228,7 +226,11 @@ class RatingsReport(MethodReport):
         for scale in self.scales:
             topics += [_of_scale(t, scale.name) if several else t for t in scale.topics()]
         values = {"metric": self.part.metric, "scales": {s.name: s.values() for s in self.scales}}
-        analysis = say.joined(ANALYSIS, first.relation.analysis(), first.conditions.analysis)
+        given = [name for name, x in zip(AGREEMENTS, first.agreement, strict=True) if x.defined]
+        agreement = f"Agreement is given as {say.listed(given)}, with sounds as the cases."
+        analysis = say.joined(
+            agreement if given else "", first.relation.analysis(), first.conditions.analysis
+        )
         topics.append(comments_topic(self.part))
         return Section(first.headline(), topics, values, analysis)
 

@@ -53,7 +53,7 @@ def test_screening_says_what_it_did_and_never_takes_most_unasked(
     assert "anchor" not in methods_paragraph(report).partition("Conditions were")[0]
     if counted == 10:
         assert (
-            f"With post-screening, the mean rating of match1 would be 60.00 in place of {mean}"
+            f"With post-screening, the mean rating of match1 would be 60.0 in place of {mean}"
             in words(report)
         )
 
