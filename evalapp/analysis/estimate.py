@@ -30,6 +30,7 @@ class Estimate:
     se: float = NAN
     df: float = NAN
     why: str = ""
+    reach: float = math.inf  # from the least value that is possible to the most
 
     @classmethod
     def from_error(cls, value: float, se: float, df: float, n: int) -> Self:
@@ -49,7 +50,7 @@ class Estimate:
     def within(self, least: float, most: float) -> Self:
         """With its interval clipped to the values that are possible."""
         low, high = np.clip([self.low, self.high], least, most)
-        return replace(self, low=low, high=high)
+        return replace(self, low=low, high=high, reach=most - least)
 
     def row(self, name: str) -> dict[str, float]:
         """As three columns of a table."""

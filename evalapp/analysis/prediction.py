@@ -187,7 +187,7 @@ class AcrossSounds(Prediction):
         centre = math.atanh(min(max(value, -edge), edge))
         low, high = np.tanh(centre + np.array([-1, 1]) * t_quantile(df) * se)
         p = Estimate.from_error(centre, se, df, sounds).p
-        return Estimate(value, min(low, value), max(high, value), p, sounds)
+        return Estimate(value, min(low, value), max(high, value), p, sounds).within(-1, 1)
 
     def p(self, metric: str) -> float:
         """Two-sided: by permutation if the sounds are independent, or else from the jackknife."""

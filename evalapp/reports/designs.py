@@ -97,7 +97,9 @@ def _making(manifest: Manifest) -> Iterator[str]:
     if algorithms := _called("algorithm", (search.get("algorithm") for search in searches)):
         seeds = (manifest.recipe or {}).get("seeds") or [s.get("seed") for s in searches]
         yield f"Matches were found by the {algorithms}, with {_called('seed', seeds)}."
-    if objectives := _named(search.get("objective") for search in searches):
+    if objectives := _named(
+        say.metric_name(s["objective"]) for s in searches if s.get("objective")
+    ):
         yield f"The search minimised {objectives}."
     if selection := manifest.selection:
         chosen = selection.description.rstrip(".")

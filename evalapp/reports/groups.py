@@ -83,13 +83,15 @@ class Split:
     @cached_property
     def gaps(self) -> pd.DataFrame:
         tables = {name: each.key_tables() for name, each in self.groups.items()}
-        gaps = {
-            (figure, a, b): group_difference(tables[a][figure], tables[b][figure])
-            if figure in tables[a] and figure in tables[b]
-            else independent_difference(estimates[a], estimates[b])
-            for figure, estimates in self.estimates.items()
-            for a, b in combinations(estimates, 2)
-        }
+        gaps = {}
+        for figure, own in self.estimates.items():
+            for a, b in combinations(own, 2):
+                if figure in tables[a] and figure in tables[b]:
+                    gap = group_difference(tables[a][figure], tables[b][figure])
+                else:
+                    gap = independent_difference(own[a], own[b])
+                reach = max(own[a].reach, own[b].reach)
+                gaps[figure, a, b] = gap.within(-reach, reach)
         return differences(gaps, ("figure", "first", "second")).drop(columns="paired")
 
     def added_to(self, section: Section) -> Section:
@@ -115,6 +117,8 @@ class Split:
         differing = self.gaps[self.gaps["p_holm"] < 0.05]
         gap = next((differing if len(differing) else self.gaps).itertuples(), None)
         figure = gap.figure if gap else self.figures[0]
+        if not any(each.defined for each in self.estimates[figure].values()):
+            return ""
         each = [
             f"{say.number(x.value, self.digits)} for {name}"
             for name, x in self.estimates[figure].items()

@@ -1,8 +1,7 @@
 """The methods paragraph, ready to paste into a paper."""
 
 import platform
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 
@@ -31,13 +30,22 @@ def versions() -> dict[str, str]:
 def methods_paragraph(report: Report) -> str:
     """It says all that was done, and nothing that was not."""
     answered = [part for part in report.parts if part.analysis]
-    sentences, said = list(_people(report)), set[str]()
+    sentences, said = list(_people(report)), dict[str, str]()
+
+    def once(subject: str, text: str, part: PartReport) -> str:
+        first = said.setdefault(text, part.name)
+        return (
+            f"{subject} the same as in the part “{first}”." if text and first != part.name else text
+        )
+
     for part in answered:
+        sentences += [f"Part “{part.name}”:"] if len(answered) > 1 else []
         sentences += _task(part)
-        sentences += _new(part.design.account, said, "The stimuli and playback were{} as above.")
+        sentences.append(once("The stimuli and playback were", " ".join(part.design.account), part))
         sentences += _running(part)
-        analysis = re.split(r"(?<=\.) (?=[A-Z])(?!Its? )", part.section.analysis)
-        sentences += _new(analysis, said, "The analysis was{} as above.")
+        sentences.append(once("The analysis was", part.section.analysis, part))
+    analyses = [part.analysis for part in answered if part.analysis]
+    sentences += dict.fromkeys(text for analysis in analyses for text in analysis.definitions())
     unused = {"choix"} - {name for part in answered for name in part.method.libraries}
     ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
     sentences.append(f"The analysis ran in {ours}, on {say.listed(libraries)}.")
@@ -75,13 +83,6 @@ def _task(part: PartReport) -> Iterator[str]:
     if each.min() < trials:
         yield f"Each listener answered {say.bounds(each.min(), each.max(), 0)} of the trials."
     yield from part.analysis.task_sentences()
-
-
-def _new(sentences: Sequence[str], said: set[str], instead: str) -> list[str]:
-    """The sentences that an earlier part has not said, and one that stands for the rest."""
-    new = [sentence for sentence in sentences if sentence not in said]
-    said.update(filter(None, new))
-    return new if len(new) == len(sentences) else [*new, instead.format(" otherwise" * bool(new))]
 
 
 def _running(part: PartReport) -> Iterator[str]:

@@ -3,6 +3,7 @@
 Needs an app context.
 """
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,7 @@ from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Closing, Definition
 from evalapp.studies.export import study_results
 from evalapp.studies.steps import Questionnaire
-from matcher.common.files import distinct, remove, safe_name, whole_folder
+from matcher.common.files import distinct, inside, remove, safe_name, whole_folder
 from matcher.common.settings import check_settings
 from matcher.sets.manifest import Manifest, Trial, write_json, write_manifest
 
@@ -88,6 +89,7 @@ def publish(
         (folder / ANSWERS).write_bytes(export_bytes(build_report(results, **choices), ANSWERS))
         sets = {n: _write_set(contents, n, folder / place) for n, place in folders.items()}
         (folder / "study.toml").write_text(_design(contents.definition, folders), encoding="utf-8")
+        _write_media(contents, folder)
         published = read_results(folder / ANSWERS, simulated=simulated)
         report = build_report(replace(published, questionnaire=results.questionnaire), **choices)
         write_report(
@@ -188,6 +190,14 @@ def _write_trial(trial: Trial, folder: Path, place: str) -> Trial:
     ]
     target = trial.target and write("target", trial.target, trial.target_patch)
     return trial.model_copy(update={"target": target, "stimuli": stimuli})
+
+
+def _write_media(contents: Contents, folder: Path) -> None:
+    """The pictures and example sounds of the study's texts, where its file looks for them."""
+    for path, stored in contents.materials.given_media.items():
+        if (place := inside(path)) and not (folder / place).exists():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(data_folder().sounds / stored, folder / place)
 
 
 def _write_faded(source: Path, path: Path) -> None:

@@ -124,6 +124,11 @@ class MethodReport(ABC):
         """What the methods paragraph should say of the task, beyond `procedure`."""
         return []
 
+    def definitions(self) -> list[str]:
+        """Sentences that define its metrics."""
+        relation = getattr(self, "relation", None)
+        return [] if relation is None else relation.definitions()
+
     @abstractmethod
     def key_figures(self) -> dict[str, Estimate]:
         """Figures, named as in a sentence, that show what exclusions and groups change."""

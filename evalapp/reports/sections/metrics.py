@@ -114,16 +114,18 @@ class Relation:
         part = self.part
         if not part.metrics:
             return ""
-        named = dict.fromkeys([self.metric, *(name for pair in self.league.pairs for name in pair)])
-        sentences = [self.procedure(), *map(self._definition, filter(None, named))]
-        if len(part.metrics) > 1:
-            others = say.listed([say.metric_name(n) for n in part.metrics if n != self.metric], 12)
-            sentences.append(
-                f"The {'other ' if self else ''}metrics were {others}. Metrics were compared by "
-                "paired differences of ρ, with Holm’s adjustment."
-            )
+        compared = "Metrics were compared by paired differences of ρ, with Holm’s adjustment."
         pairs = [(say.metric_name(a), say.metric_name(b)) for a, b in self.league.pairs]
-        return say.joined(*sentences, part.planned.sentence(pairs))
+        return say.joined(
+            self.procedure(), compared * (len(part.metrics) > 1), part.planned.sentence(pairs)
+        )
+
+    def definitions(self) -> list[str]:
+        """What the metrics are, which a paragraph says once for all its parts."""
+        named = dict.fromkeys([self.metric, *(name for pair in self.league.pairs for name in pair)])
+        others = say.listed([say.metric_name(n) for n in self.part.metrics if n not in named], 14)
+        rest = [f"The report also gives ρ for {others}."] if others else []
+        return [*map(self._definition, filter(None, named)), *rest]
 
     def _definition(self, metric: str) -> str:
         part, label = self.part, say.metric_label(metric)

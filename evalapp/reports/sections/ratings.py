@@ -104,7 +104,8 @@ class Scale:
         ratings, question = self.part.rows["rating"], self.stated.get("question")
         scale = f"The scale “{self.quality}”" if self.quality else "The scale"
         if not self.span:
-            return f"Ratings{f' of {self.quality}' if self.quality else ''} ran from {ratings.min():g} to {ratings.max():g}."
+            named = say.joined("Ratings", self.quality and f"of {self.quality}")
+            return f"{named} ran from {ratings.min():g} to {ratings.max():g}."
         return f"{scale} ran from {self.span}{f', and asked “{question}”' if question else ''}."
 
     def headline(self) -> Headline:
@@ -204,6 +205,10 @@ class RatingsReport(MethodReport):
             good = NAMED_ENDS.get(name.casefold().replace("-", "_"), self.usual_good_end)
             scales.append(Scale(replace(self.part, rows=rows), name, good))
         return sorted(scales, key=lambda scale: not scale.has_good_end)
+
+    @property
+    def relation(self) -> Relation:
+        return self.scales[0].relation
 
     @property
     def relations(self) -> list[Relation]:

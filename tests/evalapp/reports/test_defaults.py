@@ -226,7 +226,7 @@ def test_a_studys_paragraph_says_what_was_done_and_survives_its_answers_file(app
     ):  # fmt: skip
         assert said in text
     assert text.count("is the Euclidean distance") == text.count("44.1 kHz") == 1
-    assert "The stimuli and playback were as above." in text
+    assert "The stimuli and playback were the same as in the part “quality”." in text
     assert not re.search("choix|screening|Repeated|[Pp]ractice", text)
     (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
     again = build_report(read_results(tmp_path / "answers.csv"))
