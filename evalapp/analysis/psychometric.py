@@ -12,7 +12,7 @@ CRITERION = 0.5**0.5  # the share correct that defines the threshold
 PLACES = 161  # thresholds tried
 MARGIN = 0.5  # how far beyond the levels they reach, as a share of the levels' range
 # On a logarithmic axis these are the Weibull's β, which is about 2 for most auditory tasks.
-SLOPES = np.geomspace(0.7, 5, 9)
+SLOPES = np.geomspace(1, 5, 9)
 LINEAR_SPAN = 4  # a linear axis is scaled to the range of a ladder that grows e⁴-fold
 
 _AT_THRESHOLD = -np.log(1 - (CRITERION - GUESSING) / (1 - GUESSING - LAPSES))

@@ -1,5 +1,6 @@
-"""The threshold task, sliders with no reference, ties and grades, by touch and by keyboard."""
+"""The threshold task, sliders with no reference, ties, grades, and pictures in instructions."""
 
+from PIL import Image
 from playwright.sync_api import expect
 
 from evalapp.storage.tables import Answer, Sitting
@@ -9,6 +10,7 @@ from tests.browser.driving import (
     assert_accessible,
     begin,
     button,
+    complete_page,
     go_on,
     hear_all,
     kind,
@@ -86,3 +88,21 @@ def test_a_pair_can_tie_or_be_graded(app, site, new_tab, tmp_path):
         go_on(tab)
     tied, graded = (answer.content for answer in stored(app, Answer))
     assert (tied["choice"], graded["grade"]) == (None, -1)
+
+
+def test_instructions_show_a_picture_and_play_an_example(app, site, new_tab, tmp_path):
+    Image.new("RGB", (1200, 300), "teal").save(tmp_path / "fm.png")
+    text = "![Three FM pairs](fm.png)\n\nCompare with ![A bell](set/tone1/1.wav)"
+    pages = {"kind": "text", "text": text}, part()
+    study = new_study(app, tmp_path, *pages, sounds=PAIR, set_volume=True)
+    tab = new_tab(PHONE)
+    begin(tab, site.url + study.path)
+    assert kind(tab) == "volume"
+    complete_page(tab)
+    expect(tab.get_by_alt_text("Three FM pairs")).to_have_js_property("naturalWidth", 1200)
+    expect(tab.locator("[data-submit]")).to_have_attribute("aria-disabled", "false")
+    press(button(tab, "Play A bell"))
+    tab.wait_for_selector('.heard[data-play="example1"]')
+    assert_accessible(tab)
+    go_on(tab)
+    assert kind(tab) == "ranking"

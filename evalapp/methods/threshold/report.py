@@ -27,7 +27,7 @@ FLOOR, CEILING = "heard even the hardest rung", "did not hear the easiest rung"
 QUESTION = "How small a difference can listeners hear?"
 ANALYSIS = (
     "A Weibull function, with a guessing rate of 1/3 and a lapse rate of 0.01, was fitted to each "
-    "track, with flat priors on its threshold and on the logarithm of its slope (0.7 to 5). The "
+    "track, with flat priors on its threshold and on the logarithm of its slope (1 to 5). The "
     "threshold is the posterior median of the level that gives 70.7% correct. Tracks whose "
     "threshold lay beyond either end of their ladder were counted and not averaged. The others’ "
     "{mean} has a 95% interval that treats listeners and targets as crossed random samples."

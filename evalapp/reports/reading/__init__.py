@@ -37,7 +37,7 @@ class _Long:
     table: Table
     account: str = ""
     is_native: bool = False  # it came with our own headings
-    repeats: float = checking.REPEATED  # the share of its answers that may be given twice
+    repeats: float = naming.REPEATED  # the share of its answers that may be given twice
     method: str | None = None
 
 
@@ -154,7 +154,8 @@ def _as_rows(
     kinds = checking.methods_of(long.table, method, is_native=long.is_native)
     used = list(dict.fromkeys(kinds))
     singly = all("scale" in methods.columns_of(kind).texts for kind in used)
-    table = naming.with_sounds(long.table, rated_singly=singly)
+    is_ours = long.is_native and "method" in long.table.columns  # as we export them
+    table = long.table if is_ours else naming.with_sounds(long.table, notes, rated_singly=singly)
     rows = _typed(table, used).assign(method=pd.Series(kinds, dtype=str))
     checking.refuse(table, rows, checking.unnamed(rows, NAMES))
     rows["part"] = (
@@ -165,7 +166,7 @@ def _as_rows(
         _fill_defaults(table, rows, kind)
     if good:
         rows["good_end"] = good
-    if not (long.is_native and "method" in table.columns):  # which is how we export them
+    if not is_ours:
         naming.unify_spellings(rows, notes)
         if used == ["mushra"]:
             naming.rename_controls(rows, notes)

@@ -16,7 +16,6 @@ from matcher.common.tables import Table, TableError
 
 # Of methods that have the same columns, a table that names none is taken for one of these.
 USUAL = ("ranking", "semantic", "bs1116", "abx", "preference")
-REPEATED = 0.25  # of rows: more than this given twice are the sign of a missing column
 
 
 def methods_of(table: Table, given: str | None, *, is_native: bool) -> list[str]:

@@ -46,6 +46,7 @@ NOT_A_JUDGEMENT = re.compile(
     r"(?<![a-z])(age|how_old|years?|hours?|experience|gender|sex|time|rt|duration|seconds|"
     r"total|mean|average|avg|progress|finished)(?![a-z])"
 )
+_LISTENER = re.compile(r"^(l|listener|rater|subject|participant|judge|assessor)_?\d+$")
 _GRID = re.compile(r"(.*?)\s*\[(.+)\]")  # Google Forms: the question, then [the row of its grid]
 
 
@@ -81,14 +82,17 @@ class Layout:
         self._found = {role: self._column(heading) for role, heading in named.items() if heading}
         scores = self._answer_columns()
         wide = [] if scores else self._wide_columns()
+        across = self._role_across(wide)
         for role in named:
-            if not (wide and role in ("stimulus", "condition")):
+            if across != "stimulus" or role not in ("stimulus", "condition"):
                 self._find(role, besides=[*scores, *wide])
-        self._refuse_doubts(scores, wide)
+        self._refuse_doubts(scores, across)
         self.account = {role: self._heading(key) for role, key in self._found.items()}
         table = self._renamed()
         if wide:
-            self.account["stimulus"] = f"a column each ({listed(list(map(self._heading, wide)))})"
+            self.account[across] = f"a column each ({listed(list(map(self._heading, wide)))})"
+            if across == "participant":
+                return stacked(table, self._score, {k: {across: self._heading(k)} for k in wide})
             return self._stacked(table, wide)
         self.account["answer"] = listed(list(map(self._heading, scores)))
         return self._with_scores(table, scores)
@@ -119,8 +123,9 @@ class Layout:
 
     def _called(self, role: str, keys: list[str]) -> list[str]:
         """The columns that have one of a role's names, and none of a surer kind."""
+        suffixes = ("",) if role == "answer" else _SUFFIXES
         for tier in HEADINGS[role]:
-            names = {name + suffix for name in tier.split() for suffix in _SUFFIXES}
+            names = {name + suffix for name in tier.split() for suffix in suffixes}
             if found := [key for key in keys if re.sub(r"[\W_]", "", key) in names]:
                 return found
         return []
@@ -173,8 +178,8 @@ class Layout:
     def _wide_columns(self) -> list[str]:
         if self.given.wide:
             return list(dict.fromkeys(k for each in self.given.wide for k in self._matching(each)))
-        keys = self._judgements()
-        for pattern in (SOUND_FILE, _GRID):
+        keys = [k for k in self._judgements() if SOUND_FILE.search(k) or not known_direction(k)]
+        for pattern in (SOUND_FILE, _GRID, _LISTENER):
             if len(marked := [key for key in keys if pattern.search(key)]) > 1:
                 return marked
         sounds = ("stimulus", "condition")
@@ -188,19 +193,28 @@ class Layout:
             self._doubts["wide"] = keys
         return keys
 
+    def _role_across(self, wide: list[str]) -> str:
+        """What a wide table has a column for: listeners if its rows are sounds, or else sounds."""
+        if not wide or any(map(SOUND_FILE.search, wide)):
+            return "stimulus" if wide else ""
+        has = {r for r in HEADINGS if r in self._found or self._called(r, self._free(wide))}
+        are_sounds = has & {"stimulus", "condition"} or all(map(_LISTENER.search, wide))
+        return "participant" if are_sounds and "participant" not in has else "stimulus"
+
     def _matching(self, pattern: str) -> list[str]:
         wanted = column_key(pattern).replace("[", "[[]").replace("?", "[?]")
         keys = [key for key in self._free() if fnmatchcase(key, wanted)]
         return keys or [self._column(pattern)]
 
-    def _refuse_doubts(self, scores: list[str], wide: list[str]) -> None:
+    def _refuse_doubts(self, scores: list[str], across: str) -> None:
         """Stop once, with every role that is missing or in doubt, and the command to run."""
         found, missing = self._found.keys() | self._doubts.keys(), []
-        if "participant" not in found and not (wide and "trial" not in found):
+        found |= {across}
+        if "participant" not in found and not (across and "trial" not in found):
             missing.append("participant")
-        if not wide and not found & {"stimulus", "condition", "trial"}:
+        if not found & {"stimulus", "condition", "trial"}:
             missing.append("stimulus")
-        if not wide and not scores:
+        if not across and not scores:
             missing.append("answer")
         if not missing and not self._doubts:
             return
@@ -223,10 +237,10 @@ class Layout:
             f"Its columns are {listed(list(map(self._heading, self.table.columns)))}. Run:",
             f"  evalapp report {_quoted(self.table.source)} {typed} --out report",
         ]
-        if {"stimulus", "answer"} <= set(missing):
+        if "answer" in missing and len(missing) > 1:
             lines.append(
-                "If each sound has a column, name those with --wide, and any ratings that are "
-                "words with --labels."
+                "If each sound or each listener has a column, give --wide COLUMN,COLUMN,... "
+                "instead, and list any ratings that are words with --labels."
             )
         raise TableError("\n".join(lines))
 
@@ -258,6 +272,16 @@ class Layout:
         return replace(table, columns=others | {self._score: self.table.columns[key]})
 
     def _stacked(self, table: Table, wide: list[str]) -> Table:
+        places = [str(place) for place in range(1, len(wide) + 1)]
+        rows = zip(*(table.columns[key] for key in wide), strict=True)
+        if not self.method and len(table) > 2 and all(set(row) == set(places) for row in rows):
+            raise TableError(
+                f"{table.source}: each row holds 1 to {len(wide)} once, as ranks would; "
+                "say which they are with --method ranking or --method category"
+            )
+        # A metric in such a table cannot be matched to one of its sounds.
+        kept = {k: v for k, v in table.columns.items() if k in wide or not known_direction(k)}
+        table = replace(table, columns=kept)
         own = table.columns.get("participant", [""])
         is_private = self._found.get("participant", "").startswith(("name", "email"))
         is_unfit = is_private or "" in own or len(set(own)) < len(own)

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from dataclasses import replace
+from itertools import count
 
 import pandas as pd
 
@@ -13,6 +15,7 @@ from evalapp.reports.reading.layout import SOUND_FILE
 from matcher.common.tables import Table, listed
 
 ONE_TRIAL = "all"
+REPEATED = 0.25  # of answers: more than this given twice are the sign of a missing column
 TRAINING = re.compile(
     r"(?<![a-z])(training|practi[cs]e|warm[ _-]?up|familiari[sz]ation)(?![a-z])", re.IGNORECASE
 )
@@ -48,10 +51,25 @@ def split_names(table: Table, pattern: str) -> Table:
     return replace(table, columns=table.columns | columns)
 
 
-def with_sounds(table: Table, *, rated_singly: bool) -> Table:
+def with_sounds(table: Table, notes: list[str], *, rated_singly: bool) -> Table:
     """With both a trial and a stimulus, from whichever of those and a condition it has."""
     columns = dict(table.columns)
     stimuli, conditions = columns.get("stimulus"), columns.get("condition")
+    if rated_singly and _counts_pages(columns):
+        notes.append(
+            "The trial column counts each listener’s pages, so it was read as their order."
+        )
+        columns.setdefault("page", columns.pop("trial"))
+    if rated_singly and not stimuli and "trial" not in columns:
+        keys = zip(
+            *(columns[k] for k in ("participant", "condition", "scale") if k in columns),
+            strict=True,
+        )
+        seen: dict[tuple[str, ...], count[int]] = defaultdict(lambda: count(1))
+        columns["trial"] = [f"answer {next(seen[key])}" for key in keys]
+        notes.append(
+            "With no --trial, a listener’s answers to each condition were numbered in order."
+        )
     if stimuli and conditions and "trial" not in columns:
         sounds = set(zip(stimuli, conditions, strict=True))
         if len(sounds) > len(set(stimuli)):  # several systems have a file of the same name
@@ -61,6 +79,18 @@ def with_sounds(table: Table, *, rated_singly: bool) -> Table:
         singly = rated_singly and stimuli is not None
         columns["trial"] = columns["stimulus"] if singly else [ONE_TRIAL] * len(table)
     return replace(table, columns=columns)
+
+
+def _counts_pages(columns: dict[str, list[str]]) -> bool:
+    """Whether `trial` is a running number, under which listeners met different files."""
+    trials, files = columns.get("trial", [""]), columns.get("stimulus", [""])
+    if not all(map(str.isdecimal, set(trials))) or not all(map(SOUND_FILE.search, set(files))):
+        return False
+    listeners = columns["participant"]
+    pages, heard = (set(zip(listeners, each, strict=True)) for each in (trials, files))
+    one_each = len(set(zip(listeners, trials, files, strict=True))) == len(pages)
+    moves = len(set(zip(trials, files, strict=True))) > len(set(files))
+    return one_each and moves and len(heard) > (1 - REPEATED) * len(pages)
 
 
 def control_names(names: set[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from matcher.common.tables import Table, TableError
 
 MOST_METRICS = 100
 SLIPS = 0.1  # of rows: fewer that differ are slips in a metric, and more are something else
+_IDENTIFYING = re.compile(r"timestamp|date$|e_?mail|(?<![a-z])name$")
 _SUMMARY = re.compile(r"(mean_|avg_)?(mos|score|rating)(_(mean|avg|std|sd|ci\d*))?|std|sd|ci\d*")
 
 
@@ -94,7 +95,7 @@ class Others:
         if ABOUT not in name and name != "group" and not varies(self._sound, self._listener).any():
             return False  # with one sound each, it could as well describe the sound
         replies = cells.where(cells != "").groupby(self.rows["participant"], sort=False).first()
-        if codes.nunique() > 1:
+        if codes.nunique() > 1 and not _IDENTIFYING.search(name):
             self.traits[name.removeprefix(ABOUT)] = replies
         return True
 

@@ -1,6 +1,6 @@
-"""The exports of Go Listen, jsPsych and Mechanical Turk, and tables with a row for each choice.
+"""The exports of other tools: Go Listen, jsPsych, Mechanical Turk, Qualtrics, and choices of pairs.
 
-Each function gives a long table whose roles its headings tell, or None for another kind of table.
+Each function gives a table whose roles its headings tell, or None for another kind of table.
 """
 
 import json
@@ -10,9 +10,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 
+import pandas as pd
+
 from evalapp.reports.reading.layout import ABOUT, EXPECTED, SOUND_FILE, by_row, selected, stacked
 from evalapp.reports.sections.wording import counted
-from matcher.common.tables import MISSING, Table
+from matcher.common.tables import MISSING, Table, column_key
 
 _ITEM = re.compile(r"(.*) rating(?: \(\d+\))?")  # read_table numbers a heading that repeats
 _NUMBERED = re.compile(r"(.*?)[_.]?(\d+)")
@@ -108,7 +110,7 @@ def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
     shared = {"workerid": old["workerid"]}
     if "Rejected" in (states := old.get("assignmentstatus", [])):
         shared["excluded"] = ["rejected on Mechanical Turk" * (s == "Rejected") for s in states]
-    answers = _without_radios(answers)
+    answers = _without_radios(answers | _unpacked(answers.pop("taskanswers", [])))
     table = _by_number(replace(table, columns=shared | inputs | answers), inputs, answers)
     headings = {key.partition(".")[2]: typed for key, typed in table.headings.items() if "." in key}
     columns = dict(table.columns)
@@ -122,6 +124,15 @@ def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
 
 def _is_of(key: str, columns: dict[str, list[str]]) -> bool:
     return any(key in (name, (_NUMBERED.fullmatch(name) or "  ")[1]) for name in columns)
+
+
+def _unpacked(cells: list[str]) -> dict[str, list[str]]:
+    """Some templates put all of an assignment's answers in one cell of JSON."""
+    try:
+        found = pd.json_normalize([json.loads(cell or "[{}]")[0] for cell in cells])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return {"taskanswers": cells}
+    return {column_key(key): list(map(str, found[key].fillna(""))) for key in found}
 
 
 def _without_radios(answers: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -158,6 +169,19 @@ def _by_number(table: Table, inputs: dict[str, list[str]], answers: dict[str, li
     return replace(table, columns=columns, rows=table.rows * len(asked))
 
 
+def qualtrics(table: Table, notes: list[str]) -> Table | None:
+    """A wide table with three rows of headings, of which the second has the questions' words."""
+    if len(table) < 3 or not all("ImportId" in cells[1] for cells in table.columns.values()):
+        return None
+    asked = [key for key, cells in table.columns.items() if '"QID' in cells[1]]
+    words = {key: table.columns[key][0] for key in asked}
+    if len(set(map(column_key, words.values()))) < len(words):
+        words = {key: f"{table.headings[key]} {text}" for key, text in words.items()}
+    columns = {column_key(text): table.columns[key] for key, text in words.items()}
+    headings = {column_key(text): text for text in words.values()}
+    return selected(replace(table, columns=columns, headings=headings), range(2, len(table)))
+
+
 def choices(table: Table, notes: list[str]) -> Table | None:
     """A row for each pair, which names both sounds and the one chosen."""
     sides = next((pair for pair in _SIDES if set(pair) <= table.columns.keys()), None)
@@ -187,5 +211,6 @@ TOOLS: dict[str, Callable[[Table, list[str]], Table | None]] = {
     "Go Listen’s export": go_listen,
     "jsPsych’s data": jspsych,
     "Mechanical Turk’s batch": mechanical_turk,
+    "Qualtrics’s export": qualtrics,
     "a row for each choice": choices,
 }

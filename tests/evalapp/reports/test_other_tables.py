@@ -196,6 +196,7 @@ TURK = "HITId,Title,Reward,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeco
             ["h/a.wav,Good - Mostly natural speech", "h/b.wav,Poor - Mostly unnatural speech"],
         ),
         ("Input.url,Answer.q.2,Answer.q.4", ["h/a.wav,false,true", "h/b.wav,true,false"]),
+        ("Input.url,Answer.taskAnswers", [f'h/{n}.wav,"[{{""q"":{x}}}]"' for n, x in ("a4", "b2")]),
         ("Input.clip1,Input.clip2,Answer.mos1,Answer.mos2", ["h/a.wav,h/b.wav,4,2"]),
     ],
 )
@@ -246,3 +247,37 @@ def test_a_plain_folder_must_hold_every_sound(read, tmp_path):
     (tmp_path / "A.wav").touch()
     with pytest.raises(EvalappError, match="no sound for b"):
         read("rater,file,score", "p,a,1", "p,b,2", stimuli=tmp_path)
+
+
+def test_a_trial_column_that_counts_pages_is_their_order(read):
+    rows = "p,1,a.wav,1", "p,2,b.wav,2", "q,1,b.wav,3", "q,2,a.wav,4"
+    results = read("Subject,Trial,File,Rating", *rows)
+    assert cells(results, "trial page")[:2] == [("a.wav", 1), ("a.wav", 2)]
+
+
+def test_listeners_may_have_the_columns(read):
+    expected = [("L1", "a.wav", 1), ("L2", "a.wav", 2)]
+    assert cells(read("File,L1,L2", "a.wav,1,2"), "participant stimulus rating") == expected
+    assert set(read("File,Ann,Bob", "a.wav,1,2", wide=["Ann", "Bob"]).table["participant"]) == {
+        "Ann",
+        "Bob",
+    }
+
+
+def test_a_wide_table_of_ranks_is_not_taken_for_ratings(read):
+    lines = "judge,excerpt,A,B,C,PESQ", "p,t,1,3,2,1", "p,u,2,1,3,2", "q,t,1,2,3,1"
+    with pytest.raises(TableError, match="--method ranking"):
+        read(*lines)
+    results = read(*lines, method="ranking")
+    assert (list(results.table["rank"][:3]), results.metrics) == ([1, 3, 2], {})
+
+
+def test_a_table_of_only_listeners_systems_and_scores(read):
+    rows = (f"{p},{s},{x}" for p in "pq" for s, xs in (("a", "12"), ("b", "45")) for x in xs)
+    assert conditions(read("listener,system,score", *rows)) == {"a": 1.5, "b": 4.5}
+
+
+def test_qualtricss_three_rows_of_headings(read):
+    ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("status", "QID1", "QID2"))
+    results = read("Status,Q1,Q2", "Response Type,Clip one,Clip two", ids, "0,4,2")
+    assert cells(results, "stimulus rating") == [("Clip one", 4), ("Clip two", 2)]
