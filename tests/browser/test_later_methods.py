@@ -4,6 +4,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from evalapp.storage.tables import Answer, Sitting
+from evalapp.studies.catalogue import load_study
+from evalapp.studies.definition import Definition
+from evalapp.studies.links import study_path
 from tests.browser.driving import (
     PHONE,
     activate,
@@ -18,7 +21,7 @@ from tests.browser.driving import (
     touch,
     track,
 )
-from tests.support import new_study, part, stored
+from tests.support import make_set, new_study, part, stored
 
 PAIR = {"trials": 1, "stimuli": 2}
 
@@ -92,11 +95,14 @@ def test_a_pair_can_tie_or_be_graded(app, site, new_tab, tmp_path):
 
 def test_instructions_show_a_picture_and_play_an_example(app, site, new_tab, tmp_path):
     Image.new("RGB", (1200, 300), "teal").save(tmp_path / "fm.png")
+    make_set(tmp_path / "set", **PAIR)
     text = "![Three FM pairs](fm.png)\n\nCompare with ![A bell](set/tone1/1.wav)"
-    pages = {"kind": "text", "text": text}, part()
-    study = new_study(app, tmp_path, *pages, sounds=PAIR, set_volume=True)
+    definition = Definition(name="study", pages=[{"kind": "text", "text": text}, part()])
+    (tmp_path / "study.toml").write_text(definition.to_toml())
+    with app.app_context():
+        path = study_path(load_study(tmp_path / "study.toml"))
     tab = new_tab(PHONE)
-    begin(tab, site.url + study.path)
+    begin(tab, site.url + path)
     assert kind(tab) == "volume"
     complete_page(tab)
     expect(tab.get_by_alt_text("Three FM pairs")).to_have_js_property("naturalWidth", 1200)

@@ -15,7 +15,7 @@ from evalapp import methods
 from evalapp.reports.columns import ABOUT, NAMES, reserved_columns, text_columns
 from evalapp.reports.designs import Design, with_designs
 from evalapp.reports.reading import checking, naming, webmushra
-from evalapp.reports.reading.layout import EXPECTED, Layout, Roles
+from evalapp.reports.reading.layout import EXPECTED, Layout, Roles, called
 from evalapp.reports.reading.others import Others
 from evalapp.reports.reading.points import as_points
 from evalapp.reports.reading.tools import TOOLS
@@ -117,7 +117,7 @@ def _in_long_form(
         return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
     tool = ""
     if not has_our_headings:
-        for name in methods.NAMES:
+        for name in () if called("participant", table.columns) else methods.NAMES:
             if (convert := methods.columns_of(name).layout) and (matrix := convert(table)):
                 return _Long(matrix, f"a {name} matrix", is_native=True, repeats=0)
         for name, adapt in TOOLS.items():

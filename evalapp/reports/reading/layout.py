@@ -1,7 +1,7 @@
 """Finding which column of a table plays which role, and stacking a wide table into a long one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -121,15 +121,6 @@ class Layout:
         taken = {*self._found.values(), *besides}
         return [key for key in self.table.columns if key not in taken and ABOUT not in key]
 
-    def _called(self, role: str, keys: list[str]) -> list[str]:
-        """The columns that have one of a role's names, and none of a surer kind."""
-        suffixes = ("",) if role == "answer" else _SUFFIXES
-        for tier in HEADINGS[role]:
-            names = {name + suffix for name in tier.split() for suffix in suffixes}
-            if found := [key for key in keys if re.sub(r"[\W_]", "", key) in names]:
-                return found
-        return []
-
     def _find(self, role: str, besides: list[str]) -> None:
         if role in self._found:
             return
@@ -139,7 +130,7 @@ class Layout:
         if self.is_native and (role in free or role != "condition"):
             found = [role] if role in free else []
         else:
-            found = [key for key in self._called(role, free) if any(columns[key])]
+            found = [key for key in called(role, free) if any(columns[key])]
         if role == "participant" and role in found:
             found = [role]
         if all(_go_together(columns[found[0]], columns[key]) for key in found[1:]):
@@ -155,8 +146,8 @@ class Layout:
         own += [methods.columns_of(name).score for name in methods.NAMES if not self.method]
         if found := [key for key in free if key in own]:
             return found[:1]
-        found = self._called("answer", [key for key in free if self._holds_points(key)])
-        found = found or self._called("answer", free)
+        found = called("answer", [key for key in free if self._holds_points(key)])
+        found = found or called("answer", free)
         if len(found) > 1:
             self._doubts["answer"] = found
         return found[:1]
@@ -167,7 +158,7 @@ class Layout:
 
     def _judgements(self) -> list[str]:
         """The columns that could hold answers, by their cells and headings."""
-        roles = [key for role in HEADINGS for key in self._called(role, self._free())]
+        roles = [key for role in HEADINGS for key in called(role, self._free())]
         return [
             key
             for key in self._free(besides=[*roles, *NUMBERS])
@@ -183,7 +174,7 @@ class Layout:
             if len(marked := [key for key in keys if pattern.search(key)]) > 1:
                 return marked
         sounds = ("stimulus", "condition")
-        if len(keys) < 2 or any(r in self._found or self._called(r, self._free()) for r in sounds):
+        if len(keys) < 2 or any(r in self._found or called(r, self._free()) for r in sounds):
             return []
         points = replace(
             self.table, columns={k: as_points(self.table.columns[k], self.labels) for k in keys}
@@ -197,7 +188,7 @@ class Layout:
         """What a wide table has a column for: listeners if its rows are sounds, or else sounds."""
         if not wide or any(map(SOUND_FILE.search, wide)):
             return "stimulus" if wide else ""
-        has = {r for r in HEADINGS if r in self._found or self._called(r, self._free(wide))}
+        has = {r for r in HEADINGS if r in self._found or called(r, self._free(wide))}
         are_sounds = has & {"stimulus", "condition"} or all(map(_LISTENER.search, wide))
         return "participant" if are_sounds and "participant" not in has else "stimulus"
 
@@ -237,7 +228,7 @@ class Layout:
             f"Its columns are {listed(list(map(self._heading, self.table.columns)))}. Run:",
             f"  evalapp report {_quoted(self.table.source)} {typed} --out report",
         ]
-        if "answer" in missing and len(missing) > 1:
+        if len(missing) > 1:
             lines.append(
                 "If each sound or each listener has a column, give --wide COLUMN,COLUMN,... "
                 "instead, and list any ratings that are words with --labels."
@@ -296,6 +287,16 @@ class Layout:
             facts = {key: facts[key] | {role: p[1] if p else ""} for key, p in parts.items()}
             self.account[role] = "each grid's title"
         return stacked(table, self._score, facts)
+
+
+def called(role: str, keys: Collection[str]) -> list[str]:
+    """The columns that have one of a role's names, and none of a surer kind."""
+    suffixes = ("",) if role == "answer" else _SUFFIXES
+    for tier in HEADINGS[role]:
+        names = {name + suffix for name in tier.split() for suffix in suffixes}
+        if found := [key for key in keys if re.sub(r"[\W_]", "", key) in names]:
+            return found
+    return []
 
 
 def stacked(table: Table, score: str, facts: dict[str, dict[str, str]]) -> Table:

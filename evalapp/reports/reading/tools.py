@@ -12,7 +12,7 @@ from itertools import accumulate
 
 import pandas as pd
 
-from evalapp.reports.reading.layout import ABOUT, EXPECTED, SOUND_FILE, by_row, selected, stacked
+from evalapp.reports.reading.layout import ABOUT, SOUND_FILE, by_row, called, selected, stacked
 from evalapp.reports.sections.wording import counted
 from matcher.common.tables import MISSING, Table, column_key
 
@@ -23,6 +23,7 @@ _SIDES = [
     for stem in ("", "system_", "stimulus_", "model_", "sample_", "condition_", "file_")
     for a, b in (("a", "b"), ("1", "2"), ("left", "right"))
 ]
+_JSPSYCH_OWN = ("trial_type", "trial_index", "time_elapsed", "internal_node_id", "slider_start")
 _TIES = ("tie", "equal", "same", "neither", "none", "both", "no preference")
 
 
@@ -75,7 +76,7 @@ def jspsych(table: Table, notes: list[str]) -> Table | None:
         "left out." + " jsPsych counts points from 0." * ("slider" not in kind)
     )
     columns = dict(table.columns)
-    if not any(key in EXPECTED and key.startswith(_PEOPLE) for key in columns):
+    if not called("participant", columns):
         starts = accumulate(index == "0" for index in columns["trial_index"])
         columns["participant"] = [f"listener {n}" for n in starts]
     columns = selected(replace(table, columns=columns), indices).columns
@@ -83,10 +84,6 @@ def jspsych(table: Table, notes: list[str]) -> Table | None:
     columns |= {"stimulus": list(sounds), "response": list(replies)}
     columns |= {"scale": list(scales)} if len(set(scales)) > 1 else {}
     return replace(table, columns=columns, rows=[table.rows[i] for i in indices])
-
-
-_PEOPLE = ("participant", "subj", "listener", "worker", "user", "prolific", "run", "session", "pid")
-_JSPSYCH_OWN = ("trial_type", "trial_index", "time_elapsed", "internal_node_id", "slider_start")
 
 
 def _replies(response: str) -> dict[str, str]:

@@ -7,8 +7,11 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from benchmarks.threshold import LADDERS, LevelEar, accuracy, tracks
+from evalapp.app import create_app
+from evalapp.cli import main
 from evalapp.methods.threshold.task import Threshold, next_rung
 from evalapp.reports import build_report, export_bytes, read_results, write_report
 from evalapp.storage.folder import data_folder
@@ -119,6 +122,20 @@ def test_a_track_survives_the_server_being_killed(app, tmp_path):
                 assert json.load(reply)["stored"]
         server.stop(signal.SIGKILL)
     assert [answer(participant, hears_from=3)[1] for _ in range(4)] == [3, 2, 3, 3]
+
+
+def test_a_track_under_way_is_the_same_after_an_archive(app, tmp_path):
+    study = new_study(app, tmp_path, part("threshold", practice=0), sounds={"trials": 1})
+    participant = Participant(app, study.path)
+    for _ in range(4):
+        answer(participant, hears_from=3)
+    runner, other = CliRunner(), tmp_path / "other"
+    with app.app_context():
+        data = data_folder().root
+    for words, folder in ((["export", "study", "--out"], data), (["import"], other)):
+        done = runner.invoke(main, ["archive", *words, f"{tmp_path}/a.zip", "--data", str(folder)])
+        assert done.exit_code == 0, done.output
+    assert stored(create_app(other), Sitting)[0].plan == stored(app, Sitting)[0].plan
 
 
 def test_a_preview_adapts_as_a_sitting_does(app, tmp_path):

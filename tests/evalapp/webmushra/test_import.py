@@ -12,6 +12,7 @@ from PIL import Image
 from evalapp.cli import main
 from evalapp.errors import EvalappError
 from evalapp.sittings.plans import make_plan
+from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import read_definition
@@ -316,3 +317,16 @@ def test_the_small_cases(shared, tmp_path):
     assert (listening.kind, len(included(listening.text))) == ("text", 2)
     assert case("colon-in-other-key").notes == ["page 'm': `title` is not carried over"]
     assert "LEFT OUT" in case("unknown-page-stops-all").notes[0]
+
+
+def test_pages_are_heard_as_far_apart_as_their_files_are(shared, tmp_path, app):
+    configs = shared / "cases/configs/levels-changed/configs"
+    with app.app_context():
+        study = catalogue.load_study(import_webmushra(configs / "t.yaml", tmp_path / "out").path)
+        pages = [page for page in make_plan(catalogue.contents(study), 0) if page.role]
+        heard = [data_folder().sounds / page.sounds[0].file for page in pages]
+
+    def gap(loud, soft):
+        return 20 * np.log10(soundfile.read(loud)[0].std() / soundfile.read(soft)[0].std())
+
+    assert gap(*heard) == pytest.approx(gap(configs / "loud.wav", configs / "soft.wav"), abs=0.05)
