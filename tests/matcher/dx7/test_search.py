@@ -1,0 +1,160 @@
+"""The search for a voice. Its targets are voices written here, and the judge is Dexed's engine."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import matcher
+from evalapp.simulator import simulate
+from evalapp.studies.export import study_results
+from matcher.search.dx7.drafts import ALGORITHMS, Draft, Fitter, arrangements
+from matcher.search.dx7.rounding import Rounding
+from matcher.search.objective import Objective
+from matcher.sound import RATE
+from matcher.sound.clicks import TOLERANCE, click_measure
+from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch_curve import find_curve
+from matcher.synth.compiled.operators import GAIN, SIZE, Circuit, measure
+from matcher.synth.dx7.engine import play_voice, wiring
+from matcher.synth.dx7.voice import Operator, Voice
+from tests.support import new_study
+
+ERROR = "relative_spectral_error"
+SAMPLES = RATE * 3 // 4
+TIMES = np.linspace(0.05, 0.7, 8)
+
+
+def keys(**settings):
+    """A struck voice of two detuned pairs."""
+    carrier = {"rates": (90, 40, 30, 60), "levels": (99, 91, 70, 0)}
+    modulator = {"rates": (90, 45, 35, 40), "levels": (99, 85, 60, 0)}
+    operators = [
+        Operator(output_level=90, **carrier),
+        Operator(output_level=76, **modulator),
+        Operator(output_level=80, coarse=2, detune=11, **carrier),
+        Operator(output_level=66, coarse=5, **modulator),
+    ]
+    voice = Voice(operators=[*operators, Operator(), Operator()], algorithm=4, **settings)
+    return 0.5 * play_voice(voice.retuned(0.25), 64, 0.6, SAMPLES).astype(float)
+
+
+def any_draft(algorithm):
+    rng = np.random.default_rng(algorithm)
+    draft = Draft(algorithm, rng.integers(1, 4, 6) * 1.0, rng.integers(5, 10, 6), np.zeros(SIZE))
+    draft.envelopes[:] = rng.uniform(-0.5, 0.5, (6, 7)) + np.r_[11.5, 11, 10, -7, -2, -1.5, 2]
+    draft.envelopes[wiring(algorithm).carriers, :3] += 2
+    draft.point[-3:] = 6, -2, 0
+    return draft
+
+
+def fitter_of(target, compress=False):
+    return Fitter.of(Objective(target, "dynamic-1", frames="all"), 440, 440, compress=compress)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_stand_in_predicts_what_the_engine_plays(algorithm):
+    """A rounded draft is a real voice, so the two must then agree without any more fitting."""
+    rounding = Rounding(any_draft(algorithm), fitter_of(keys()), TIMES)
+    draft, voice = rounding.draft, rounding.voice()
+    played = play_voice(voice, 69, draft.hold, SAMPLES) * 2 ** (draft.point[GAIN] + 1)
+    on_engine = matcher.relative_spectral_error(keys(), played)
+    assert draft.error == pytest.approx(on_engine, abs=0.03)
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("algorithm", [0, 17, 21])
+def test_the_stand_ins_gradient_agrees_with_differences(algorithm, compress):
+    draft, target = any_draft(algorithm), fitter_of(keys(), compress).target
+    circuit = Circuit(330 * draft.ratios / RATE, *wiring(algorithm))
+    normal, none = np.empty((SIZE + 1, SIZE + 1)), np.empty((0, 0))
+    measure(target, circuit, draft.point, normal)
+    differences = [
+        measure(target, circuit, draft.point - step, none)
+        - measure(target, circuit, draft.point + step, none)
+        for step in 0.005 * np.eye(SIZE)
+    ]
+    gradient = np.array(differences) / 0.01
+    assert np.linalg.norm(normal[-1, :-1] - gradient) < 0.05 * np.linalg.norm(gradient)
+
+
+@pytest.mark.parametrize("algorithm", [0, 9, 21, 31])
+def test_moving_one_operator_leaves_the_others_joined_as_they_were(algorithm):
+    draft = any_draft(algorithm)
+    groups, before = arrangements(algorithm, 5, (), False), wiring(algorithm)
+    assert len(groups) > 1
+    for group in groups:
+        moved = draft.copy()
+        places = moved.rearrange(group[-1])
+        after = wiring(moved.algorithm)
+        assert np.array_equal(moved.ratios[places], draft.ratios)
+        assert np.array_equal(after.carriers[places][:5], before.carriers[:5])
+        assert np.array_equal(after.modulates[places][:, places][:, :5], before.modulates[:, :5])
+
+
+def test_a_hidden_voice_is_found_with_its_note_tuning_and_release():
+    target = keys()
+    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=1500)
+    patch, error = found.matches[0]
+    sound = matcher.render(patch)
+    assert error == pytest.approx(matcher.relative_spectral_error(target, sound), abs=1e-3)
+    assert error < 0.06
+    assert (patch.note, patch.hold) == (64, pytest.approx(0.6, abs=0.02))
+    assert estimate_pitch(sound) == pytest.approx(estimate_pitch(target), rel=0.005)
+    assert click_measure(sound) <= click_measure(target) + TOLERANCE
+
+
+def test_a_vibrato_is_kept():
+    target = keys(vibrato=20, lfo_speed=38)
+    (match,) = matcher.find_matches(target, model="dx7", evaluations=400).matches
+    wanted, got = (find_curve(each, 60)[:45] for each in (target, matcher.render(match.patch)))
+    assert np.std(got) == pytest.approx(np.std(wanted), rel=0.3)
+    assert np.corrcoef(wanted, got)[0, 1] > 0.8
+
+
+def test_the_result_depends_on_the_seed_and_not_on_the_threads():
+    one, two, other = (
+        matcher.find_matches(keys(), model="dx7", evaluations=200, seed=seed, threads=threads)
+        for seed, threads in [(0, 1), (0, 3), (1, 1)]
+    )
+    assert one.matches == two.matches != other.matches
+
+
+@pytest.mark.parametrize("kind", ["noise", "blip", "glide"])
+def test_a_sound_that_is_no_note_still_gets_a_voice(kind):
+    time = np.arange(1500 if kind == "blip" else 12_000) / RATE
+    sweep = np.sin(2 * np.pi * (50 * time - 3 * np.exp(-40 * time)))
+    sound = np.random.default_rng(0).normal(0, 0.3, len(time)) if kind == "noise" else sweep
+    target = sound * np.exp(-12 * time)
+    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=200)
+    assert found.matches[0].error < 0.8
+
+
+def test_a_users_function_is_what_is_minimised():
+    def loudness_gap(target, sound):
+        return abs(np.std(sound) / np.std(target) - 1.3)
+
+    found = matcher.find_matches(keys(), model="dx7", objective=loudness_gap, evaluations=1200)
+    assert loudness_gap(keys(), matcher.render(found.matches[0].patch)) < 0.05
+
+
+@pytest.mark.parametrize("algorithm", matcher.OPTIMISERS)
+def test_every_evolutionary_algorithm_runs_on_it(algorithm):
+    target = keys()[:5000]
+    found = matcher.find_matches(
+        target, model="dx7", algorithm=algorithm, objective=ERROR, evaluations=60
+    )
+    patch, error = found.matches[0]
+    assert found.evaluations == 60
+    measured = matcher.relative_spectral_error(target, matcher.render(patch))
+    assert error == pytest.approx(measured, abs=1e-3)
+
+
+def test_a_set_of_voices_runs_in_a_study_without_the_extra(app, tmp_path, monkeypatch):
+    matcher.write_sound(tmp_path / "keys.wav", keys())
+    options = {"model": "dx7", "matches": 2, "evaluations": 200, "workers": 1}
+    matcher.match([tmp_path / "keys.wav"], tmp_path / "set", **options)
+    monkeypatch.setitem(sys.modules, "dexed", None)
+    simulate(new_study(app, tmp_path).path, listeners=2, app=app)
+    with app.app_context():
+        assert len(study_results("study", simulated=True).table) == 2 * 2
