@@ -56,18 +56,27 @@ def _numbers(table: Table, key: str, diagonal: int) -> list[float]:
 
 
 def _row_names(table: Table) -> list[str] | None:
-    """From the first column, if it names the other columns; or else the headings of a square."""
+    """From a column that names the others, or else the headings of a square with no diagonal."""
     keys = list(table.columns)
-    first, rest = table.unnamed.get(1), keys
-    if first is None and len(keys) == len(table) + 1:
-        first, rest = table.columns[keys[0]], keys[1:]
-    if len(rest) < 3 or not 2 * sum(map(table.is_numeric, rest)) > len(rest):
+    if len(keys) < 3 or not 3 <= len(table) <= 2 * len(keys):
         return None
-    if first is None:
-        return [table.headings[key] for key in keys] if len(keys) == len(table) else None
+    unnamed = [("", cells) for cells in table.unnamed.values()]
+    for own, cells in [*unnamed, *table.columns.items()]:
+        rest = [key for key in keys if key != own]
+        named = set(map(column_key, cells)).intersection(rest)
+        # Ratings of 1 to 4 under the headings 1 to 4 name nothing, unless they come first.
+        is_names = not own or own == keys[0] or not table.is_numeric(own)
+        if is_names and 2 * len(named) > len(rest):
+            return _checked(table, cells, rest)
+    diagonal = (table.columns[key][row] for row, key in enumerate(keys))
+    if len(keys) == len(table) and not any(cell.strip("0.,-–—") for cell in diagonal):
+        return [table.headings[key] for key in keys]
+    return None
+
+
+def _checked(table: Table, first: list[str], rest: list[str]) -> list[str]:
+    """The rows' names, if they are those of the columns."""
     names = list(map(column_key, first))
-    if 2 * len(set(names) & set(rest)) <= len(rest):
-        return None
     for row, name in enumerate(names):
         if name not in rest or name in names[:row]:
             cause = "is in an earlier row too" if name in rest else "heads no column"

@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalapp.cli import main
+from evalapp.methods.dissimilarity.tables import from_matrix
 from evalapp.methods.dissimilarity.task import Dissimilarity
 from evalapp.reports import EXPORTS, build_report, export_bytes, read_results
 from evalapp.simulator import simulate
 from evalapp.sittings.plans import PartPlanner
 from evalapp.studies.export import study_results
 from matcher import MatcherError
+from matcher.common.tables import read_table
 from matcher.sets.manifest import Manifest, Stimulus, Trial
 from tests.support import Participant, new_study, part
 
@@ -146,3 +148,11 @@ def test_a_matrix_is_read_as_people_save_it(tmp_path, text):
 def test_a_faulty_matrix_is_explained(tmp_path, text, message):
     with pytest.raises(MatcherError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b,c\n4,2,5\n3,3,1\n5,1,2", "who,item,score\np,x,1\np,y,2\nq,x,3"]
+)
+def test_a_table_that_only_happens_to_be_square_is_no_matrix(tmp_path, text):
+    (tmp_path / "m.csv").write_text(text)
+    assert from_matrix(read_table(tmp_path / "m.csv")) is None
