@@ -17,7 +17,7 @@ import matcher
 from evalapp.analysis.pairs import BetweenSounds
 from evalapp.analysis.panel import Panel
 from evalapp.analysis.prediction import Prediction, WithinTrials
-from evalapp.analysis.weights import Scored, fit_weights, held_out
+from evalapp.analysis.weights import Comparisons, fit_weights, held_out
 from matcher.sound.timbre import FACETS, WEIGHTS
 
 SHIPPED = np.array(list(WEIGHTS.values()))
@@ -36,12 +36,12 @@ def ranked(facets: np.ndarray, seen: np.ndarray) -> WithinTrials:
 
 def recovers(facets: np.ndarray, leading: int, rng: np.random.Generator) -> bool:
     """Whether a fit to 12 listeners gives most weight to the facet that they do."""
-    weights = (1 - LEADING) * rng.dirichlet(np.full(len(FACETS), 4))
+    weights = rng.dirichlet(np.full(len(FACETS), 4))
     weights[leading] = 0
     weights *= (1 - LEADING) / weights.sum()
     weights[leading] = LEADING
     seen = facets @ weights + rng.normal(0, NOISE, (12, *facets.shape[:2]))
-    return fit_weights([Scored.of(ranked(facets, seen))], SHIPPED).argmax() == leading
+    return fit_weights([Comparisons.of(ranked(facets, seen))], SHIPPED).argmax() == leading
 
 
 def called_predictive(prediction: Prediction) -> bool:

@@ -11,7 +11,7 @@ study, which is what matcher/sound/timbre.py holds. Takes about a minute.
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import permutations
 from pathlib import Path
 from time import process_time
@@ -21,7 +21,7 @@ import pandas as pd
 
 import matcher
 from evalapp.analysis.correlation import spearman
-from evalapp.analysis.weights import Scored, fit_weights
+from evalapp.analysis.weights import Comparisons, fit_weights
 from matcher.sound import RATE
 from matcher.sound.metrics import measure_pairs
 from matcher.sound.timbre import FACETS, analyse_timbre
@@ -29,7 +29,7 @@ from matcher.sound.timbre import FACETS, analyse_timbre
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "timbre"
 SAME_SOUNDS = {"Saitis2020": "Siedenburg2016"}
 SPREADS = (0.0125, 0.025, 0.05, 0.1, 0.2)
-FAMILY_WORTH = 100  # independent observations: every family counts alike
+FAMILY_WORTH = 200  # independent comparisons: every family counts alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,13 @@ class Study:
     def family(self) -> str:
         authors = self.name.partition("_")[0]
         return SAME_SOUNDS.get(authors, authors)
+
+    @cached_property
+    def comparisons(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every two sounds against each target, and whether the first was rated further."""
+        places = np.arange(self.ratings.size).reshape(self.ratings.shape)
+        pairs = np.stack([places[:, each].ravel() for each in np.triu_indices(places.shape[1], 1)])
+        return pairs, (1 + np.sign(np.subtract(*self.ratings.ravel()[pairs]))) / 2
 
     def facets(self, scales: np.ndarray) -> np.ndarray:
         return np.log2(1 + self.differences / scales)
@@ -74,13 +81,13 @@ def fit(studies: Sequence[Study], spread: float | None = None) -> tuple[np.ndarr
     """The facets' scales and weights. Without a spread, cross-validation chooses one."""
     spread = spread or max(SPREADS, key=lambda each: overall(held_out(studies, each)))
     scales = np.median([np.median(each.differences, axis=(0, 1)) for each in studies], axis=0)
-    scored = []
+    compared = []
     for study in studies:
-        targets = np.indices(study.ratings.shape)[0].ravel()
-        facets = study.facets(scales).reshape(len(targets), -1)
-        rows = sum(each.ratings.size for each in studies if each.family == study.family)
-        scored.append(Scored(facets, study.ratings.ravel(), targets, FAMILY_WORTH / rows))
-    return scales, fit_weights(scored, np.full(len(FACETS), 1 / len(FACETS)), spread)
+        pairs, shares = study.comparisons
+        total = sum(len(each.comparisons[1]) for each in studies if each.family == study.family)
+        facets = study.facets(scales).reshape(-1, len(FACETS))
+        compared.append(Comparisons(facets, pairs, shares, FAMILY_WORTH / total))
+    return scales, fit_weights(compared, np.full(len(FACETS), 1 / len(FACETS)), spread)
 
 
 def held_out(studies: Sequence[Study], spread: float | None = None) -> list[np.ndarray]:

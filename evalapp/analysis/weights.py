@@ -1,64 +1,126 @@
-"""The weights of a sum of facets that best follows listeners, drawn towards prior weights."""
+"""The weights of a sum of facets that best follows listeners, drawn towards prior weights.
 
-from collections.abc import Sequence
+Every method's answers come down to comparisons: which of two sounds was put further from the
+target. Fitting those, and not the scores, assumes nothing of a scale. A line through mean ranks
+would favour whichever facet happens to rise most evenly.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
+from scipy import optimize, sparse, special
 
-from evalapp.analysis.estimate import TINY, Array, Indices
+from evalapp.analysis.estimate import SEED, TINY, Array, Indices
 from evalapp.analysis.pairs import BetweenSounds
+from evalapp.analysis.panel import Panel
 from evalapp.analysis.prediction import Prediction
 
 SPREAD = 0.1  # the prior's standard deviation for each weight, where the weights sum to 1
-ROUNDS = 30
+SLOPE_SPREAD = 20  # in log odds for a typical difference; finite, for answers with no errors
+RIVALS = 12  # in a large group, a sound is compared with this many on either side
+EVIDENCE = 2  # comparisons' worth in each sound, however many it is in: they are not independent
 FOLDS = 20
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Sounds that were judged on one scale: their facets, a row each, and their mean scores.
+class Comparisons:
+    """`facets` has a row for each sound, and `pairs` two rows of the numbers of compared sounds.
 
-    Larger scores are further from the target, and are compared only within a group. `worth` is
-    how much of an independent observation one row is.
+    `shares` says how many of the listeners put the first of a pair further from the target, and
+    `worth` how much of an independent observation a pair is.
     """
 
     facets: Array
-    scores: Array
-    groups: Indices
-    worth: float = 1.0
+    pairs: Indices
+    shares: Array
+    worth: float
 
     @classmethod
     def of(cls, prediction: Prediction) -> Self:
         """From a panel whose metrics are the facets."""
         panel = prediction.panel
-        groups = panel.sounds["t"].to_numpy() * prediction.averaged
-        worth = 0.5 if isinstance(prediction, BetweenSounds) else 1.0  # a pair is in two rows
         facets = np.column_stack(list(panel.metrics.values()))
-        return cls(facets, panel.sign * panel.means, groups, worth)
+        known = np.flatnonzero(np.isfinite(facets.sum(axis=1) + panel.means))
+        groups = panel.sounds["t"].to_numpy() * prediction.averaged
+        pairs = np.hstack([np.empty((2, 0), int), *_pairs(known, groups[known])])
+        sounds = len(known) / (2 if isinstance(prediction, BetweenSounds) else 1)  # in two trials
+        worth = min(EVIDENCE * sounds / max(pairs.shape[1], 1), 1)
+        return cls(facets, pairs, _shares(panel, pairs), worth)
 
-    def only(self, rows: NDArray[np.bool_]) -> Self:
-        kept = {name: getattr(self, name)[rows] for name in ("facets", "scores", "groups")}
-        return replace(self, **kept)
+    def without(self, sounds: NDArray[np.bool_]) -> Self:
+        kept = ~sounds[self.pairs].any(axis=0)
+        return replace(self, pairs=self.pairs[:, kept], shares=self.shares[kept])
 
 
-def fit_weights(scored: Sequence[Scored], prior: Array, spread: float = SPREAD) -> Array:
+def _pairs(sounds: Indices, groups: Indices) -> Iterator[Indices]:
+    """Each sound with all the others of its group, or with its neighbours in a shuffled ring."""
+    rng = np.random.default_rng(SEED)
+    for group in np.split(sounds, np.flatnonzero(np.diff(groups)) + 1):
+        if len(group) <= 2 * RIVALS + 1:
+            yield group[np.array(np.triu_indices(len(group), 1))]
+        else:
+            ring = rng.permutation(group)
+            yield from (np.stack([ring, np.roll(ring, step)]) for step in range(1, RIVALS + 1))
+
+
+def _shares(panel: Panel, pairs: Indices) -> Array:
+    """Over the listeners who judged both sounds, or else by the means. A tie counts as a half."""
+    places, shape = (panel.sound, panel.listener), (len(panel.sounds), len(panel.listeners))
+    scores, judged = (
+        sparse.csr_array((values, places), shape)
+        for values in (panel.distances, np.ones(len(panel.distances)))
+    )
+    first, second = pairs
+    both = judged[first] * judged[second]
+    counts, votes = both.sum(axis=1), ((scores[first] - scores[second]) * both).sign().sum(axis=1)
+    by_means = np.sign(panel.sign * (panel.means[first] - panel.means[second]))
+    return (1 + np.where(counts > 0, votes / np.maximum(counts, 1), by_means)) / 2
+
+
+def fit_weights(compared: Sequence[Comparisons], prior: Array, spread: float = SPREAD) -> Array:
     """The most probable weights that are not negative and sum to 1.
 
-    The model is scores = slope * facets @ weights + noise, with a slope and a noise for each
-    scale. Scores that follow no facet have no slope, and so leave the weights at the prior.
+    The log odds of a comparison are a slope times the difference of the weighted sums, as in the
+    Bradley-Terry model, with a slope for each panel. Answers that follow no facet have no slope,
+    and so leave the weights at the prior.
     """
-    scales = [each for each in (_standardised(s, prior) for s in scored) if each]
-    weights, slopes = prior, [1.0] * len(scales)
-    for _ in range(ROUNDS):
-        rows = [slope * x for slope, (x, _) in zip(slopes, scales, strict=True)]
-        rows += [np.eye(len(prior)) / spread, np.full((1, len(prior)), 1e4)]
-        wanted = [*(y for _, y in scales), prior / spread, [1e4]]  # the last row holds the sum
-        weights = nnls(np.vstack(rows), np.concatenate(wanted))[0]
-        slopes = [_slope(x @ weights, y) for x, y in scales]
-    return weights / weights.sum()
+    panels = []
+    for each in compared:
+        gaps = np.subtract(*each.facets[each.pairs])
+        if (size := np.linalg.norm(gaps @ prior)) > TINY:
+            panels.append((gaps * np.sqrt(len(gaps)) / size, each.shares, each.worth))
+    count, total = len(prior), 1 + sum(worth * len(shares) for _, shares, worth in panels)
+    centre = np.r_[prior, np.zeros(len(panels))]
+    spreads = np.r_[np.full(count, spread), np.full(len(panels), SLOPE_SPREAD)]
+
+    def surprise(point: Array) -> tuple[float, Array]:
+        """Minus the log of the posterior, and its gradient."""
+        value, gradient = (
+            np.square((point - centre) / spreads).sum() / 2,
+            (point - centre) / spreads**2,
+        )
+        for place, (gaps, shares, worth) in enumerate(panels, count):
+            sums = gaps @ point[:count]
+            odds = point[place] * sums
+            errors = worth * (special.expit(odds) - shares)
+            value += worth * (np.logaddexp(0, odds) - shares * odds).sum()
+            gradient[:count] += point[place] * (errors @ gaps)
+            gradient[place] += errors @ sums
+        return value / total, gradient / total
+
+    found = optimize.minimize(
+        surprise,
+        np.r_[prior, np.full(len(panels), 2.0)],
+        jac=True,
+        method="SLSQP",
+        bounds=optimize.Bounds(0, np.inf),
+        constraints=optimize.LinearConstraint(np.arange(len(centre)) < count, 1, 1),
+        options={"ftol": 1e-11, "maxiter": 500},
+    )
+    return np.maximum(found.x[:count], 0)
 
 
 def held_out(predictions: Sequence[Prediction], prior: Array) -> list[Array]:
@@ -66,18 +128,16 @@ def held_out(predictions: Sequence[Prediction], prior: Array) -> list[Array]:
 
     A trial is left out of all the panels at once. Among pairs, so is every pair with its sound.
     """
-    scored = [Scored.of(each) for each in predictions]
+    compared = [Comparisons.of(each) for each in predictions]
     trials = sorted({trial for each in predictions for trial in each.panel.trials})
-    values = [np.empty(len(each.scores)) for each in scored]
+    values = [np.empty(len(each.facets)) for each in compared]
     for fold in range(min(FOLDS, len(trials))):
-        left_out = [each.panel.sounds["trial"].isin(trials[fold::FOLDS]) for each in predictions]
-        rest = [
-            rows.only(~_touched(prediction, out.to_numpy()))
-            for prediction, rows, out in zip(predictions, scored, left_out, strict=True)
-        ]
-        weights = fit_weights(rest, prior)
-        for each, rows, out in zip(values, scored, left_out, strict=True):
-            each[out] = rows.facets[out] @ weights
+        names = trials[fold::FOLDS]
+        left_out = [each.panel.sounds["trial"].isin(names).to_numpy() for each in predictions]
+        touched = map(_touched, predictions, left_out)
+        weights = fit_weights(list(map(Comparisons.without, compared, touched)), prior)
+        for sums, each, out in zip(values, compared, left_out, strict=True):
+            sums[out] = each.facets[out] @ weights
     return values
 
 
@@ -85,27 +145,3 @@ def _touched(prediction: Prediction, left_out: NDArray[np.bool_]) -> NDArray[np.
     if isinstance(prediction, BetweenSounds):
         return left_out | np.isin(prediction.other, prediction.target[left_out])
     return left_out
-
-
-def _standardised(scored: Scored, prior: Array) -> tuple[Array, Array] | None:
-    """Facets and scores in units of the noise, reduced to a few rows that fit alike."""
-    table = np.column_stack([scored.facets, scored.scores])
-    known = np.isfinite(table).all(axis=1)
-    table, (_, group) = table[known], np.unique(scored.groups[known], return_inverse=True)
-    counts = np.bincount(group)
-    if (free := len(table) - len(counts)) < 2:
-        return None
-    table = table - np.array([np.bincount(group, column) / counts for column in table.T]).T[group]
-    reduced = np.linalg.qr(table, mode="r")
-    x, y = reduced[:, :-1], reduced[:, -1]
-    sizes = np.linalg.norm(x @ prior), np.linalg.norm(y)
-    if min(sizes) < TINY:
-        return None
-    x, y = x / sizes[0], y / sizes[1]
-    # Whatever the prior misses counts as noise: a fit's own residuals vanish in a small study.
-    noise = max(1 - _slope(x @ prior, y) ** 2, 0.05) / (free * scored.worth)
-    return x / np.sqrt(noise), y / np.sqrt(noise)
-
-
-def _slope(predicted: Array, scores: Array) -> float:
-    return max(predicted @ scores, 0) / (predicted @ predicted + TINY)

@@ -17,7 +17,7 @@ from evalapp.analysis.correlation import spearman
 from evalapp.analysis.estimate import Array, Estimate
 from evalapp.analysis.pairs import split_half_ceiling
 from evalapp.analysis.prediction import Prediction
-from evalapp.analysis.weights import Scored, fit_weights, held_out
+from evalapp.analysis.weights import Comparisons, fit_weights, held_out
 from evalapp.errors import EvalappError
 from evalapp.reports.columns import COUNTED, reserved_columns
 from evalapp.reports.results import Results
@@ -46,7 +46,7 @@ def fit_metric(report: "Report") -> FittedMetric:
     relations, predictions = list(found), list(found.values())
     if not found:
         raise EvalappError(_why_nothing(report))
-    weights = fit_weights([Scored.of(each) for each in predictions], SHIPPED)
+    weights = fit_weights([Comparisons.of(each) for each in predictions], SHIPPED)
     values = held_out(predictions, SHIPPED)
     return FittedMetric(
         weights={n.removeprefix(PREFIX): round(w, 4) for n, w in zip(FACETS, weights, strict=True)},
@@ -81,7 +81,7 @@ def _figures(relation: "Relation", facets: Prediction, fitted: Array) -> dict[st
     """One relation's figure from left-out trials, beside the other metrics and the ceiling."""
     panel, part = relation.prediction.panel, relation.part
     others = {n: x for n, x in panel.metrics.items() if n not in part.design.fitted_metrics}
-    others.setdefault(TIMBRE, Scored.of(facets).facets @ SHIPPED)
+    others.setdefault(TIMBRE, Comparisons.of(facets).facets @ SHIPPED)
     prediction = type(facets)(replace(panel, metrics={FITTED: fitted} | others))
     rho = prediction.rho(FITTED) if len(panel.trials) >= FEWEST_TRIALS else Estimate()
     rhos = {name: each for name in others if (each := prediction.rho(name)).defined}
@@ -156,9 +156,9 @@ def fitted_on(parts: Sequence["PartReport"]) -> frozenset[str]:
     named = {name for name in names if name.endswith(IN_SAMPLE)}
     unknown = names - {*METRICS, *FACETS, *named}
     found = _fittable(parts) if unknown else {}
-    scored = [Scored.of(each) for each in found.values()]
-    weights = fit_weights(scored, SHIPPED)
-    for relation, each in zip(found, scored, strict=True):
+    compared = [Comparisons.of(each) for each in found.values()]
+    weights = fit_weights(compared, SHIPPED)
+    for relation, each in zip(found, compared, strict=True):
         for name in unknown & relation.prediction.panel.metrics.keys():
             gaps = pd.Series(relation.prediction.panel.metrics[name] - each.facets @ weights)
             if np.abs(gaps).dropna().quantile(0.5) < SAME_VALUES:

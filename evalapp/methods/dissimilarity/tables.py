@@ -81,7 +81,7 @@ def _checked(table: Table, first: list[str], rest: list[str]) -> list[str]:
         if name not in rest or name in names[:row]:
             cause = "is in an earlier row too" if name in rest else "heads no column"
             raise table.error(row, f"a matrix must be square, and {first[row]!r} {cause}")
-    for key in set(rest) - set(names):
+    for key in filter(table.is_numeric, sorted(set(rest) - set(names))):
         cause = f"{table.headings[key]!r} has no row"
         raise TableError(f"{table.source}: a matrix must be square, and {cause}")
     return first

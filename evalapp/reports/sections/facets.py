@@ -11,7 +11,7 @@ import pandas as pd
 
 import matcher
 from evalapp.analysis.prediction import Prediction
-from evalapp.analysis.weights import Scored, fit_weights
+from evalapp.analysis.weights import Comparisons, fit_weights
 from evalapp.methods.page import REFERENCE
 from evalapp.reports.designs import Design
 from evalapp.reports.sections import plots
@@ -67,7 +67,7 @@ class Facets:
         league = prediction.league() if prediction else pd.DataFrame({"rho": []})
         if prediction is None or league["rho"].isna().all():
             return pd.DataFrame()
-        weights = dict(zip(FACETS, fit_weights([Scored.of(prediction)], SHIPPED), strict=True))
+        weights = dict(zip(FACETS, fit_weights([Comparisons.of(prediction)], SHIPPED), strict=True))
         league = league.assign(weight=league["metric"].map(weights))
         return league.rename(columns={"metric": "facet"}).drop(columns=["sounds", "ranked"])
 

@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from benchmarks.fitting import SHIPPED, called_predictive, ranked, rated, recovers
-from evalapp.analysis.weights import Scored, fit_weights, held_out
+from evalapp.analysis.panel import Panel
+from evalapp.analysis.prediction import WithinTrials
+from evalapp.analysis.weights import Comparisons, fit_weights, held_out
 from matcher.sound.timbre import FACETS
 
 
@@ -14,12 +17,22 @@ def ladders(trials, rng):
     return np.linspace(0.2, 1.2, 5)[:, None] * rng.lognormal(0, 0.3, (trials, 5, len(FACETS)))
 
 
-def test_many_exact_scores_give_the_true_weights():
+def test_many_comparisons_give_the_true_weights():
     rng = np.random.default_rng(0)
-    facets, truth = rng.random((20_000, 8)), np.array([0.5, 0.3, 0.2, 0, 0, 0, 0, 0])
-    groups = np.arange(len(facets)) // 5
-    scored = Scored(facets, 7 * facets @ truth + rng.normal(size=4000)[groups], groups)
-    assert fit_weights([scored], SHIPPED) == pytest.approx(truth, abs=0.003)
+    facets, truth = rng.random((40_000, 8)), np.array([0.5, 0.3, 0.2, 0, 0, 0, 0, 0])
+    pairs = np.arange(len(facets)).reshape(2, -1)
+    shares = 1 / (1 + np.exp(-9 * np.subtract(*facets[pairs]) @ truth))
+    fitted = fit_weights([Comparisons(facets, pairs, shares, 1)], SHIPPED)
+    assert fitted == pytest.approx(truth, abs=0.005)
+
+
+def test_a_comparison_is_by_the_listeners_who_judged_both_or_else_by_the_means():
+    scores = {"p": [1, 2, None, None], "q": [5, 4, 4, None], "r": [0, 1, None, None]}
+    rows = pd.DataFrame(scores | {"s": [None, None, None, 3]}).reset_index(names="stimulus")
+    rows = rows.melt("stimulus", var_name="participant").astype({"stimulus": str, "value": float})
+    panel = Panel.of(rows.assign(trial="t", condition="", facet=0), "value", 1, {"facet": 1})
+    shares = Comparisons.of(WithinTrials(panel)).shares
+    assert shares == pytest.approx([1 / 3, 1, 0, 1 / 2, 0, 1])  # 01, 02, 03, 12, 13, 23
 
 
 def test_twelve_listeners_by_twenty_trials_recover_the_leading_facet():
@@ -38,7 +51,7 @@ def test_a_small_study_cannot_make_the_weights_wild(trials, seed, at_random):
     rng = np.random.default_rng(seed)
     facets = ladders(trials, rng)
     seen = rng.normal(size=(3, trials, 5)) if at_random else np.tile(facets[..., 0], (3, 1, 1))
-    weights = fit_weights([Scored.of(ranked(facets, seen))], SHIPPED)
+    weights = fit_weights([Comparisons.of(ranked(facets, seen))], SHIPPED)
     assert weights.sum() == pytest.approx(1)
     assert weights.min() >= 0 and weights.max() < 0.4
 
