@@ -105,9 +105,8 @@ class Matching(sets.Named, SearchOptions):
             raise InvalidSettings("", problems) from None
 
     def _model(self) -> str | None:
-        if self.model == "dx7" and (self.size or self.choose != "best"):
-            field = "size" if self.size else "choose"
-            raise mistake(field, "a DX7 voice has six operators, and only the best can be kept")
+        if self.model == "dx7" and self.size:
+            raise mistake("size", "does not apply to a DX7 voice, which always has six operators")
         if self.model == "dx7" or not (self.model or self.size):
             return self.model
         usual = (Model.parse(default_model(name)) for name in self.algorithms)

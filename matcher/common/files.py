@@ -32,7 +32,7 @@ def whole_file(path: str | PathLike[str]) -> Iterator[Path]:
         sweep(file.parent)
     with _partial(file.parent, file, file.suffix) as partial:
         yield partial
-        _flush(partial)
+        flush(partial)
         try:
             partial.replace(file)
         except PermissionError as error:  # as Windows says of a file that is open
@@ -55,7 +55,7 @@ def whole_folder(path: str | PathLike[str], *, replace: bool = False) -> Iterato
     with scratch_folder(folder if is_empty else folder.parent, standing_for=Path(path)) as partial:
         yield partial
         for file in filter(Path.is_file, partial.rglob("*")):
-            _flush(file)
+            flush(file)
         if is_empty:
             for each in sorted(partial.iterdir(), key=Path.is_file):  # an index after its files
                 each.rename(folder / each.name)
@@ -123,7 +123,8 @@ def sweep(folder: Path) -> None:
                 lock.unlink()
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
+    """Wait until a file's bytes are on the disk."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 

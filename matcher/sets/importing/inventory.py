@@ -15,7 +15,7 @@ from matcher.common.files import natural_order, printable, safe_name, whole_fold
 from matcher.common.progress import Progress
 from matcher.common.tables import Table, TableError, listed, read_table
 from matcher.common.workers import Share, run_all
-from matcher.common.zips import LIMITS, Limits, open_zip
+from matcher.common.zips import LIMITS, Limits, Zip, open_zip
 from matcher.sets.importing.conversion import read_headers
 from matcher.sets.manifest import MANIFEST
 from matcher.sound import audio
@@ -101,11 +101,7 @@ class Inventory:
         with open_zip(source, limits=self.limits) as zipped:
             inside = [path for path in zipped.sizes if not any(map(_is_junk, path.split("/")))]
             if not folder.exists():
-                with whole_folder(folder) as partial:
-                    zipped.check_room(partial)
-                    for number, path in enumerate(inside):
-                        if names_sound(path) or is_sheet(Name(path)) or path.endswith(MANIFEST):
-                            zipped.extract(path, partial / str(number))
+                _extract(zipped, inside, folder)
         names = [Name(printable(path)) for path in inside]
         is_wrapped = common_folder(names).parts[:1] == (name.stem,)
         top = name.parent if is_wrapped else name.with_suffix("")
@@ -270,6 +266,17 @@ class Inventory:
                 return str(error)
             self.good.add(path)
         return None
+
+
+def _extract(zipped: Zip, paths: list[str], folder: Path) -> None:
+    try:
+        with whole_folder(folder) as partial:
+            zipped.check_room(partial)
+            for number, path in enumerate(paths):
+                if names_sound(path) or is_sheet(Name(path)) or path.endswith(MANIFEST):
+                    zipped.extract(path, partial / str(number))
+    except OSError as error:
+        raise MatcherError(f"{zipped.name}: cannot be unpacked: {error.strerror}") from None
 
 
 def _named(sources: Sequence[Path]) -> Files:

@@ -112,8 +112,7 @@ def test_the_default_is_an_equally_loud_graded_ladder_of_pursuits_own_model(app,
 def test_a_dx7_voice_is_matched_and_downloaded(app, admin):
     pytest.importorskip("dexed")
     voice = {"model": "dx7", "size": "", "algorithms": ["random"], "evaluations": "20"}
-    assert "only the best" in start(admin, {"a.wav": wav()}, **voice, choose="ladder").text
-    assert "Ready" in admin.press("Start matching", {"choose": "best"}).wait().text
+    assert "Ready" in start(admin, {"a.wav": wav()}, **voice).wait().text
     assert len(file_of(app, admin, "a/match1.syx")) == 163
 
 

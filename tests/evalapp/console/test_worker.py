@@ -1,11 +1,15 @@
 """The background worker, as `evalapp serve` and `evalapp worker` run it."""
 
+import multiprocessing
 import subprocess
 import sys
 import time
+from functools import partial
 
 from sqlalchemy import update
 
+from evalapp.app import create_app
+from evalapp.jobs import worker
 from evalapp.storage.tables import Job, db
 from tests.evalapp.console.acting import wav
 from tests.servers import Server, on_postgresql
@@ -28,12 +32,24 @@ def test_jobs_cut_short_by_a_crash_are_finished_after_a_restart(app, admin, data
 
 def test_a_worker_of_its_own_does_the_jobs_and_leaves_no_process_when_killed(app, admin, tmp_path):
     admin.visit(new_study(app, tmp_path), "/manage").press("Download an archive")
-    script = "from evalapp.cli.worker import worker; worker()"
-    command = [sys.executable, "-c", script, "--data", tmp_path / "data"]
+    command = [sys.executable, "-m", "evalapp", "worker", "--data", tmp_path / "data"]
     deadline = time.monotonic() + 300
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         while stored(app, Job)[0].is_active and time.monotonic() < deadline:
             time.sleep(0.2)
-        worker.kill()
-        worker.communicate(timeout=60)  # every process holds the pipe
+        process.kill()
+        process.communicate(timeout=60)  # every process holds the pipe
     assert stored(app, Job)[0].state == "done"
+
+
+def test_a_lane_that_dies_is_started_again(app, admin, tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "NICENESS", {"studies": 10})
+    admin.visit(new_study(app, tmp_path), "/manage").press("Download an archive")
+    others, deadline = set(multiprocessing.active_children()), time.monotonic() + 300
+    with worker.running(partial(create_app, tmp_path / "data")):
+        (lane,) = set(multiprocessing.active_children()) - others
+        lane.kill()
+        while stored(app, Job)[0].is_active and time.monotonic() < deadline:
+            time.sleep(0.2)
+    assert stored(app, Job)[0].state == "done"
+    assert set(multiprocessing.active_children()) <= others
