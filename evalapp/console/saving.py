@@ -4,6 +4,8 @@ from collections.abc import Collection
 from datetime import UTC
 from pathlib import Path
 
+from sqlalchemy import select
+
 from evalapp.console import sets
 from evalapp.console.access import allows, role_in
 from evalapp.console.uploads import Uploads
@@ -76,6 +78,22 @@ def save(
     }
     study_id = study.id if study else None
     return queue.submit(Job(kind="save", account_id=account.id, study_id=study_id, request=request))
+
+
+def loose_ends(account: Account) -> list[Job]:
+    """The account's saves whose outcome it has not seen, and merges that await its agreement."""
+    mine = select(Job).where(Job.account_id == account.id, Job.kind.in_(["save", "load"]))
+    jobs = db.session.scalars(mine.order_by(Job.created_at.desc()).limit(20))
+    return [
+        j
+        for j in jobs
+        if "outlook" in j.request or (j.kind == "save" and not j.request.get("seen"))
+    ]
+
+
+def mark_seen(job: Job) -> None:
+    job.request = job.request | {"seen": True}
+    db.session.commit()
 
 
 def problems_of(job: Job) -> list[Problem]:

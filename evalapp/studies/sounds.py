@@ -8,6 +8,7 @@ encoder's version has no part in a study's identity.
 import hashlib
 import os
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -93,9 +94,8 @@ def stored() -> set[str]:
 def keeping(staged: Path, materials: Materials) -> Iterator[None]:
     """Move new sounds into the data folder for a block that stores their study, unless it fails."""
     new, folder = list(staged.iterdir()), data_folder().sounds
-    for sound in new:
-        with sound.open("rb+") as file:
-            os.fsync(file.fileno())
+    with ThreadPoolExecutor(8) as pool:  # waits for the disk that overlap are shared
+        list(pool.map(_flush, new))
     with _turn():
         try:
             folder.mkdir(exist_ok=True)
@@ -119,6 +119,11 @@ def discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
                 files = files - materials_of(study_id, revision).files()
         for name in files | set(map(flac_name, files)):
             (data_folder().sounds / name).unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _turn() -> FileLock:

@@ -201,6 +201,7 @@ class Builder:
         job = db.first_or_404(select(Job).filter_by(id=job_id, kind="save", account_id=me().id))
         if job.is_active:
             return page("saving", job=job)
+        saving.mark_seen(job)
         if job.state == "done":
             return _saved(job.note.splitlines(), study_id=job.study_id)
         if job.study_id != (self.study and self.study.id):

@@ -8,7 +8,7 @@ from flask import Response, abort, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import and_, func, select
 
-from evalapp.console import pilots, sets, sittings
+from evalapp.console import pilots, saving, sets, sittings
 from evalapp.console.pages.site import (
     address,
     blueprint,
@@ -40,7 +40,13 @@ def home() -> ResponseReturnValue:
     counts = counts.where(shown, sittings.IS_FINISHED, Sitting.simulated.is_(False))
     finished = {row[0]: row[1:] for row in db.session.execute(counts.group_by(Sitting.study_id))}
     has_sets = bool(listed.rows or sets.ready_sets(me()))
-    return page("studies", listed=listed, finished=finished, has_sets=has_sets)
+    return page(
+        "studies",
+        listed=listed,
+        finished=finished,
+        has_sets=has_sets,
+        loose_ends=saving.loose_ends(me()),
+    )
 
 
 @study_route("", "analyst")
@@ -57,6 +63,7 @@ def overview(study: Study) -> ResponseReturnValue:
         prolific_link=address(links.prolific_path(study)),
         is_local=request.host.startswith(LOOPBACK),
         pilot=db.session.scalar(pilots_of.order_by(Job.created_at.desc()).limit(1)),
+        loose_ends=[job for job in saving.loose_ends(me()) if job.study_id == study.id],
         most_listeners=pilots.MOST_LISTENERS,
     )
 

@@ -226,6 +226,8 @@ def standing(app):
 
 def test_the_console_shows_what_a_merge_will_do_and_does_what_is_ticked(app, admin, parted):
     admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
+    assert "has not been merged" in admin.open("/console").text
+    admin.follow("See what merging will do")
     assert "1 sitting added" in admin.text and standing(app) == {"ANN": None, "BOB": None}
     delete, exclude, metric = admin.page.select("label.choice")
     assert "ANN" in delete.text and "coughing" in exclude.text and "mine" in metric.text

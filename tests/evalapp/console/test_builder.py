@@ -64,7 +64,7 @@ def test_form_and_file_convert_without_changing_anything(app, admin, tmp_path):
 def test_every_setting_of_every_kind_has_a_control(admin, tones):
     admin.open(NEW)
     for index, (kind, step) in enumerate(STEPS.items(), 1):
-        admin.press("Add page", {"kind pages": kind})
+        admin.press("Add page", {"kind pages": kind, "groups": "a\nb"})
         for key in step.model_fields.keys() - {"kind"}:
             assert admin.page.find(id=f"f-pages.{index}.{key}"), (kind, key)
     assert all(
@@ -299,3 +299,13 @@ def test_a_page_offers_the_studys_groups_as_ticks(app, admin, tmp_path):
     ]
     admin.press("Save study", {"pages.1.groups": "old", "pages.1.text": "Welcome back."})
     assert definition_of(app, "study").steps["text"].groups == ["old"]
+
+
+def test_a_save_that_fails_after_its_page_was_left_is_not_lost(app, admin, tones):
+    form = values_of(admin.open(NEW).page.select_one(".builder"))
+    form["title"], form["pages.0.repeats"] = "Hours of work", "9"
+    admin.client.post(NEW, data=form)
+    assert "is being saved" in admin.open("/console").text
+    assert "could not be saved" in admin.wait().text
+    assert admin.follow("Go back to it").page.select_one("#f-title")["value"] == "Hours of work"
+    assert "A design that you sent" not in admin.open("/console").text

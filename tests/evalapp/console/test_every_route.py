@@ -24,10 +24,11 @@ OWN = {
 ANALYSTS = {
     *("overview", "preview", "read_design", "study_file", "list_sittings", "show_sitting"),
     *("recording", "comments", "payments", "report", "request_export", "export", "export_file"),
-    *("list_metrics", "metrics_sheet"),
+    *("list_metrics", "metrics_sheet", "fit"),
 }
 OWNERS = {"add_member", "remove_member", "delete_study", "hand_over"}
 FIRST_ACCOUNTS = {"invite_colleague", "cancel_links", "reset_password", "remove_account"}
+NOT_MADE = {"fitted_file"}  # the scene has too few answers for a fit
 SECRET = "Confidential title"
 FORM = {
     "name": "outsider",
@@ -102,7 +103,11 @@ def scene(app, admin, tones, tmp_path):
 @on_both_databases
 def test_the_owner_reaches_every_page_so_the_refusals_below_mean_something(scene, admin):
     statuses = {view: r.status_code for view, r in scene.walk(admin.client, "", ["GET"])}
-    assert {view for view, status in statuses.items() if status >= 400} == {"join", "missing"}
+    assert {view for view, status in statuses.items() if status >= 400} == {
+        "join",
+        "missing",
+        *NOT_MADE,
+    }
 
 
 def test_nobody_and_a_participant_get_only_the_sign_in_form(app, scene):
