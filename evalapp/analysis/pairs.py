@@ -45,10 +45,8 @@ class BetweenSounds(Prediction):
         if math.isnan(value):
             return Estimate(n=sounds, why=CONSTANT)
         edge = 1 - 1 / sounds**2  # Fisher's z is infinite at 1
-        centre, *left_out = (
-            np.arctanh(np.clip(x, -edge, edge)) for x in (value, *self._left_out(metric))
-        )
-        z = self._estimate(float(centre), left_out, sounds)
+        left_out = [np.arctanh(each.clip(-edge, edge)) for each in self._left_out(metric)]
+        z = self._estimate(math.atanh(min(max(value, -edge), edge)), left_out, sounds)
         low, high = np.tanh([z.low, z.high])
         se = z.se * (1 - value**2)
         return replace(z, value=value, low=min(low, value), high=max(high, value), se=se)
@@ -105,7 +103,7 @@ class BetweenSounds(Prediction):
         return (1 + int(beaten.sum())) / (draws + 1)
 
     @cached_property
-    def ceiling(self) -> tuple[float, float] | None:  # type: ignore[override]
+    def ceiling(self) -> tuple[float, float] | None:
         return split_half_ceiling(self.panel, self._mean_rho)
 
     def overlap(self, first: str, second: str) -> float:

@@ -67,7 +67,7 @@ def _pairs(sounds: Indices, groups: Indices) -> Iterator[Indices]:
 
 
 def _shares(panel: Panel, pairs: Indices) -> Array:
-    """Over the listeners who judged both sounds, or else by the means. A tie counts as a half."""
+    """Of the listeners who told the two apart, or by the means if nobody judged both."""
     places, shape = (panel.sound, panel.listener), (len(panel.sounds), len(panel.listeners))
     scores, judged = (
         sparse.csr_array((values, places), shape)
@@ -75,9 +75,10 @@ def _shares(panel: Panel, pairs: Indices) -> Array:
     )
     first, second = pairs
     both = judged[first] * judged[second]
-    counts, votes = both.sum(axis=1), ((scores[first] - scores[second]) * both).sign().sum(axis=1)
+    votes = ((scores[first] - scores[second]) * both).sign()
+    lean = votes.sum(axis=1) / np.maximum(abs(votes).sum(axis=1), 1)
     by_means = np.sign(panel.sign * (panel.means[first] - panel.means[second]))
-    return (1 + np.where(counts > 0, votes / np.maximum(counts, 1), by_means)) / 2
+    return (1 + np.where(both.sum(axis=1) > 0, lean, by_means)) / 2
 
 
 def fit_weights(compared: Sequence[Comparisons], prior: Array, spread: float = SPREAD) -> Array:

@@ -10,7 +10,7 @@ from matcher.sound import RATE
 
 FFT_SIZE = 2048
 MEL_BANDS = 128
-AUDITORY_RANGE = np.array([50, 16_000])  # hertz
+LOWEST, HIGHEST = 50, 16_000  # hertz, of auditory bands
 
 
 def spectrogram(sound: np.ndarray, size: int = FFT_SIZE) -> np.ndarray:
@@ -46,7 +46,7 @@ def auditory_filters(size: int, bands: int) -> Any:
     """
     from scipy.sparse import csr_array
 
-    centres = np.geomspace(*(AUDITORY_RANGE + 229), bands)[:, None] - 229
+    centres = np.geomspace(LOWEST + 229, HIGHEST + 229, bands)[:, None] - 229
     widths = np.maximum(24.7 + centres / 9.265, 0.7 * RATE / size)  # none falls between two bins
     gains = (1 + ((np.fft.rfftfreq(size, 1 / RATE) - centres) / widths) ** 2) ** -4
     return csr_array(np.where(gains > 1e-8, gains, 0).astype(np.float32))

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Ellipse
+from matplotlib.transforms import Bbox
 from scipy.spatial.distance import squareform
 
 import matcher
@@ -131,12 +132,12 @@ class TimbreSpace:
         caption = f"The sounds, placed by their ratings. Ellipses are 95% regions, by {source}."
         blocks: list[Block] = []
         for other in [n - 1 for n in numbers[1:]] or [0]:
-            plane = [0, other]
+            plane, kept = [0, other], np.array([1, other > 0])  # one dimension is drawn flat
             draw = partial(
                 draw_map,
                 names=self.names,
-                points=space.points[:, plane] * [1, other > 0],
-                covariances=covariances[:, plane][:, :, plane] * np.outer(*[[1, other > 0]] * 2),
+                points=space.points[:, plane] * kept,
+                covariances=covariances[:, plane][:, :, plane] * np.outer(kept, kept),
                 titles=[titles[0], titles[other] if other else ""],
             )
             blocks.append(Figure(self._name("map" if other < 2 else "map_3"), caption, draw, 4.4))
@@ -213,7 +214,7 @@ def _name_points(axes: Axes, names: list[str], points: Array) -> None:
     canvas = axes.get_figure(root=True)
     assert canvas
     canvas.draw_without_rendering()
-    dots, taken = axes.transData.transform(points), []
+    dots, taken = axes.transData.transform(points), list[Bbox]()
     sides = [(0, 4, "center", "bottom"), (0, -4, "center", "top")]
     sides += [(5, 0, "left", "center"), (-5, 0, "right", "center")]
     for name, point in zip(names, points, strict=True):

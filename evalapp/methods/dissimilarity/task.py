@@ -86,7 +86,7 @@ class Dissimilarity(Task):
         total = comb(size, 2)
         count = min(self.pairs_per_sitting, total)
         draw = Random(f"{seed}/{turn // (total // gcd(total, count))}").sample(range(size), size)
-        rounds = [_round(*sorted(pair), size) for pair in combinations(draw, 2)]
+        rounds = [_round(min(pair), max(pair), size) for pair in combinations(draw, 2)]
         order = sorted(range(total), key=rounds.__getitem__)
         matches = range(turn * count, (turn + 1) * count)
         return dict(sorted((order[match % total], match // total) for match in matches))
