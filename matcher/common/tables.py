@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from matcher.common.errors import MatcherError
+from matcher.common.zips import Limits, ZipError, open_zip
 
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
 MAX_COLUMNS = 1000
@@ -186,13 +187,9 @@ def _read_bytes(source: str | Path | BinaryIO, name: str) -> bytes:
         data = source.read(MAX_BYTES + 1)
     except OSError as error:
         raise TableError(f"{name}: {error.strerror}") from error
-    _check_size(len(data), name)
-    return data
-
-
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
+    if len(data) > MAX_BYTES:
         raise TableError(f"{name}: a table may hold at most {MAX_BYTES // 10**6} MB")
+    return data
 
 
 def _encoding(data: bytes, name: str) -> str:
@@ -221,8 +218,10 @@ def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
     import openpyxl
 
     try:
-        _check_size(sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(data)).infolist()), name)
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        with open_zip(io.BytesIO(data), limits=Limits(bytes=MAX_BYTES), name=name):
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    except ZipError as error:
+        raise TableError(f"{error}; it is not an .xlsx workbook that can be read") from error
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
         raise TableError(f"{name}: this is not an .xlsx workbook; save it as one") from error
     for sheet in book.worksheets:
