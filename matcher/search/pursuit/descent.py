@@ -9,7 +9,7 @@ from matcher.synth.natural import BEND, DECIBELS, TURNS, NaturalSpace
 MOMENTUM, MEMORY = 0.85, 0.97  # both short, since a descent has only hundreds of steps
 WARMING = 5  # steps, until the first estimates of the slopes' sizes can be trusted
 # The longest steps. Each is about the least change that can be heard, or that a frame can see.
-HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.6, 0.06, 0.006, 0.8
+HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.8, 0.08, 0.006, 1.3
 CENTS, GLIDE = 0.5, 0.08  # a pitch curve is less sure by this share of its own steepness
 SHARE = 0.035  # of any other parameter's range
 SINKING = 1e-3  # a slight slope on the noise, so that hiss below a metric's floor dies away

@@ -18,8 +18,8 @@ from matcher.sound.metrics import find_metric
 from matcher.synth.compiled.sidebands import CARRIER_PHASE
 from matcher.synth.natural import NaturalSpace
 
-EFFORT, EXTRA_EFFORT = 2000, 500
-"""The default budget in evaluations: for one match, and for each one more."""
+NATURAL_EFFORT, OTHER_EFFORT, EXTRA_EFFORT = 1400, 3000, 400
+"""The default budget in evaluations, which noise makes dearer; and more for each further match."""
 MOST_EFFORT = 8  # times the default, past which descent has nothing left to gain
 STEP, OUTLINE_STEP = 2, 1 / 500  # in evaluations, by the time that they take
 LINES = 4
@@ -34,7 +34,8 @@ LOGARITHMIC = (1, 0.3)
 def by_descent(task: Task) -> Result:
     objective = task.objective
     assert isinstance(objective, MetricObjective)
-    usual = EFFORT + EXTRA_EFFORT * (task.matches - 1)
+    usual = NATURAL_EFFORT if objective.model.natural else OTHER_EFFORT
+    usual += EXTRA_EFFORT * (task.matches - 1)
     total = min(task.budget or usual, MOST_EFFORT * usual)
     search = _Search(task, objective, total, np.random.default_rng(task.seed))
     guide = objective if objective.loss else objective.by(find_metric("blended_distance"))
