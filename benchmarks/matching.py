@@ -126,11 +126,10 @@ def recordings() -> Iterator[str]:
     yield "| Note | CCCES | `dynamic-3` | Cents | s | `shaped-6` | Cents | s |"
     yield "|---|---|---|---|---|---|---|---|"
     held_out = []
-    for path in sorted(RECORDINGS.glob("*.wav")):
-        figures = _recording(path)
-        held_out += [] if path.stem in TUNED_ON else [figures]
+    for path in sorted(each for each in RECORDINGS.glob("*.wav") if each.stem not in TUNED_ON):
+        held_out.append(figures := _recording(path))
         cells = "{:.3f} | {:.3f} | {:+.1f} | {:.0f} | {:.3f} | {:+.1f} | {:.0f}".format(*figures)
-        yield f"| {path.stem}{' (tuned on)' * (path.stem in TUNED_ON)} | {cells} |"
+        yield f"| {path.stem} | {cells} |"
     means = np.mean(held_out, axis=0)[[0, 1, 4]]
     row = "| {} | {:.3f} | {:.3f} | | | {:.3f} | | |"
     yield row.format(f"Mean of the {len(held_out)} not tuned on", *means)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from matcher.common.errors import SettingError
 from matcher.common.progress import Progress
@@ -25,6 +27,8 @@ from matcher.sound.spectra import Frames
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
 from matcher.synth.rendering import render
+
+_libraries = cache(ThreadpoolController)
 
 
 class Match(NamedTuple):
@@ -89,8 +93,10 @@ def find_matches(
     chosen = algorithm_settings(search.algorithm, search.model, search.settings)
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise SettingError(f"threads must be a whole number from 1 up, not {threads!r}")
-    goal, threads = make_objective(target, search), threads or cores()
-    with ThreadPoolExecutor(threads) as pool:
+    threads = threads or cores()
+    # The threads of BLAS would only fight with ours, and their number can change its rounding.
+    with ThreadPoolExecutor(threads) as pool, _libraries().limit(limits=1, user_api="blas"):
+        goal = make_objective(target, search)
         task = Task(
             goal, chosen, search.matches, search.seed, search.evaluations, progress, pool, threads
         )

@@ -45,13 +45,16 @@ def strongest_frequency(sound: np.ndarray) -> float:
 
 def aperiodicities(frames: np.ndarray) -> np.ndarray:
     """For each frame and lag, the share of the power that does not repeat after that lag."""
+    from scipy import fft
+
     length = frames.shape[1]
-    size, lags = 1 << (length + length // 3).bit_length(), length // 3 * OVERSAMPLING
+    size, lags = fft.next_fast_len(length + length // 3 + 1, real=True), length // 3 * OVERSAMPLING
     window = np.hanning(length)
 
     def autocorrelation(signal: np.ndarray) -> np.ndarray:
-        products = np.fft.irfft(np.abs(np.fft.rfft(signal, size)) ** 2, size * OVERSAMPLING)
-        return products[..., :lags] / (products[..., :1] + 1e-300)
+        powers = np.abs(fft.rfft(signal.astype(np.float32), size)) ** 2
+        products = fft.irfft(powers, size * OVERSAMPLING)[..., :lags].astype(float)
+        return products / (products[..., :1] + 1e-300)
 
     centred = frames - frames.mean(axis=1, keepdims=True)
     return 1 - autocorrelation(centred * window) / autocorrelation(window)

@@ -31,13 +31,18 @@ def noise_bands(seed: int, count: int) -> np.ndarray:
     return bands
 
 
+def first_state(seed: int) -> int:
+    """Each seed has its own stretch of the generator's sequence."""
+    return pow(MULTIPLIER, seed * LOOP, MODULUS)
+
+
 def even_noise(seed: int) -> np.ndarray:
     """White noise of unit power whose level varies little from frame to frame in any band.
 
     Plain noise flutters by several decibels in a narrow band, which no envelope can undo. Each
     round sets every magnitude of the spectrogram to 1 and keeps the phases.
     """
-    states = np.array([(seed + 1) * MULTIPLIER % MODULUS], np.int64)
+    states = np.array([first_state(seed) * MULTIPLIER % MODULUS], np.int64)
     while len(states) < LOOP:
         states = np.r_[states, states * pow(MULTIPLIER, len(states), MODULUS) % MODULUS]
     noise = states / MODULUS - 0.5

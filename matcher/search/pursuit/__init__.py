@@ -26,10 +26,9 @@ Either way, slow any envelope that would click where the target does not        
 """
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from matcher.evolution.run import Result
 from matcher.search.algorithms import Task
@@ -38,17 +37,13 @@ from matcher.search.pursuit.clicks import without_clicks
 from matcher.search.pursuit.least_squares import by_least_squares
 from matcher.search.pursuit.whole_sound import by_descent
 
-_libraries = cache(ThreadpoolController)
-
 
 def pursuit(task: Task) -> Result:
     """Search for patches among which `matches` are distinct, within `budget` evaluations."""
     objective = task.objective
-    with _libraries().limit(limits=1, user_api="blas"):  # its threads would only fight with ours
-        found = by_least_squares(task) if isinstance(objective, Objective) else by_descent(task)
-        points = _finished(task, found.solutions)
-        errors = objective(points)
-    history = found.history.copy()
+    found = by_least_squares(task) if isinstance(objective, Objective) else by_descent(task)
+    points = _finished(task, found.solutions)
+    errors, history = objective(points), found.history.copy()
     # A patch that is out of tune, or clicks, does not count as the best so far.
     history[:, 1] = np.maximum(history[:, 1], errors[0])
     history[-1, 1] = errors[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
-from matcher.search.pursuit.outline import PROMINENCE, Sketch, find_peaks
+from matcher.search.pursuit.outline import PROMINENCE, Survey, find_peaks
 from matcher.synth.compiled.sidebands import (
     AMPLITUDE,
     CARRIER_PHASE,
@@ -39,7 +39,7 @@ class Arrangements(NamedTuple):
         return self.take(np.argsort(self.costs, kind="stable")[:count])
 
 
-class Partials(NamedTuple):
+class Carriers(NamedTuple):
     """Where a carrier may stand."""
 
     frequencies: np.ndarray
@@ -48,7 +48,7 @@ class Partials(NamedTuple):
     harmonic: np.ndarray
 
 
-def find_carriers(objective: MetricObjective, sketch: Sketch, in_tune: bool) -> Partials:
+def find_carriers(objective: MetricObjective, survey: Survey, in_tune: bool) -> Carriers:
     """The harmonics of the pitch, if there is one, and the peaks that they do not account for."""
     pitch, highest = objective.pitch, objective.space.highest
     pitch = pitch if pitch and pitch < highest else None
@@ -63,8 +63,8 @@ def find_carriers(objective: MetricObjective, sketch: Sketch, in_tune: bool) -> 
     weights = np.r_[harmonics**-0.5 * (pitch or 1) ** 0.5, np.log1p(prominences[keep]) / 20]
     if not len(frequencies):
         frequencies, weights = np.linspace(0, highest, 64)[1:], np.ones(63)
-    chances = weights * sketch.room[(frequencies / GRID).astype(int)].mean(axis=1) ** 0.15
-    return Partials(
+    chances = weights * survey.room[(frequencies / GRID).astype(int)].mean(axis=1) ** 0.15
+    return Carriers(
         frequencies, chances / chances.sum(), pitch, np.arange(len(chances)) < len(harmonics)
     )
 
@@ -74,8 +74,8 @@ class Arranger:
     """One line of descent. `spent` counts the steps taken on single arrangements."""
 
     objective: MetricObjective
-    sketch: Sketch
-    partials: Partials
+    survey: Survey
+    carriers: Carriers
     rng: np.random.Generator
     spent: int = 0
 
@@ -112,13 +112,13 @@ class Arranger:
         frequencies, rows, _ = parent.take([0] * PROPOSALS)
         which = np.arange(PROPOSALS), self.rng.integers(frequencies.shape[1], size=PROPOSALS)
         carriers, spacings = frequencies[which].T
-        if pitch := self.partials.pitch:
+        if pitch := self.carriers.pitch:
             finer = self._harmonic(frequencies[which]) & (self.rng.random(PROPOSALS) < 0.5)
             spacings = np.where(finer, pitch, spacings)
         moved = np.abs(carriers + spacings * self.rng.integers(-2, 3, PROPOSALS))
         possible = (moved > GRID) & (moved < self.objective.space.highest)
         frequencies[*which, CARRIER] = np.where(possible, moved, carriers)
-        if not (self.partials.pitch or self.objective.model.natural):
+        if not (self.carriers.pitch or self.objective.model.natural):
             stretched = spacings * np.exp(self.rng.normal(0, 0.15, PROPOSALS))
             frequencies[*which, MODULATOR] = np.minimum(stretched, self.objective.space.highest)
         rows[*which, INDEX] *= np.exp(self.rng.normal(0, 0.4, (PROPOSALS, 1)))
@@ -135,24 +135,24 @@ class Arranger:
 
     def _propose(self) -> tuple[np.ndarray, np.ndarray]:
         """Elements on the target's partials, each quiet enough to fit under all that it reaches."""
-        partials, rng, highest = self.partials, self.rng, self.objective.space.highest
-        first, second = rng.choice(len(partials.chances), (2, PROPOSALS), p=partials.chances)
-        carriers, others = partials.frequencies[first], partials.frequencies[second]
+        places, rng, highest = self.carriers, self.rng, self.objective.space.highest
+        first, second = rng.choice(len(places.chances), (2, PROPOSALS), p=places.chances)
+        carriers, others = places.frequencies[first], places.frequencies[second]
         modulators = np.abs(others - carriers * rng.choice([1, 1, 1, -1], PROPOSALS))
         modulators = np.where(modulators > GRID, modulators, carriers)
         indices = np.exp(rng.uniform(np.log(0.1), np.log(3), PROPOSALS))
         wide = 9 * rng.random(PROPOSALS) ** 1.5
         if not self.objective.model.natural:  # sidebands must also stand in for the noise
             indices = wide
-        if partials.pitch:
-            spacings = partials.pitch * (1 + rng.choice(len(SPACINGS), PROPOSALS, p=SPACINGS))
-            modulators = np.where(partials.harmonic[first], spacings, modulators)
-            indices = np.where(partials.harmonic[first], wide, indices)
+        if places.pitch:
+            spacings = places.pitch * (1 + rng.choice(len(SPACINGS), PROPOSALS, p=SPACINGS))
+            modulators = np.where(places.harmonic[first], spacings, modulators)
+            indices = np.where(places.harmonic[first], wide, indices)
         frequencies = np.c_[carriers, np.where(modulators < highest, modulators, carriers)]
         indices = np.minimum(indices, self.objective.space.index_limits(frequencies))
         reach = np.rint(np.outer(indices, np.linspace(-1, 1, 5)))
-        places = (np.abs(carriers[:, None] + reach * frequencies[:, 1:]) / GRID).astype(int)
-        room = self.sketch.room.take(places, axis=0, mode="clip")
+        cells = (np.abs(carriers[:, None] + reach * frequencies[:, 1:]) / GRID).astype(int)
+        room = self.survey.room.take(cells, axis=0, mode="clip")
         rows = np.empty((PROPOSALS, ROWS, LANES))
         rows[:, AMPLITUDE] = 0.5 * np.sqrt((1 + 2 * indices[:, None]) / (1 / room).mean(axis=1))
         rows[:, INDEX], rows[:, CARRIER_PHASE:] = indices[:, None], self._phases()
@@ -162,7 +162,7 @@ class Arranger:
         return self.rng.random((PROPOSALS, 2, 1)) * self.objective.model.natural
 
     def _harmonic(self, frequencies: np.ndarray) -> np.ndarray:
-        multiples = frequencies / self.partials.pitch
+        multiples = frequencies / self.carriers.pitch
         return (np.abs(multiples - np.rint(multiples)) < 1e-6).all(axis=-1)
 
     def _race(self, frequencies: np.ndarray, rows: np.ndarray) -> Arrangements:
@@ -173,7 +173,7 @@ class Arranger:
             moving[:], limits = rows, self.objective.space.index_limits(frequencies)
             np.minimum(moving[:, :, INDEX], limits[..., None], out=moving[:, :, INDEX])
             fit_sidebands(
-                self.sketch.outline,
+                self.survey.outline,
                 np.ascontiguousarray(frequencies),
                 np.ascontiguousarray(limits),
                 moving,
@@ -181,7 +181,7 @@ class Arranger:
                 pace,
                 costs,
             )
-            if self.partials.pitch:
+            if self.carriers.pitch:
                 costs *= 1 + OUT_OF_TUNE * (~self._harmonic(frequencies)).sum(axis=1)
             runners = Arrangements(frequencies, moving, costs)
             self.spent += len(costs) * steps

@@ -25,8 +25,9 @@ from matcher.synth.space import Space
 RAMP, DECAY = 0.008, 0.02  # seconds: the quickest attack or release, and decay, that do not click
 RECOVERED = 0.01  # an error so small that the target must be such a patch itself
 AIM, ALLOWED = 0.5, 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
-PENALTIES = (0.002, 0.02, 0.2, 2)  # of the error, for each decibel of each frame's leap
-PACES = np.linspace(0.7, 0, 40)
+ATTEMPTS = ((0.002, 0.15), (0.02, 0.5), (0.2, 0.7), (2, 0.7))
+"""The share of the error that a decibel of leap costs, and the pace. Gentle is often enough."""
+STEPS = 40
 
 
 def without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -> np.ndarray:
@@ -38,17 +39,16 @@ def without_clicks(objective: Objective | MetricObjective, point: np.ndarray) ->
         return clicks.click_measure(render(objective.patch(point))) - own
 
     bounds = _bounds(objective.space, objective.target)
-    whole = objective if isinstance(objective, MetricObjective) else None
     bounded = np.clip(point, *bounds)
     if excess(point) <= ALLOWED and ((bounded == point).all() or _recovered(objective, point)):
         return point
-    whole = whole or MetricObjective.like(objective)
+    whole = MetricObjective.like(objective) if isinstance(objective, Objective) else objective
     whole = whole if whole.loss else whole.by(find_metric("blended_distance"))
     (error,), tried = whole(bounded), []
-    for penalty in PENALTIES:
+    for penalty, pace in ATTEMPTS:
         term = Term(penalty * max(error, RECOVERED), _frames, partial(_leaps, allowed=own + AIM))
         descent = Descent(whole.plus(term), bounded, in_tune=True, bounds=bounds)
-        descent.run(PACES)
+        descent.run(np.linspace(pace, 0, STEPS))
         bounded = descent.best
         tried.append((excess(bounded), bounded))
         if tried[-1][0] <= ALLOWED:

@@ -25,7 +25,7 @@ STIFFNESS = {"static": 1.0, "dynamic": 0.02, "shaped": 0.002, "natural": 0.002}
 RATES = (0.5, 0.25, 0.04, 0.02)  # of log amplitude, index, and the two phases in turns
 
 
-class Sketch(NamedTuple):
+class Survey(NamedTuple):
     """The target with its pitch curve undone, in 16 stretches, relative to the space's gain."""
 
     outline: Outline
@@ -35,7 +35,7 @@ class Sketch(NamedTuple):
     """By frequency of the grid and stretch, the squared amplitude that a partial there may have."""
 
 
-def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: float) -> Sketch:
+def survey_target(objective: MetricObjective, by_decibel: float, by_amplitude: float) -> Survey:
     """The weights are of log-mel distance and of relative spectral error."""
     flat, samples = objective.flat / objective.space.gain, len(objective.target)
     knots = objective.space.times
@@ -66,7 +66,7 @@ def sketch_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
     )
     strongest = responses.argmax(axis=1)
     room = (wanted + floor)[firsts + strongest] / (responses.max(axis=1, keepdims=True) + 1.0)
-    return Sketch(outline, (edges[1:] + edges[:-1]) / 2, room)
+    return Survey(outline, (edges[1:] + edges[:-1]) / 2, room)
 
 
 def find_peaks(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from matcher.search.pursuit.arranging import Arrangements, Arranger, find_carrie
 from matcher.search.pursuit.climbing import Climber
 from matcher.search.pursuit.descent import Descent
 from matcher.search.pursuit.least_squares import by_least_squares
-from matcher.search.pursuit.outline import fit_noise, sketch_target
+from matcher.search.pursuit.outline import fit_noise, survey_target
 from matcher.sound.metrics import find_metric
 from matcher.synth.compiled.sidebands import CARRIER_PHASE
 from matcher.synth.natural import NaturalSpace
@@ -74,16 +74,16 @@ class _Search:
     def arrange(self, guide: MetricObjective, budget: float) -> list[np.ndarray]:
         """A point from each line, side by side."""
         space, name = guide.space, guide.metric.variant_of or guide.metric.name
-        sketch = sketch_target(guide, *LIKENESS.get(name, LOGARITHMIC))
-        carriers = find_carriers(guide, sketch, self.task.settings["in_tune"])
+        survey = survey_target(guide, *LIKENESS.get(name, LOGARITHMIC))
+        carriers = find_carriers(guide, survey, self.task.settings["in_tune"])
         noise = fit_noise(guide) if isinstance(space, NaturalSpace) else None
         count = LINES + self.task.matches - 1
-        lines = [Arranger(guide, sketch, carriers, rng) for rng in self.rng.spawn(count)]
+        lines = [Arranger(guide, survey, carriers, rng) for rng in self.rng.spawn(count)]
 
         def point_of(arrangement: Arrangements) -> np.ndarray:
             (frequencies,), (rows,), _ = arrangement
             phases, levels = rows[:, CARRIER_PHASE:, 0], rows[:, :CARRIER_PHASE]
-            point = space.point(frequencies, phases, sketch.times, levels)
+            point = space.point(frequencies, phases, survey.times, levels)
             if noise and isinstance(space, NaturalSpace):
                 space.set_noise(point, *noise)
             return point

@@ -46,7 +46,7 @@ def to_csound(patch: Patch) -> str:
             f"aSum += {each.amplitude:.7g} * Envelope:a(giAmplitude{n}, aPlace, aEnding) * aWave\n",
         ]
     if patch.noise:
-        data.append(_fill("noise.csd", seed=patch.noise.seed, **_NOISE))
+        data.append(_fill("noise.csd", state=noise.first_state(patch.noise.seed), **_NOISE))
         for n, layer in enumerate(patch.noise.layers, 1):
             data += [
                 _array(f"giGains{n}", layer.gains),

@@ -55,7 +55,7 @@ opcode NoiseSpectrum, i[], i
   xout iSpectrum
 endop
 
-giSpectrum[] NoiseSpectrum $seed + 1
+giSpectrum[] NoiseSpectrum $state
 
 ; A table of the loop through an equaliser. Its gains are in decibels, evenly spaced in mels.
 opcode Equalised, i, i[]

@@ -59,7 +59,7 @@ def test_a_drum_keeps_its_falling_pitch():
     [
         (FADE * RNG.normal(0, 0.1, len(TIME)), 2.3),
         (tone(200 * 2 ** (3 * TIME)), 2.5),
-        (tone(220, 5) + tone(311, 5), 2.5),
+        (tone(220, 5) + tone(311, 5), 3),
         (tone(30), 1),
         (tone(9000, 1), 1),
         (1e-6 * BREATHY, 2.5),

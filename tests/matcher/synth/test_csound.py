@@ -11,8 +11,8 @@ from matcher.sound.pitch import estimate_pitch
 from matcher.synth.csound import to_csound
 from matcher.synth.patch import Patch
 from matcher.synth.rendering import random_patch, render
+from tests.servers import missing
 
-pytestmark = pytest.mark.skipif(not shutil.which("csound"), reason="csound is not installed")
 # A MIDI file: A3 at velocity 100 for two seconds.
 MIDI = bytes.fromhex(
     "4d546864 00000006 0000 0001 0060 4d54726b 0000000d 00903964 8300803900 60ff2f00"
@@ -20,6 +20,8 @@ MIDI = bytes.fromhex(
 
 
 def played(text, folder, *options):
+    if not shutil.which("csound"):
+        missing("REQUIRE_CSOUND", "csound is not installed")
     (folder / "patch.csd").write_text(text)
     command = ["csound", "patch.csd", "-W", "-f", "-o", "out.wav", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
