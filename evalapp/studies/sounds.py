@@ -23,6 +23,7 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.health import NO_SOUND, Fault
 from evalapp.storage.tables import Study, StudyMaterials, db
 from evalapp.studies.contents import Materials
+from matcher.common.files import flush
 
 CHUNK = 2**16
 _STREAMINFO_END = 42  # the magic word, and the block that must come first
@@ -95,7 +96,7 @@ def keeping(staged: Path, materials: Materials) -> Iterator[None]:
     """Move new sounds into the data folder for a block that stores their study, unless it fails."""
     new, folder = list(staged.iterdir()), data_folder().sounds
     with ThreadPoolExecutor(8) as pool:  # waits for the disk that overlap are shared
-        list(pool.map(_flush, new))
+        list(pool.map(flush, new))
     with _turn():
         try:
             folder.mkdir(exist_ok=True)
@@ -119,11 +120,6 @@ def discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
                 files = files - materials_of(study_id, revision).files()
         for name in files | set(map(flac_name, files)):
             (data_folder().sounds / name).unlink(missing_ok=True)
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
 
 
 def _turn() -> FileLock:
