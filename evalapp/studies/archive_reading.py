@@ -15,11 +15,11 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Commented
 from evalapp.methods.page import REFERENCE, Page
-from evalapp.sittings.plans import make_plan
 from evalapp.studies import archive as layout
 from evalapp.studies import media
 from evalapp.studies.archive import ArchivedSitting, Header
 from evalapp.studies.contents import Contents
+from evalapp.studies.materials import group_plans
 from evalapp.studies.sounds import sound_name
 from matcher import MatcherError
 from matcher.common.settings import check_settings
@@ -107,8 +107,8 @@ class Archive:
                 given = [trial.name for trial in materials.sets[task.stimuli].trials]
                 heard = {trial.name for trial in materials.parts[name].trials}
                 _require({*(task.trials or given), *task.practice_trials} == heard <= set(given))
-            for slot in range(len(definition.groups) or 1):
-                for page in make_plan(self.contents, slot):
+            for plan in group_plans(self.contents):
+                for page in plan:
                     self._check_page(page)
         except (*_MISSHAPEN, EvalappError, MatcherError):
             raise self._error("its sounds do not fit its study") from None

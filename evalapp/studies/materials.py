@@ -20,7 +20,7 @@ import soundfile
 import matcher
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
-from evalapp.methods.page import Sound
+from evalapp.methods.page import Page, Sound
 from evalapp.sittings.plans import MOST_PAGES, PartPlanner, make_plan
 from evalapp.storage.folder import data_folder
 from evalapp.studies import huggins, media, sounds
@@ -166,8 +166,7 @@ class Gathering:
             self.definition, Materials(sets=sets, parts=parts, noises=noises, loudest="")
         )
         with blaming(("pages",)):
-            slots = range(len(self.definition.groups) or 1)  # these have every group
-            if any(len(make_plan(outline, slot)) > MOST_PAGES for slot in slots):
+            if any(len(plan) > MOST_PAGES for plan in group_plans(outline)):
                 raise EvalappError(
                     f"a sitting has over {MOST_PAGES:,} pages; set trials_per_sitting"
                 )
@@ -189,7 +188,7 @@ class Gathering:
                 made.given_media[path], made.media[path] = add(path, made)
         for file in self._counting(sorted(made.heard()), "Compressing"):
             self.shelf.compress(file)
-        made.heaviest_page = max(self._page_weights(made))
+        made.heaviest_page = self._heaviest_page(made)
         return Contents(self.definition, made)
 
     def _copy(self, name: str) -> tuple[Manifest, Source]:
@@ -302,14 +301,16 @@ class Gathering:
         decibels = min(made.gain or 0.0, lowering([samples], room - _loudness(samples, rate)))
         return given, self.shelf.put_sound(10 ** (decibels / 20) * samples, rate, 24)
 
-    def _page_weights(self, made: Materials) -> Iterator[int]:
+    def _heaviest_page(self, made: Materials) -> int:
         """Each sound of a page is sent in as many bytes as the largest."""
         weights = {file: self.shelf.weight(file) for file in made.heard()}
+        plans = group_plans(Contents(self.definition, made))  # for the pages that are not trials
+        pages = [list(page.playable.values()) for plan in plans for page in plan]
         for name, task in self.definition.parts.items():
             for item in (item for trial in made.parts[name].trials for item in task.items(trial)):
-                page = task.arrange(item, list(range(len(item.sounds))), 0)
-                played = list(filter(None, [page["target"], *page["sounds"]]))
-                yield len(played) * max(weights[sound.file] for sound in played)
+                shown = task.arrange(item, list(range(len(item.sounds))), 0)
+                pages.append(list(filter(None, [shown["target"], *shown["sounds"]])))
+        return max(len(page) * max(weights[s.file] for s in page) for page in pages if page)
 
     def _has(self, *trials: Trial) -> bool:
         return all(file in self.shelf.stored for trial in trials for file in trial.files)
@@ -319,6 +320,11 @@ class Gathering:
             if self.progress:
                 self.progress(done, len(work), doing)
             yield each
+
+
+def group_plans(contents: Contents) -> Iterator[list[Page]]:
+    """A sitting's plan for each group, which between them have every page of the design."""
+    return (make_plan(contents, slot) for slot in range(len(contents.definition.groups) or 1))
 
 
 def _chosen(task: Task, manifest: Manifest) -> list[Trial]:

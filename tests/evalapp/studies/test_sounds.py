@@ -9,7 +9,7 @@ import soundfile
 from evalapp.storage.folder import data_folder
 from evalapp.studies import sounds
 from evalapp.studies.catalogue import contents
-from tests.support import make_set, new_study, part
+from tests.support import Participant, make_set, new_study, part
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
@@ -50,3 +50,11 @@ def test_a_heavy_page_is_warned_of(app, tmp_path, monkeypatch):
     with app.app_context():
         assert "the heaviest page takes" in contents(study).warnings[0]
         assert contents(study).delivery[1].startswith("The heaviest page weighs")
+
+
+def test_the_headphone_check_may_be_the_heaviest_page(app, tmp_path):
+    study = new_study(app, tmp_path, {"kind": "headphones"}, part())
+    participant = Participant(app, study.path)
+    sent = sum(len(participant.client.get(url).data) for url in participant.page["sounds"].values())
+    with app.app_context():
+        assert contents(study).materials.heaviest_page == pytest.approx(sent, rel=0.01)
