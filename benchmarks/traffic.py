@@ -46,7 +46,7 @@ class Client:
         """Raises ConnectionError for a failure, after counting it."""
         head = (
             f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nCookie: sitting={self.key}\r\n"
-            "Accept-Encoding: gzip\r\n"
+            "Accept: */*\r\nAccept-Encoding: gzip\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         began = time.perf_counter()

@@ -55,6 +55,7 @@ def test_a_heavy_page_is_warned_of(app, tmp_path, monkeypatch):
 def test_the_headphone_check_may_be_the_heaviest_page(app, tmp_path):
     study = new_study(app, tmp_path, {"kind": "headphones"}, part())
     participant = Participant(app, study.path)
-    sent = sum(len(participant.client.get(url).data) for url in participant.page["sounds"].values())
+    urls, accept = participant.page["sounds"].values(), {"Accept": "*/*"}
+    sent = sum(len(participant.client.get(url, headers=accept).data) for url in urls)
     with app.app_context():
         assert contents(study).materials.heaviest_page == pytest.approx(sent, rel=0.01)
