@@ -29,8 +29,12 @@ class ReferenceTask(Task):
     waveform: bool = Field(True, description="Draw the reference's waveform.")
     looping: bool = Field(True, description="Let participants loop a region of 500 ms or more.")
 
-    def playback_under(self, study: Playback) -> Switching:
+    def playback_under(self, study: Playback) -> Playback:
         return self.playback or Switching(loop=study.loop, hold=study.hold)
+
+    def meaning(self) -> dict[str, Any]:
+        # The first release stored the default in full, and identities must not change.
+        return super().meaning() | {"playback": (self.playback or Switching()).model_dump()}
 
     def view(self, page: Page) -> dict[str, Any]:
         """`waveform` is the slot whose waveform may be drawn, if any."""

@@ -229,13 +229,7 @@ class Definition(StudySettings):
     def meaning(self) -> dict[str, Any]:
         """The settings that real answers freeze."""
         free = {"name", "title", "quota", "abandoned_after_minutes", "closing"}
-        # These parts' playback counts as it is heard, which is how the first release stored it.
-        heard = self.model_copy(deep=True)
-        for _, entry in _walk(heard.pages):
-            if isinstance(entry, ReferenceTask):
-                entry.playback = entry.playback_under(self.playback)
-        meant = StudySettings.meaning(heard)
-        return {key: value for key, value in meant.items() if key not in free}
+        return {key: value for key, value in super().meaning().items() if key not in free}
 
     def to_toml(self) -> str:
         """The text of a `study.toml`, without the settings that have their defaults."""

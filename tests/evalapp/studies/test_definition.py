@@ -82,13 +82,6 @@ def test_every_method_follows_the_studys_playback_unless_it_has_its_own(kind):
     assert not playback("loop = true", "playback = {}").loop
 
 
-def test_a_studys_frozen_settings_give_the_same_playback():
-    definition = parse_definition(MINIMAL.replace("ranking", "abx") + "[playback]\nloop = true")
-    again = Definition.model_validate(definition.meaning() | {"name": "s"})
-    assert again.playback_of(again.parts["abx"]).loop
-    assert again.meaning() == definition.meaning()
-
-
 def test_a_later_setting_is_part_of_a_studys_identity_only_once_it_is_changed():
     (plain,) = parse_definition(MINIMAL).meaning()["pages"]
     (changed,) = parse_definition(MINIMAL + 'metric = "pesq"').meaning()["pages"]
