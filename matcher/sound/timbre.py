@@ -8,7 +8,7 @@ difference between two instruments. `python -m benchmarks.timbre` fits the scale
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -238,7 +238,7 @@ def facet_distance(name: str, wanted: Timbre, got: Timbre) -> float:
 class WeightedSum:
     """A distance between analyses. Unlike a closure, it can be pickled and compared."""
 
-    weights: Mapping[str, float]
+    weights: Mapping[str, float] = field(hash=False)
 
     def __call__(self, wanted: Timbre, got: Timbre) -> float:
         return sum(w * facet_distance(name, wanted, got) for name, w in self.weights.items())

@@ -115,6 +115,7 @@ def test_a_file_of_weights_is_a_metric_that_needs_the_file_no_more(tmp_path):
     path = tmp_path / "Our panel.JSON"
     path.write_text(json.dumps({"weights": {"Attack": 0.75, "facet_envelope": 0.25}}))
     metric = pickle.loads(pickle.dumps(find_metric(path.name, folder=tmp_path)))
+    assert {metric} == {find_metric(path)}
     path.write_text(json.dumps({"weights": {"attack": 1}}))
     assert find_metric(path).version != metric.version
     path.unlink()
