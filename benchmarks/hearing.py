@@ -48,7 +48,8 @@ COLUMNS = (
     "Click over the target's, dB",
     "Seconds",
 )
-MOVING = 8  # cents of standard deviation, from which a pitch counts as moving
+VIBRATO = (3.5, 8.5)  # hertz
+LEAST_DEPTH = 5  # cents of standard deviation
 
 
 def sources(folder: Path) -> Iterator[Path]:
@@ -71,8 +72,16 @@ def opinion(target: np.ndarray, sound: np.ndarray) -> float:
     return zimtohrli.mos_from_zimtohrli(zimtohrli.Pyohrli().distance(*pair))
 
 
+def has_vibrato(cents: np.ndarray) -> bool:
+    """Whether the pitch moves, and mostly at the rate of a vibrato."""
+    powers = np.abs(np.fft.rfft(cents - cents.mean())) ** 2
+    rates = np.fft.rfftfreq(len(cents), 256 / RATE)
+    share = powers[np.digitize(rates, VIBRATO) == 1].sum() / powers.sum()
+    return len(cents) > 100 and cents.std() > LEAST_DEPTH and share > 0.5
+
+
 def pitch_correlation(target: np.ndarray, sound: np.ndarray) -> float:
-    """By librosa's YIN, which no search uses; NaN unless the target is a note whose pitch moves."""
+    """By librosa's YIN, which no search uses; NaN unless the target has vibrato."""
     levels = librosa.feature.rms(y=target, hop_length=256)[0]
     wanted, got = (
         1200 * np.log2(librosa.yin(each, fmin=55, fmax=2000, sr=RATE, hop_length=256))
@@ -80,7 +89,7 @@ def pitch_correlation(target: np.ndarray, sound: np.ndarray) -> float:
     )
     loud = levels > 0.2 * levels.max()
     near = [np.abs(each - np.median(wanted[loud])) < 150 for each in (wanted, got)]
-    if near[0][loud].mean() < 0.9 or wanted[loud & near[0]].std() < MOVING:
+    if near[0][loud].mean() < 0.9 or not has_vibrato(wanted[loud & near[0]]):
         return np.nan
     both = loud & near[0] & near[1]
     return np.corrcoef(wanted[both], got[both])[0, 1] if both.sum() > loud.sum() / 2 else 0.0

@@ -13,7 +13,7 @@ from matcher.synth.models import Model
 MAX_MATCHES = 1000
 ERROR = "relative_spectral_error"
 # Its variants are metrics in their own right, which fix one of its settings.
-_VARIANTS: dict[str, dict[str, int]] = {
+_VARIANTS: dict[str, dict[str, Any]] = {
     ERROR: {},
     "unsmoothed_error": {"window": 1},
     "one_frame_error": {"frames": 1},

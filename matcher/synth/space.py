@@ -10,7 +10,7 @@ import numpy as np
 from matcher.sound import RATE
 from matcher.synth.compiled.decoding import decode_voices
 from matcher.synth.compiled.kernel import Voices
-from matcher.synth.envelopes import ADSR_LIMITS, BREAKPOINTS, Adsr, Breakpoints
+from matcher.synth.envelopes import ADSR_LIMITS, BREAKPOINTS, Adsr, Breakpoints, Envelope
 from matcher.synth.models import (
     CARRIER,
     DEPTH,
@@ -112,8 +112,9 @@ class Space:
         ]
         return stock[:, 0, CARRIER, ENVELOPE], np.array(contours)
 
-    def breakpoints(self, envelope: Adsr | Breakpoints | None) -> np.ndarray:
-        """Any envelope as a row of times in samples and a row of levels."""
+    def breakpoints(self, envelope: Envelope | None) -> np.ndarray:
+        """An envelope of these models as a row of times in samples and a row of levels."""
+        assert not isinstance(envelope, list)
         if isinstance(envelope, Breakpoints):
             return np.array([np.multiply(envelope.times, self.samples), envelope.levels])
         parameters = list(envelope.model_dump().values()) / _ADSR if envelope else []

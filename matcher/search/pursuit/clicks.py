@@ -25,7 +25,7 @@ from matcher.synth.space import Space
 RAMP, DECAY = 0.008, 0.02  # seconds: the quickest attack or release, and decay, that do not click
 RECOVERED = 0.01  # an error so small that the target must be such a patch itself
 AIM, ALLOWED = 0.5, 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
-ATTEMPTS = ((0.002, 0.15), (0.02, 0.5), (0.2, 0.7), (2, 0.7))
+ATTEMPTS = ((0.01, 0.15), (0.1, 0.15), (1, 0.15), (1, 0.7), (10, 0.7))
 """The share of the error that a decibel of leap costs, and the pace. Gentle is often enough."""
 STEPS = 40
 
