@@ -76,7 +76,7 @@ def new_study(app, folder, *pages, state="open", sounds=None, **settings):
 def stored(app, table):
     """Every row of a table, whole and oldest first."""
     columns = table.__table__.columns
-    order = [columns[name] for name in ("started_at", "stored_at") if name in columns]
+    order = [columns[name] for name in ("started_at", "stored_at", "created_at") if name in columns]
     with app.app_context():
         return db.session.scalars(select(table).options(undefer("*")).order_by(*order)).all()
 

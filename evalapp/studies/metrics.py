@@ -12,7 +12,7 @@ from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study, db
 from evalapp.studies.catalogue import contents, is_frozen, lock
-from matcher.common.directions import known_direction
+from matcher.common.directions import Direction, known_direction
 from matcher.common.errors import no_such, suggest
 from matcher.common.files import distinct, safe_name
 from matcher.common.tables import Table, column_key, read_table, write_csv
@@ -48,7 +48,7 @@ def write_sheet(study: Study, file: Path | IO[bytes]) -> None:
     )
     write_csv(text, [*COLUMNS, *own, *added], cells)
     with ZipFile(file, "w") as zipped:
-        zipped.writestr(SHEET, text.getvalue().encode("utf-8-sig"))
+        zipped.writestr(SHEET, text.getvalue())
         for path, stored in {k: v for row in rows for k, v in row.stored.items()}.items():
             zipped.write(data_folder().sounds / stored, path)
 
@@ -102,7 +102,7 @@ def set_direction(study: Study, name: str, *, higher_is_closer: bool) -> None:
     known = directions(study)
     if name not in known:
         raise EvalappError(no_such("metric of your own", name, known))
-    if known[name] == higher_is_closer:
+    if known[name] == _direction(higher_is_closer):
         return
     values: Values = study.added_metrics.get(name, {}).get("values", {})
     for row in [] if name in study.added_metrics else _heard(study):
@@ -111,13 +111,19 @@ def set_direction(study: Study, name: str, *, higher_is_closer: bool) -> None:
     add_metrics(study, {name: values}, higher_is_closer=[name] * higher_is_closer)
 
 
-def directions(study: Study) -> dict[str, bool]:
-    """Whether larger is closer, for each metric that was added or that is a set's own."""
+def directions(study: Study) -> dict[str, Direction | None]:
+    """Which values are closer, if that is known, for each metric that is not built in."""
     parts = contents(study).materials.parts.values()
     given = {name: way for part in parts for name, way in part.directions.items()}
     own = [name for name in own_metrics(study) if name not in matcher.METRICS]
-    added = {name: metric["higher_is_closer"] for name, metric in study.added_metrics.items()}
-    return {name: (given.get(name) or known_direction(name)) == "larger" for name in own} | added
+    added = {
+        name: _direction(metric["higher_is_closer"]) for name, metric in study.added_metrics.items()
+    }
+    return {name: given.get(name) or known_direction(name) for name in own} | added
+
+
+def _direction(higher_is_closer: bool) -> Direction:
+    return "larger" if higher_is_closer else "smaller"
 
 
 def remove_metric(study: Study, name: str) -> None:

@@ -4,6 +4,12 @@ const form = document.querySelector(".builder");
 const draft = `draft ${location.pathname}`;
 let unsaved = Boolean(form.querySelector("[data-unsaved]"));
 
+function say(message) {
+  const toast = document.getElementById("toast");
+  toast.textContent = message;
+  setTimeout(() => (toast.textContent = ""), 8000);
+}
+
 function keepDraft() {
   const fields = [...new FormData(form)].filter(([name]) => name !== "csrf_token");
   sessionStorage.setItem(draft, JSON.stringify(fields));
@@ -24,7 +30,7 @@ async function upload(picker) {
   for (const file of picker.files) body.append("files", file);
   const reply = await fetch(picker.dataset.upload, { method: "POST", body }).catch(() => null);
   if (reply?.status === 204) return redraw([...new FormData(form)], "#files");
-  document.getElementById("toast").textContent = "The files could not be sent. Please try again.";
+  say("The files could not be sent. Please try again.");
 }
 
 function offerDraft(fields) {
@@ -43,8 +49,10 @@ function forgetGoodEnd(name) {
   const [, scale, key] = name.match(/^(.*)\.(low|high|labels|good)$/) ?? [];
   const shown = form.elements[`scale ${scale}`];
   if (!shown) return;
-  if (key !== "good") form.elements[`${scale}.good`].value = "";
   shown.remove();
+  if (key === "good") return;
+  form.elements[`${scale}.good`].value = "";
+  say("The scale has new words, so neither end now counts as good. Choose one under Good if it should.");
 }
 
 function selectLine(number) {

@@ -108,7 +108,7 @@ class Builder:
         names = [*(stored.materials.sets if stored else []), *sets.ready_sets(me())]
         self.form = Form(Definition, LABELS | {"stimuli": {name: name for name in names}})
         is_frozen = self.study and catalogue.is_frozen(self.study)
-        self.frozen = stored.definition.meaning() if stored and is_frozen else {}
+        self.frozen = _frozen(stored.definition) if stored and is_frozen else {}
         self.revision = request.form.get("revision", self.study.revision if self.study else "")
         self.is_unsaved = request.method == "POST"
         self.changed = saving.changed_sets(self.study, me()) if self.study and not is_frozen else []
@@ -155,7 +155,7 @@ class Builder:
             if good and good == shown[0] and words != shown[2]:
                 del at(data, item.path)["good"]
                 flash(
-                    f"Scale {item.number} has new words, so neither end now counts as good.",
+                    f"{item.label} {item.number} has new words, so neither end now counts as good.",
                     "warning",
                 )
 
@@ -247,6 +247,11 @@ class Builder:
             warnings=warnings,
             **context,
         )
+
+
+def _frozen(definition: Definition) -> Data:
+    """The settings that real answers freeze, as they are stored and not as they are hashed."""
+    return definition.model_dump(mode="json", include={*definition.meaning(), *definition.added})
 
 
 def _saved(notes: list[str], **study: str | None) -> ResponseReturnValue:

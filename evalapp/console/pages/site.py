@@ -174,10 +174,9 @@ def download(name: str, write: Callable[[IO[bytes]], object]) -> Response:
 
 
 def csv_download(name: str, write: Callable[[TextIO], object]) -> Response:
-    """With a byte-order mark, without which Excel misreads UTF-8."""
     text = io.StringIO(newline="")
     write(text)
-    return download(name, lambda file: file.write(text.getvalue().encode("utf-8-sig")))
+    return download(name, lambda file: file.write(text.getvalue().encode()))
 
 
 def private(response: Response, policy: str | None = None) -> Response:

@@ -13,7 +13,7 @@ from evalapp.storage.tables import Job, Member, Sitting, Study
 from evalapp.studies import catalogue
 from evalapp.studies.definition import STEPS, TASKS, Definition
 from matcher.common.settings import Settings
-from tests.evalapp.console.acting import Experimenter, values_of
+from tests.evalapp.console.acting import Experimenter, values_of, work
 from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored
 
@@ -208,7 +208,10 @@ def test_malformed_forms_and_files_are_refused_whole(app, admin, tones, data):
         )
     status = admin.client.post(NEW, data=form).status_code
     assert status in (200, 303, 400)
-    assert len(stored(app, Study)) == len(stored(app, Member)) == before + (status == 303)
+    work(app)
+    is_saved = status == 303 and stored(app, Job)[-1].state == "done"
+    assert len(stored(app, Study)) == len(stored(app, Member)) == before + is_saved
+    assert not any("went wrong" in job.note for job in stored(app, Job))
 
 
 def sounds_of(app, name="tones"):
@@ -309,3 +312,11 @@ def test_a_save_that_fails_after_its_page_was_left_is_not_lost(app, admin, tones
     assert "could not be saved" in admin.wait().text
     assert admin.follow("Go back to it").page.select_one("#f-title")["value"] == "Hours of work"
     assert "A design that you sent" not in admin.open("/console").text
+
+
+def test_a_new_title_changes_nothing_else_in_a_frozen_study(app, admin, tmp_path):
+    study = new_study(app, tmp_path, {"kind": "text"}, part("abx"), playback={"hold": True})
+    Participant(app, study.path).submit()
+    before = definition_of(app, "study").model_dump()
+    admin.visit(study, "/design").press("Save study", {"title": "New"})
+    assert definition_of(app, "study").model_dump() == before | {"title": "New"}

@@ -2,6 +2,8 @@
 
 import io
 import sys
+from codecs import BOM_UTF8
+from zipfile import ZipFile
 
 import pytest
 
@@ -11,7 +13,7 @@ from evalapp.storage.tables import Invitation, Member, Sitting, Study, db
 from evalapp.studies import catalogue
 from tests.evalapp.console.acting import Experimenter
 from tests.servers import on_both_databases
-from tests.support import Participant, new_study, part, stored
+from tests.support import Participant, make_set, new_study, part, stored
 
 
 def test_the_bare_address_leads_to_the_console(app):
@@ -125,3 +127,18 @@ def test_the_list_shows_groups_refused_consents_and_narrow_band(app, admin, tmp_
     latest, first = (row.text for row in admin.visit(study, "/sittings").page.select("tbody tr"))
     assert "Did not consent to 'sharing'" in latest and "Narrow band: played at 16 kHz" in latest
     assert "Group: " in first and "consent" not in first and "Narrow" not in first
+
+
+def test_downloaded_tables_have_one_byte_order_mark(app, admin, tmp_path):
+    study = new_study(app, tmp_path)
+    assert admin.visit(study, "/payments.csv").response.data.startswith(BOM_UTF8 + b"participant,")
+    with ZipFile(io.BytesIO(admin.visit(study, "/metrics/stimuli.zip").response.data)) as zipped:
+        assert zipped.read("stimuli.csv").startswith(BOM_UTF8 + b"part,")
+
+
+def test_a_metrics_direction_can_be_stated_and_reversed(app, admin, tmp_path):
+    manifest = make_set(tmp_path / "set") / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("relative_spectral_error", "mine"))
+    assert "direction is not known" in admin.visit(new_study(app, tmp_path), "/metrics").text
+    assert "10 of 10; smaller is closer" in admin.press("Smaller is closer: mine").text
+    assert "10 of 10; larger is closer" in admin.press("Reverse: mine").text
