@@ -39,6 +39,7 @@ Role = Literal[
     "condition",
     "smaller",
     "larger",
+    "metric",
     "credit",
     "licence",
     "ignore",
@@ -51,6 +52,7 @@ ROLES: dict[Role, str] = {
     "condition": "The condition",
     "smaller": "A metric: smaller is closer",
     "larger": "A metric: larger is closer",
+    "metric": "A metric: direction not known",
     "credit": "The recording's credit",
     "licence": "The recording's licence",
     "ignore": "Not used",
@@ -134,7 +136,8 @@ class ImportPlan(BaseModel):
     target: str | None = None
     conditions: list[str] = []  # that could be the target
     columns: list[Column] = []
-    directions: dict[str, Direction] = {}
+    metrics: list[str] = []  # of the user's own
+    directions: dict[str, Direction] = {}  # of those whose name or user says
     trials: list[SourceTrial] = []
     names: dict[Path, str] = {}  # of the trials' files, as their owner knows them
     failures: list[Failure] = []
@@ -152,7 +155,8 @@ class ImportPlan(BaseModel):
         sizes = sorted({len(trial.sounds) for trial in self.trials}) or [0]
         spread = f"{sizes[0]:,} to {sizes[-1]:,}" if sizes[1:] else f"{sizes[0]:,}"
         counts = Counter(sound.condition for sound in sounds if sound.condition)
-        metrics = [f"{name} ({way} is closer)" for name, way in self.directions.items()]
+        ways = {name: f"{way} is closer" for name, way in self.directions.items()}
+        metrics = [f"{name} ({ways.get(name, 'direction not known')})" for name in self.metrics]
         return {
             "Trials": _counted([trial.name for trial in self.trials]),
             "Targets": _counted(targets) if targets else "none, and so no built-in metrics",

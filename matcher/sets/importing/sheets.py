@@ -23,6 +23,7 @@ HEADINGS: dict[Role, str] = {  # the surest first
     "credit": "credit attribution",
     "licence": "licence license",
 }
+METRIC_ROLES: tuple[Role, ...] = ("smaller", "larger", "metric")
 # Numbers that say how a sound was made or stored, and not how close it is.
 _SETTING = re.compile(
     r"(\b|_)(bit_?rate|kbps|kbit|bits|(sample|sampling)_?rate|sr|fs|channels|duration|length"
@@ -61,6 +62,9 @@ class Sheet:
             if role in ("trial", "condition", "stimulus"):  # `stimulus` may hold the files
                 named = [key for key in free if not _names_sounds(self.table.columns[key])]
                 free = free[:1] if free[:1] in (["trial"], ["condition"]) else named
+            elif role == "target" and any(map(_names_sounds, self.table.columns.values())):
+                # A speech test's `reference` may be the text that was read.
+                free = [key for key in free if _names_sounds(self.table.columns[key])]
             if free and not self.keys(role):
                 self.roles[free[0]] = role
         if not self.keys("file"):
@@ -72,7 +76,7 @@ class Sheet:
         is_setting = is_label(key) or (_SETTING.search(key) and not known_direction(key))
         if is_setting or len(self.keys("file")) > 1 or not self.table.is_numeric(key):
             return "ignore"
-        return known_direction(self.table.headings[key]) or "smaller"
+        return known_direction(self.table.headings[key]) or "metric"
 
     def _keep_conditions_apart(self) -> None:
         """A codec that appears at two bit rates is two conditions."""
@@ -111,12 +115,13 @@ class Sheet:
 
     @property
     def guesses(self) -> Iterator[Guess]:
-        for key in self.keys("smaller", "ignore"):
+        for key in self.keys("metric", "ignore"):
             heading = self.table.headings[key]
             if key in self.told or is_label(key) or not self.table.is_numeric(key):
                 continue
-            if self.roles[key] == "smaller" and not known_direction(heading):
-                yield Guess("column", f"{heading} is taken as a metric where smaller is closer.")
+            if self.roles[key] == "metric":
+                text = "is taken as a metric; say whether smaller or larger is closer."
+                yield Guess("column", f"{heading} {text}")
             elif len(self.keys("file")) > 1:
                 why = "for a metric, give each file its own row"
                 yield Guess(
@@ -133,7 +138,7 @@ class Sheet:
     def entries(self) -> Iterator[Entry]:
         """Their `file` is the cell as it was typed."""
         self._check_roles()
-        metrics = {key: self.table.numbers(key) for key in self.keys("smaller", "larger")}
+        metrics = {key: self.table.numbers(key) for key in self.keys(*METRIC_ROLES)}
         targets: dict[str, str] = {}
         trial = ""
         for row in range(len(self.table)):
@@ -158,7 +163,7 @@ class Sheet:
             raise TableError(f"{source}: there are no rows under the headings")
         if len(self.keys("target")) > 1:
             raise TableError(f"{source}: only one column can name the targets' files")
-        if len(self.keys("file")) > 1 and (metrics := self.keys("smaller", "larger")):
+        if len(self.keys("file")) > 1 and (metrics := self.keys(*METRIC_ROLES)):
             raise TableError(
                 f"{source}: {metrics[0]!r} cannot be a metric of several files; "
                 "give each file its own row"

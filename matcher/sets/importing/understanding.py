@@ -26,7 +26,7 @@ from matcher.sets.importing.plan import (
     SourceSound,
     SourceTrial,
 )
-from matcher.sets.importing.sheets import Sheet, lists_sounds
+from matcher.sets.importing.sheets import METRIC_ROLES, Sheet, lists_sounds
 from matcher.sets.manifest import MANIFEST, MAX_BYTES, MAX_NAME, PHRASE, Failure, Manifest
 from matcher.sound.metrics import METRICS
 from matcher.sound.timbre import is_facet
@@ -173,6 +173,7 @@ class _Reader:
         self.plan.columns = sheet.columns
         self.plan.notes += sheet.notes
         self.plan.guesses += sheet.guesses
+        self.plan.metrics = [own_name(_name(key)) for key in sheet.keys(*METRIC_ROLES)]
         self.plan.directions = {own_name(_name(k)): way for k, way in sheet.directions.items()}
         entries, cells = list(sheet.entries()), sheet.files
         found = self.inventory.find(cells, name.parent)
@@ -205,6 +206,7 @@ class _Reader:
                 if phrase in self.inventory.files:
                     self.plan.phrases[each.file] = self.inventory.files[phrase]
                 entries.append(entry._replace(stimulus=each.name, condition=each.condition or ""))
+        self.plan.metrics = list(dict.fromkeys(key for each in entries for key in each.metrics))
         files = {Name(each.file) for each in entries}
         for file in files - self.inventory.files.keys():
             self.missing[str(file)] = f"{MANIFEST}: there is no file {self._shown(file)}"

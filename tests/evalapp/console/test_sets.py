@@ -277,7 +277,7 @@ def test_what_was_understood_is_corrected_without_uploading_again(app, admin):
 def test_a_sheet_comes_beside_its_sounds_and_its_metrics_get_directions(app, admin, sounds):
     sheet = b"trial,target,file,ViSQOL,mine\nt,x/target.wav,x/codec.wav,4,1"
     review(admin, sounds | {"list.csv": sheet})
-    assert "visqol (larger is closer), mine (smaller is closer)" in admin.text
+    assert "visqol (larger is closer), mine (direction not known)" in admin.text
     admin.press("Apply corrections", {"role": ["trial", "target", "file", "larger", "larger"]})
     admin.wait().press("Make the set").wait()
     directions = json.loads(file_of(app, admin, "manifest.json"))["directions"]

@@ -156,7 +156,7 @@ def test_no_column_or_sound_is_dropped_or_taken_in_silence():
     plan = plan_import(source)
     assert outline(plan) == {"a": ["ref.wav", "opus 32", "opus 64"]}
     assert plan.trials[0].sounds[1].metrics == {"visqol": 4.5, "snr": 12.5, "intelligible": 95}
-    assert plan.directions == {"visqol": "larger", "snr": "larger", "intelligible": "smaller"}
+    assert plan.directions == {"visqol": "larger", "snr": "larger"}
     assert plan.notes == [
         "Columns of list.csv not used: ID, Remark.",
         "Not listed in list.csv: z.wav.",
@@ -180,6 +180,15 @@ def test_a_sheet_finds_its_sounds_wherever_it_was_written(before):
     plan = plan_import(["sounds", folder(".", {"l.csv": f"file,system\n{rows}"}) / "l.csv"])
     assert [plan.names[each.path] for each in plan.trials[0].sounds] == ["old/a.wav", "new/a.wav"]
     assert plan.failures[0].cause.startswith(f"l.csv, row 4: there is no file {before}lost/a.wav")
+
+
+def test_a_reference_that_is_a_transcript_is_no_target():
+    source = folder(
+        "in", sounds("a.wav") | {"l.csv": "file,reference\na.wav,The birch canoe slid."}
+    )
+    plan = plan_import(source)
+    assert outline(plan) == {"a": [None, None]}
+    assert plan.notes == ["Columns of l.csv not used: reference."]
 
 
 def test_a_sheet_may_list_its_targets_as_one_more_system():
