@@ -15,6 +15,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 
 from evalapp import reports
+from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.reports.supplement_settings import Supplement
 from evalapp.storage.folder import data_folder
@@ -37,7 +38,10 @@ class Options(Settings):
     """What a report covers."""
 
     metric: str | None = Field(
-        None, max_length=200, title="Headline metric", description="By default, the spectral error."
+        None,
+        max_length=200,
+        title="Headline metric",
+        description="By default, the design's, or the spectral error.",
     )
     compare: list[Annotated[str, Field(max_length=200)]] = Field(
         [],
@@ -49,7 +53,7 @@ class Options(Settings):
         None, max_length=200, title="Split by", description="By default, the group, if any."
     )
     screening: Literal["auto", "standard", "none"] | None = Field(
-        None, title="MUSHRA post-screening", description="By default, as the design says."
+        None, title="Post-screening", description="For MUSHRA. By default, as the design says."
     )
     p_values: Literal["exact", "t"] = Field(
         "exact", title="P values", description="The t approximation is the thesis's."
@@ -68,6 +72,8 @@ class Options(Settings):
 
     def choices(self) -> dict[str, Any]:
         """The keywords of `build_report`."""
+        if len(self.compare) == 1:
+            raise EvalappError("a planned comparison needs two ticks")
         chosen = self.model_dump(include={"metric", "by", "screening", "p_values"})
         return chosen | {"compare": list(combinations(self.compare, 2))}
 

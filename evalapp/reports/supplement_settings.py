@@ -8,11 +8,11 @@ from matcher.common.settings import Settings
 
 class Supplement(Settings):
     title: Line = Field("", description="By default, the study's.")
-    authors: list[Line] = Field([], max_length=100, description="One on each line.")
+    authors: list[Line] = Field([], max_length=100, description="Their names.")
     credits: list[Line] = Field(
         [],
         max_length=100,
-        description="One on each line, beside those that the stimulus sets hold.",
+        description="Beside those that the stimulus sets hold.",
     )
     licence: Line = Field("", description="Of the answers, such as CC BY 4.0.")
     free_text: bool = Field(False, description="Include what listeners typed. Read it first.")
