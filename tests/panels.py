@@ -46,7 +46,7 @@ def answers(method, *args, **options):
         case "category":
             return rows.assign(method=method, rating=(1 + 4 * near).round())
         case "continuous":
-            return rows.assign(method=method, rating=(100 * near).round())
+            return rows.assign(method=method, rating=(100 * near).round(), good_end="high")
         case "bs1116":
             return rows.assign(rating=(1 + 4 * near).round(1), reference_rating=5.0)
         case "abx":

@@ -91,7 +91,7 @@ def request_export(
     study: Study, file: str, options: Options, about: Supplement | None = None
 ) -> Job:
     """The job that makes a file of the study as it stands: an earlier one if that will do."""
-    request = {"file": file, "options": options.model_dump(), "stamp": stamp(study)}
+    request: dict[str, Any] = {"file": file, "options": options.model_dump(), "stamp": stamp(study)}
     request["about"] = about and about.model_dump()
     for job in _exports_of(study.id):
         same = job.request | {"stamp": ""} == request | {"stamp": ""}

@@ -15,7 +15,7 @@ from evalapp.errors import EvalappError
 from evalapp.reports.designs import Design
 from evalapp.reports.fitting import fitted_on
 from evalapp.reports.groups import groups_of
-from evalapp.reports.parts import Choices, PartReport, metrics_of, where
+from evalapp.reports.parts import Choices, PartReport, conditions_of, metrics_of, where
 from evalapp.reports.people import People
 from evalapp.reports.results import Results
 from evalapp.reports.screening import ScreeningRule, screened
@@ -159,7 +159,7 @@ def _spelt(kind: str, name: str, known: list[str]) -> str:
 
 def _pair(pair: Sequence[str], table: pd.DataFrame, results: Results) -> tuple[str, str]:
     metrics = list(metrics_of(results))
-    conditions = list(table["condition"].where(lambda c: c != "", table["stimulus"]).unique())
+    conditions = conditions_of(table)
     first, second = (_spelt("metric or condition", name, metrics + conditions) for name in pair)
     if first == second or (first in metrics) != (second in metrics):
         raise EvalappError(

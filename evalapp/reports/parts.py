@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from evalapp.analysis.correlation import PValues
 from evalapp.analysis.estimate import Estimate
 from evalapp.reports.columns import COUNTED
 from evalapp.reports.designs import Design
-from evalapp.reports.groups import Split
+from evalapp.reports.groups import GROUP, Split
 from evalapp.reports.results import Results
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Pair, Part, Planned, Screening
@@ -21,6 +22,7 @@ from evalapp.reports.sections.metrics import Relation
 from matcher.sound.timbre import is_facet
 
 PRIMARY = "relative_spectral_error"
+NO_CONSENT = "did not consent"  # begins the reason of one whose answers are never put back
 NO_ANSWERS = Headline(
     "What did listeners say?",
     "No answers count yet.",
@@ -35,6 +37,11 @@ def report_of(method: str) -> type[MethodReport]:
 def where(rows: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
     """Some rows. A large table is not copied if they are all chosen."""
     return rows if chosen.all() else rows[chosen]
+
+
+def conditions_of(rows: pd.DataFrame) -> list[str]:
+    """What can be compared: each sound's condition, or else its own name."""
+    return list(rows["condition"].where(rows["condition"] != "", rows["stimulus"]).unique())
 
 
 def metrics_of(results: Results) -> dict[str, int]:
@@ -128,9 +135,8 @@ class PartReport:
         analysis = self.method(part := self._part())
         for relation in analysis.relations[:1]:
             turned = {n: -1 for n in part.unknown_direction if relation.prediction.rho(n).value < 0}
-            analysis = (
-                self.method(replace(part, metrics=part.metrics | turned)) if turned else analysis
-            )
+            if turned:
+                return self.method(replace(part, metrics=part.metrics | turned))
         return analysis
 
     @property
@@ -164,11 +170,8 @@ class PartReport:
         if self.choices.compare:
             return Planned(self.choices.compare, "by the analyst")
         names, by = self.design.settings.get("compare"), "in the study’s design"
-        if (
-            not names
-            and (selection := self.design.selection)
-            and selection.method == "disagreement"
-        ):
+        selection = self.design.selection
+        if not names and selection and selection.method == "disagreement":
             names, by = selection.metrics, "when the stimuli were made"
         return Planned(tuple((names[0], other) for other in names[1:]), by) if names else Planned()
 
@@ -182,32 +185,27 @@ class PartReport:
         if self.analysis is None:
             return None
         if self.screening and self.screening.failed and not self.screening.applied:
-            kind, rows = (
-                "screened",
-                self.rows[~self.rows["participant"].isin(self.screening.failed)],
-            )
-        elif self.excluded:
-            kind, rows = "with_everyone", self._everyone
+            kind = "screened"
+            rows = self.rows[~self.rows["participant"].isin(self.screening.failed)]
         else:
+            kind = "with_everyone"
+            refused = [name for name, why in self.excluded.items() if why.startswith(NO_CONSENT)]
+            rows = where(self._everyone, ~self._everyone["participant"].isin(refused))
+        if len(rows) == len(self.rows) or not (figures := self.analysis.key_figures()):
             return None
         other = self.analysis_of(rows).key_figures() if len(rows) else {}
-        figures = self.analysis.key_figures()
-        return Shift(kind, figures, other, self.analysis.digits) if figures else None
+        return Shift(kind, figures, other, self.analysis.digits)
 
     @cached_property
     def split(self) -> Split | None:
-        groups = self.choices.groups
-        if groups is None or self.analysis is None:
+        groups, whole = self.choices.groups, self.analysis
+        if groups is None or whole is None:
             return None
         each = self.rows.groupby(self.rows["participant"].map(groups))
+        if each.ngroups < 2:
+            return None
         analyses = {str(name): self.analysis_of(rows) for name, rows in each}
-        return (
-            Split(
-                str(groups.name), list(self.analysis.key_figures()), analyses, self.analysis.digits
-            )
-            if len(analyses) > 1
-            else None
-        )
+        return Split(str(groups.name), list(whole.key_figures()), analyses, whole.digits)
 
     @cached_property
     def section(self) -> Section:
@@ -217,32 +215,20 @@ class PartReport:
         if self.split:
             section = self.split.added_to(section)
         headline, shift = section.headline, self.shift.sentence() if self.shift else ""
-        cautions = [*self._cautions(), *headline.cautions]
-        return replace(
-            section,
-            headline=replace(
-                headline, detail=f"{headline.detail}\n{shift}".strip(), cautions=cautions
-            ),
-        )
+        detail = f"{headline.detail}\n{shift}".strip()
+        cautions = [*self._cautions(self.analysis.part), *headline.cautions]
+        return replace(section, headline=replace(headline, detail=detail, cautions=cautions))
 
-    def _cautions(self) -> Iterator[str]:
+    def _cautions(self, part: Part) -> Iterator[str]:
         if self.screening and self.screening.failed:
             yield f"{self.screening.outcome()} The option --screening changes this."
-        if (
-            self.choices.groups is not None
-            and not self.split
-            and self.choices.groups.name != "group"
-        ):
-            yield f"This part’s listeners do not differ in {self.choices.groups.name}."
-        assert self.analysis
-        part, rows = self.analysis.part, self.rows
-        named = {
-            self.design.settings.get("metric"),
-            *(n for pair in part.planned.pairs for n in pair),
-        }
-        present = {None, *part.metrics, *rows["condition"].unique(), *rows["stimulus"].unique()}
-        if not self.choices.compare and (absent := sorted(map(str, named - present))):
-            yield f"The study’s design names {say.listed(absent)}, which these answers do not have."
+        groups = self.choices.groups
+        if groups is not None and groups.name != GROUP and not self.split:
+            yield f"This part’s listeners do not differ in {groups.name}."
+        named = {self.design.settings.get("metric"), *chain(*part.planned.pairs)} - {None}
+        absent = sorted(map(str, named - {*part.metrics, *conditions_of(self.rows)}))
+        if absent and not self.choices.compare:
+            yield f"The design names {say.listed(absent)}, which is no metric or condition here."
 
     def values(self) -> dict[str, Any]:
         """For report.json."""

@@ -38,15 +38,13 @@ class People:
         kept = where(answers[["participant", "part", "trial"]], counted).drop_duplicates()
         trials = kept["participant"].value_counts().reindex(names, fill_value=0)
         reasons = answers[answers["excluded"] != ""].groupby("participant")["excluded"].first()
+        rates = answers["sample_rate"].where(counted).groupby(answers["participant"])
         roll = pd.DataFrame(index=names).assign(
             trials=trials,
             included=trials > 0,
             reason=[reasons.get(name) or without.get(name, "") for name in names],
             simulated=names.isin(answers["participant"][answers["simulated"] == 1]),
-            lowest_sample_rate=answers["sample_rate"]
-            .where(counted)
-            .groupby(answers["participant"])
-            .min(),
+            lowest_sample_rate=rates.min(),
         )
         roll.loc[~roll["included"] & (roll["reason"] == ""), "reason"] = UNANSWERED
         return roll

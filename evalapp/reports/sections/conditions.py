@@ -94,16 +94,18 @@ def by_trial(sounds: pd.DataFrame) -> dict[str, Any]:
 class Conditions:
     """The conditions of a panel, closest or best first, compared over listeners and trials.
 
-    With `by_name`, a stimulus without a condition stands for one, across the trials that have it.
+    With `by_name`, or if a planned comparison names it, a stimulus without a condition stands for
+    one, across the trials that have it.
     """
 
     def __init__(
         self, panel: Panel, score: Score, *, by_name: bool = False, planned: Planned | None = None
     ) -> None:
-        if by_name:
-            named = panel.sounds["condition"].where(lambda c: c != "", panel.sounds["stimulus"])
+        self.score, self.planned = score, planned or Planned()
+        named = panel.sounds["condition"].where(lambda c: c != "", panel.sounds["stimulus"])
+        if by_name or self.planned.among(set(named)):
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
-        self.panel, self.score, self.planned = panel, score, planned or Planned()
+        self.panel = panel
         tables = panel.by_label("condition")
         self.means = {name: table.mean for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)

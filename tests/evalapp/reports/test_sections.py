@@ -171,3 +171,14 @@ def test_preferences_become_wins_and_scores(tmp_path):
     part = first_part(report_on(answers("preference", 4, 1, 2, noise=0), tmp_path))
     best = part["trials"]["tone1"]["stimuli"]["match1"]
     assert best == {"wins": 4, "n": 4, "score": pytest.approx(np.log(4.5 / 0.5) / 2)}
+
+
+def test_a_test_in_which_nobody_decided_anything_still_has_a_report(tmp_path):
+    report = report_on(answers("abx", 3, 2, 2).assign(correct=np.nan), tmp_path, method="abx")
+    assert "0 of 0 decided answers" in export_bytes(report, "report.html").decode()
+
+
+def test_ranked_stimuli_without_conditions_can_be_compared_by_name(tmp_path):
+    rows = answers("ranking", 6, 6).assign(condition="")
+    part = first_part(report_on(rows, tmp_path, compare=[("match1", "match4")]))
+    assert part["verdict"] == "match1 is ahead of match4."

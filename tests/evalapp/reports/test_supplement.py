@@ -123,6 +123,8 @@ def test_it_holds_nothing_private_and_gives_its_figures_again(app, study, tmp_pa
 
     with app.app_context():
         private = build_report(study_results("study")).values["parts"][0]
+    assert "did not consent to 'sharing'" in private["excluded"].values()
+    assert private["exclusion_effect"]["with_everyone"] == pytest.approx(3 / 5)  # and not them
     values = json.loads((out / "report/report.json").read_bytes())
     assert values["parts"][0]["mean_rho"] == private["mean_rho"] == 0.5
     assert values["parts"][0]["mean_rho_ci"] == pytest.approx(private["mean_rho_ci"])
