@@ -25,6 +25,7 @@ LOWEST, HIGHEST = 8.0, 13_000.0  # hertz: the range of MIDI
 SHORTEST = 0.01  # seconds
 LEVEL_STEP = 0.025  # seconds over which the level is measured: a period of the lowest notes
 DAMPING = 0.12  # seconds in which a struck note is stopped
+FORESIGHT = 0.075  # seconds by which noise and brightness start to fall before the level does
 MOST_KNOTS = 2000  # in the sustain of a very long note
 _SEMITONES = dict(zip("cdefgab", (0, 2, 4, 5, 7, 9, 11), strict=True))
 
@@ -107,6 +108,10 @@ def as_natural(patch: Patch) -> Patch:
 
 def _transposed(patch: Patch, ratio: float) -> Patch:
     """The noise moves with the pitch, and keeps its power."""
+    if (fundamental := patch.fundamental * ratio) > RATE / 2:
+        raise SettingError(
+            f"the note is too high for this patch: its fundamental would be {fundamental:,.0f} Hz"
+        )
     noise = patch.noise
     if noise:
         centres = band_centres(len(noise.layers[0].gains))
@@ -118,7 +123,7 @@ def _transposed(patch: Patch, ratio: float) -> Patch:
             for each, row in zip(noise.layers, rows, strict=True)
         ]
         noise = noise.model_copy(update={"layers": layers})
-    return patch.model_copy(update={"fundamental": patch.fundamental * ratio, "noise": noise})
+    return patch.model_copy(update={"fundamental": fundamental, "noise": noise})
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,8 @@ class Course:
             decay = max(2 * (late - last), -last / 2, 0.5) / release
             return cls(attack, times[peak], release, end, decay)
         body = np.flatnonzero(levels >= 0.8 * np.median(levels[levels > 0.25]))
-        return cls(attack, times[body[0]], times[body[-1]], end, 0.0)
+        sustain, falling = times[body[[0, -1]]]
+        return cls(attack, sustain, max(sustain, falling - FORESIGHT), end, 0.0)
 
     @property
     def span(self) -> float:

@@ -44,6 +44,12 @@ def test_any_patch_has_a_natural_form_and_any_length(model):
         play(patch, seconds=0)
 
 
+def test_a_note_past_the_top_of_the_format_is_refused():
+    element = {"carrier": 0.1, "modulator": 0.1, "amplitude": 1, "index": 1}
+    with pytest.raises(SettingError, match="too high"):
+        play(Patch(model="static-1", samples=9000, elements=[element]), note=127)
+
+
 def levels(sound):
     """For each millisecond, over the 20 that follow."""
     sums = np.cumsum(sound**2)
