@@ -59,7 +59,8 @@ def _own_modules(entries: list[object]) -> set[ModuleType]:
     parts = [
         part for entry in entries for part in (entry, *getattr(entry, "__dict__", {}).values())
     ]
-    homes = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    homes = [str(Path(__file__).parents[1]), *installed]
     modules = {inspect.getmodule(getattr(part, "func", part)) for part in parts}
     return {
         module

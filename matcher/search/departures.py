@@ -151,9 +151,8 @@ def _with_room(patch: Patch, room: int) -> Patch:
 
 def _mixed(patch: Patch, own: float, added: list[tuple[Direction, float]]) -> Patch:
     """The patch's own parts times `own`, and each direction times its amount."""
-    parts = [
-        (part, own) for part in (*patch.elements, *(patch.noise.layers if patch.noise else []))
-    ]
+    noises = patch.noise.layers if patch.noise else []
+    parts: list[tuple[object, float]] = [(part, own) for part in (*patch.elements, *noises)]
     parts += [(each.element or each.layer, each.gain * amount) for each, amount in added]
     elements, layers = [], []
     for part, gain in parts:

@@ -69,8 +69,8 @@ def _flat_peaks(channel: np.ndarray) -> int:
         edges = np.diff((wave >= max(top, CORNER) - 1 / 2**15).astype(int), prepend=0, append=0)
         starts, ends = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
         abrupt = top - wave[np.maximum(starts - 2, 0)] > CORNER
-        count += np.count_nonzero((ends - starts >= FLAT_SAMPLES) & abrupt)
-    return int(count)
+        count += int(((ends - starts >= FLAT_SAMPLES) & abrupt).sum())
+    return count
 
 
 def check_set(manifest: Manifest, folder: str | PathLike[str]) -> Manifest:

@@ -84,7 +84,8 @@ def finish_trial(
     measure = Measurer(heard, [*METRICS, *own], facets=True)
 
     files = {"target.wav": _wav(heard), **draw("target", heard)}
-    stimuli, facts = [], {}
+    stimuli: list[Stimulus] = []
+    facts = {}
     stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
     for stem, candidate, gain in zip(stems, candidates, gains, strict=True):
         patch = scaled(candidate.patch, gain)

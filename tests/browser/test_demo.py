@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from matcher import read_manifest
 from tests.browser.driving import begin, complete_sitting
 
 ROOT = Path(__file__).parents[2]
@@ -73,6 +74,11 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tab, tmp_path):
         begin(tab, link)
         assert tab.evaluate("getComputedStyle(document.body).margin") == "0px"
         python("-m", "evalapp", "simulate", link, "--listeners", 4, **outside)
+
+    for manifest in map(read_manifest, tmp_path.glob("*/demo/ra*")):
+        assert [trial.findings for trial in manifest.trials] in ([[]] * 5, [[]] * 4)
+        assert manifest.selection.levels == "equal"
+    assert manifest.trials[0].stimuli[0].patch.model == "natural-6"
 
     ranking, ratings = report("--simulated", **outside)["parts"]
     assert (len(ranking["trials"]), len(ratings["scales"]["good-bad"]["trials"])) == (5, 4)

@@ -94,7 +94,7 @@ def test_import():
         ("batch r.toml --out set", "r.toml: No such file"),
         ("render a.wav b.wav", "not UTF-8"),
         ("compare a.wav b.wav", "b.wav: cannot be read"),
-        ("import a.wav --out set", "not a zip file"),
+        ("import b.zip --out set", "b.zip"),
         ("algorithms cse", "did you mean 'ces'"),
     ],
 )

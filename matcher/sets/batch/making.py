@@ -14,7 +14,7 @@ from matcher.search import choosing
 from matcher.search.ladders import graded_ladder, opposed_sounds
 from matcher.search.matching import find_matches, prepare_target
 from matcher.search.settings import SearchOptions
-from matcher.sets.batch.recipe import Combination, Job, Recipe
+from matcher.sets.batch.recipe import Combination, Recipe, TrialJob
 from matcher.sets.manifest import Failure
 from matcher.sets.trials import Candidate, FinishedTrial, finish_trial
 from matcher.sound import RATE
@@ -27,7 +27,7 @@ from matcher.synth.patch import Patch
 from matcher.synth.rendering import random_patch, render
 
 
-def make_trial(job: Job, content: bytes | None, share: Share) -> FinishedTrial | Failure:
+def make_trial(job: TrialJob, content: bytes | None, share: Share) -> FinishedTrial | Failure:
     """Match a recording's `content`, or else a contrived target."""
     # Freeing one large block makes glibc keep, and reuse, the many smaller ones that spectra take.
     np.empty(30_000_000, np.uint8)
@@ -50,7 +50,7 @@ def make_trial(job: Job, content: bytes | None, share: Share) -> FinishedTrial |
 
 @dataclass(frozen=True)
 class _Maker:
-    job: Job
+    job: TrialJob
     share: Share
 
     @property
@@ -110,12 +110,13 @@ class _Maker:
     def found(self, target: np.ndarray, fundamental: float | None) -> Iterator[Candidate]:
         recipe = self.recipe
         options = {name: getattr(recipe, name) for name in SearchOptions.model_fields}
+        options["fundamental"] = fundamental
         for index, search in enumerate(self.job.searches):
             settings = recipe.settings.get(search.algorithm, {})
             found = find_matches(
                 target,
                 **search._asdict(),
-                **options | {"fundamental": fundamental},
+                **options,
                 matches=recipe.wanted,
                 settings=settings,
                 threads=self.share.threads,

@@ -6,7 +6,6 @@
 import glob
 import hashlib
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -89,8 +88,8 @@ Distance = Annotated[float, Field(ge=0)]
 class Combination(NamedTuple):
     """What sets one of a recipe's searches apart. No objective means the model's own."""
 
-    algorithm: str
     model: str
+    algorithm: str
     objective: Metric | None
     seed: int
 
@@ -176,8 +175,7 @@ class Recipe(SearchOptions, Credit):
             return {("matches",): f"is {self.matches}, and there are {self.kept} distances"}
         if self.choose != "best" and self.kept < 2 and not self.distances:
             return {("matches",): f"a {self.choose} needs at least 2"}
-        lists = self.models, self.algorithms, self.objectives or [None], self.seeds
-        if (count := math.prod(map(len, lists)) * self.wanted) > MAX_STIMULI:
+        if (count := self._kinds * len(self.seeds) * self.wanted) > MAX_STIMULI:
             return {(): f"a trial would take {count} matches, and the limit is {MAX_STIMULI}"}
         if self.choose == "best" or self.graded:
             return {}
@@ -205,6 +203,11 @@ class Recipe(SearchOptions, Credit):
         return [name for name in self.algorithms if ALGORITHMS[name].evolutionary]
 
     @property
+    def _kinds(self) -> int:
+        """How many kinds of search there are, seeds apart."""
+        return len(self.models) * len(self.algorithms) * max(1, len(self.objectives))
+
+    @property
     def graded(self) -> bool:
         """Whether the stimuli are made from the best match, and not picked from many."""
         return self.choose != "best" and not self._evolutionary
@@ -222,8 +225,8 @@ class Recipe(SearchOptions, Credit):
     @property
     def levelling(self) -> str:
         """Worse matches are quieter, so any that listeners will compare are made equally loud."""
-        compared = max(map(len, (self.models, self.algorithms, self.objectives))) > 1
-        return self.levels or ("equal" if compared or self.choose != "best" else "as-matched")
+        compared = self._kinds > 1 or self.choose != "best"
+        return self.levels or ("equal" if compared else "as-matched")
 
     def load_metrics(self, field: Literal["objectives", "metrics"]) -> list[Metric]:
         """The metrics of this field. It runs the code of any that is a user's own function."""
@@ -254,7 +257,7 @@ def read_recipe(path: str | PathLike[str]) -> Recipe:
 
 
 @dataclass(frozen=True)
-class Job:
+class TrialJob:
     """A trial to make: of the recording at `path`, or else of contrived target `number`."""
 
     name: str
@@ -294,7 +297,7 @@ class Job:
         return digest.hexdigest()
 
 
-def plan(recipe: Recipe) -> list[Job]:
+def plan(recipe: Recipe) -> list[TrialJob]:
     # A credit can be mended, and targets added, without making finished trials again.
     apart = {"targets": [], "contrived": 0, "credits": {}, "credit": None, "licence": None}
     bare = recipe.model_copy(update=apart)
@@ -304,7 +307,7 @@ def plan(recipe: Recipe) -> list[Job]:
         raise mistake("metrics", "takes two different metrics")
     objectives: Sequence[Metric | None] = recipe.load_metrics("objectives") or [None]
     crossed = product(recipe.models, recipe.algorithms, objectives, recipe.seeds)
-    searches = [Combination(algorithm, model, *rest) for model, algorithm, *rest in crossed]
+    searches = [Combination(*each) for each in crossed]
     if "dx7" in (*recipe.models, recipe.contrived_model):
         dexed()  # says now if the extra is missing
     paths = find_sounds(recipe.targets)
@@ -314,12 +317,12 @@ def plan(recipe: Recipe) -> list[Job]:
             raise mistake(("credits", name), no_such("recording", name, known))
     groups = _by_preparation(searches, recipe.as_is)
     jobs = [
-        Job(safe_name(path.stem) + suffix, bare, group, metrics, path)
+        TrialJob(safe_name(path.stem) + suffix, bare, group, metrics, path)
         for path in paths
         for suffix, group in groups.items()
     ]
     numbers = range(1, recipe.contrived + 1)
-    jobs += [Job(f"tone{n}", bare, searches, metrics, number=n) for n in numbers]
+    jobs += [TrialJob(f"tone{n}", bare, searches, metrics, number=n) for n in numbers]
     if len(jobs) > MAX_TARGETS:
         raise SettingError(f"the recipe has {len(jobs):,} trials; the limit is {MAX_TARGETS:,}")
     names = distinct((job.name for job in jobs), taken=SET_FILES)

@@ -14,7 +14,7 @@ from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
 from matcher.sets.audition import finish_set
-from matcher.sets.batch.recipe import Job, Recipe, plan, read_recipe
+from matcher.sets.batch.recipe import Recipe, TrialJob, plan, read_recipe
 from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
     MANIFEST,
@@ -104,7 +104,7 @@ def run_batch(
 
 
 class _Batch:
-    def __init__(self, jobs: list[Job], out: Path, progress: Progress | None) -> None:
+    def __init__(self, jobs: list[TrialJob], out: Path, progress: Progress | None) -> None:
         self.jobs, self.out, self.progress = jobs, out, progress
         self.outcomes: dict[str, Trial | Failure] = {}
         self.done = 0.0
@@ -129,7 +129,7 @@ class _Batch:
         for path in self.out.glob(f"{PARTIAL}*/target.wav"):  # a trial that was being stored
             remove(path.parent)
 
-    def _take_up(self, job: Job, receipt: Receipt | None) -> bool:
+    def _take_up(self, job: TrialJob, receipt: Receipt | None) -> bool:
         """Whether the trial's folder is this job's work. One that has lost a file is made again."""
         if not receipt or receipt.version != self.version:
             return False
@@ -154,9 +154,9 @@ class _Batch:
 
     def run(self, workers: int | None, scheduler: str | None) -> None:
         waiting = [job for job in self.jobs if job.name not in self.outcomes]
-        started: list[tuple[Job, str, str | None]] = []
+        started: list[tuple[TrialJob, str, str | None]] = []
 
-        def loaded() -> Iterator[tuple[Job, bytes | None]]:
+        def loaded() -> Iterator[tuple[TrialJob, bytes | None]]:
             for job in waiting:
                 try:
                     content = job.content()
@@ -175,7 +175,7 @@ class _Batch:
             raise WorkerLost(f"{error}; run the batch again to resume it") from None
         self.report(0.0)
 
-    def _store(self, job: Job, key: str, digest: str | None, result: Any) -> None:
+    def _store(self, job: TrialJob, key: str, digest: str | None, result: Any) -> None:
         if not isinstance(result, Failure):
             result.trial.source_sha256 = digest
             receipt = Receipt(key=key, version=self.version, trial=result.trial)
@@ -193,7 +193,7 @@ class _Batch:
             self.progress(self.done, total, f"{finished} of {total} trials")
 
 
-def _make(loaded: tuple[Job, bytes | None], share: Share) -> Any:
+def _make(loaded: tuple[TrialJob, bytes | None], share: Share) -> Any:
     from matcher.sets.batch.making import make_trial  # only a process that searches needs numba
 
     return make_trial(*loaded, share)
@@ -206,7 +206,7 @@ def _read_receipt(folder: Path) -> Receipt | None:
         return None
 
 
-def _record(recipe: Recipe, jobs: list[Job]) -> dict[str, Any]:
+def _record(recipe: Recipe, jobs: list[TrialJob]) -> dict[str, Any]:
     """The recipe as it would be written beside its recordings, with no path of this machine."""
     paths = [job.path.absolute() for job in jobs if job.path]
     levels = zip(*(path.parent.parts[1:] for path in paths), strict=False)
@@ -216,7 +216,7 @@ def _record(recipe: Recipe, jobs: list[Job]) -> dict[str, Any]:
     return {"targets": list(targets), **settings}
 
 
-def _selection(job: Job) -> Selection:
+def _selection(job: TrialJob) -> Selection:
     recipe = job.recipe
     labels = " and ".join(metric.name.replace("_", " ") for metric in job.metrics)
     origin = "the best match, which is the target" if recipe.around_match else "the best match"
