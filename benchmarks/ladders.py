@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from evalapp.reports.exporting import export_bytes
 from scipy.stats import spearmanr
 
 import matcher
 from evalapp.app import create_app
 from evalapp.reports import build_report
+from evalapp.reports.exporting import export_bytes
 from evalapp.simulator import simulate
 from evalapp.studies.catalogue import create_study
 from evalapp.studies.definition import Definition
