@@ -18,6 +18,8 @@ from matcher.sets.importing.inventory import Inventory
 from matcher.sets.importing.plan import ImportOptions, ImportPlan, SourceTrial
 from matcher.sets.importing.understanding import understand
 from matcher.sets.manifest import PHRASE, Manifest, write_json
+from matcher.synth.csound import to_csound
+from matcher.synth.patch import Patch
 
 Location = str | PathLike[str]
 Sources = Location | Iterable[Location]
@@ -132,8 +134,15 @@ def _keep_origins(
         for stimulus in (each for each in trial.stimuli if each.name in stimuli):
             origin = stimuli[stimulus.name]
             stimulus.patch, stimulus.search = origin.patch, origin.search
-            if stimulus.patch:
-                write_json(stimulus.patch, (folder / stimulus.file).with_suffix(".json"))
+            if origin.patch:
+                _write_patch(origin.patch, folder / stimulus.file, phrases.get(origin.file))
                 trial.findings = None  # matches are checked by rules of their own
-            if phrase := phrases.get(origin.file):
-                shutil.copyfile(phrase, (folder / stimulus.file).with_suffix(PHRASE))
+
+
+def _write_patch(patch: Patch, sound: Path, phrase: Path | None) -> None:
+    """The files that go with a match. One that has a phrase was offered as an instrument."""
+    write_json(patch, sound.with_suffix(".json"))
+    if phrase:
+        shutil.copyfile(phrase, sound.with_suffix(PHRASE))
+    if phrase and not patch.voice:  # not copied, since a stranger's could run commands
+        sound.with_suffix(".csd").write_bytes(to_csound(patch).encode())
