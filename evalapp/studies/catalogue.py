@@ -24,7 +24,6 @@ from evalapp.storage.tables import (
     Role,
     Sitting,
     Study,
-    StudyMaterials,
     StudyState,
     db,
     new_id,
@@ -129,12 +128,12 @@ def add_study(
     new: Contents, staged: Path, state: StudyState = "draft", owner: Account | None = None
 ) -> Study:
     """Store a new study, whose sounds are in the data folder or else in `staged`."""
-    study, stored = Study(id=new_id(), state=state), new.materials.model_dump(mode="json")
+    study, stored = Study(id=new_id(), state=state), new.materials.model_dump_json()
     with sounds.keeping(staged, new.materials), _committing(new.definition):
         db.session.add(study)
         _set_definition(study, new.definition)
         db.session.flush()
-        db.session.add(StudyMaterials(study_id=study.id, content=stored))
+        sounds.write_materials(study.id, stored)
         if owner:
             db.session.add(Member(study_id=study.id, account_id=owner.id, role="owner"))
     return study
@@ -210,18 +209,15 @@ def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
     revision, is_same_sound = study.revision, new.materials == old.materials
     change = _frozen_change(old, new)
     added, dropped = (None, []) if is_same_sound else carried_over(study.added_metrics, old, new)
-    stored = None if is_same_sound else new.materials.model_dump(mode="json")
+    stored = None if is_same_sound else new.materials.model_dump_json()
     with _committing(new.definition):
-        if stored:
-            db.session.execute(
-                update(StudyMaterials).filter_by(study_id=study.id).values(content=stored)
-            )
         lock(study)
         if study.revision != revision:
             raise EvalappError(SAVED_MEANWHILE)
         if change:
             dropped += _clear_sittings(study, change)
         if stored:
+            sounds.write_materials(study.id, stored)
             study.materials_revision, study.added_metrics = new_id(), added or {}
         _set_definition(study, new.definition)
     if change:

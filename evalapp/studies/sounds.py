@@ -6,6 +6,7 @@ encoder's version has no part in a study's identity.
 """
 
 import hashlib
+import json
 import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from filelock import FileLock
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select, text
 
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
@@ -151,5 +152,16 @@ def materials_of(study_id: str, revision: str) -> Materials:
 
 @lru_cache(maxsize=32)
 def _parsed(study_id: str, revision: str) -> Materials:
-    query = select(StudyMaterials.content).filter_by(study_id=study_id)
-    return Materials.model_validate(db.session.execute(query).scalar_one())
+    query = select(cast(StudyMaterials.content, Text)).filter_by(study_id=study_id)
+    # A hook in Python lets other requests' threads run while megabytes are read.
+    data = json.loads(db.session.execute(query).scalar_one(), object_hook=lambda table: table)
+    return Materials.model_validate(data)
+
+
+def write_materials(study_id: str, as_json: str) -> None:
+    """Takes text, so that the slow work of making it is done before the database is locked."""
+    writing = text(
+        "INSERT INTO study_materials (study_id, content) VALUES (:study, :content) "
+        "ON CONFLICT (study_id) DO UPDATE SET content = excluded.content"
+    )
+    db.session.execute(writing, {"study": study_id, "content": as_json})
