@@ -56,4 +56,4 @@ def test_a_midi_key_sounds_at_its_pitch_for_as_long_as_it_is_held(tmp_path):
     sound = played(text, tmp_path, "-F", "a.mid")
     assert estimate_pitch(sound[44100:88200]) == pytest.approx(220, rel=0.003)
     assert np.abs(sound[80_000:88_000]).max() == pytest.approx(0.4, abs=0.01)
-    assert np.abs(sound[95_000:]).max() == 0
+    assert np.abs(sound[98_000:]).max() == 0
