@@ -24,7 +24,7 @@ LAYERS = [
     " evalapp.studies.sounds",
     "evalapp.sittings.plans evalapp.sittings.counterbalancing",
     "evalapp.studies.definition evalapp.studies.contents evalapp.studies.steps"
-    " evalapp.studies.huggins",
+    " evalapp.studies.huggins evalapp.studies.media",
     "evalapp.storage",
     "evalapp.reports",
     "evalapp.methods.*.report",
