@@ -1,4 +1,4 @@
-"""Do the report's intervals cover, and do its tests keep their level? Seeded; about 2 minutes.
+"""Do the report's intervals cover, and do its tests keep their level? Seeded; a few minutes.
 
     python -m benchmarks.coverage [STUDIES]
 
