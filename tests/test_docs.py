@@ -56,13 +56,36 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+def code_words(text):
+    """The words that stand as code in their own right, such as `es`, `[exclude]` or `seed = 1`."""
+    spans = re.findall("`([^`]+)`", FENCE.sub("", text))
+    return {re.split(r" ?= ?", span)[0].strip("[]") for span in spans}
+
+
+def test_a_short_name_is_not_found_inside_a_longer_one():
+    assert code_words("`escape`, `es-x`, `ga(x)`, `[exclude]` and `seed = 1`") >= {
+        "exclude",
+        "seed",
+    }
+    assert not code_words("`escape`, `es-x` and `ga(x)`") & {"es", "ga"}
+
+
 def test_every_setting_is_documented():
     tables = [definition.Exclusion, definition.Closing, definition.Playback, steps.Question, Scale]
     models = [definition.Definition, definition.Block, *definition.STEPS.values(), Recipe, *tables]
     models += [algorithm.settings for algorithm in ALGORITHMS.values()]
     names = {name for model in models for name in model.model_fields} | {*ALGORITHMS, *METRICS}
-    text = manual()
-    assert [name for name in sorted(names) if not re.search(rf"`\[?{name}\b", text)] == []
+    assert sorted(names - code_words(manual())) == []
+
+
+def test_the_python_reference_lists_exactly_the_matchers_public_names():
+    section = (ROOT / "docs/python.md").read_text().split("## `matcher`")[1].split("## ")[0]
+    assert code_words(section) == set(matcher.__all__)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert linked == {page.name for page in PAGES[1:]}
 
 
 def commands(command, name):
@@ -74,10 +97,15 @@ def commands(command, name):
         yield from commands(command.get_command(context, each), f"{name} {each}")
 
 
-def test_every_command_and_option_is_in_the_reference():
+def test_the_reference_has_a_row_for_each_command_with_exactly_its_options():
     reference = (ROOT / "docs" / "commands.md").read_text()
+    rows = re.findall(r"^\| `((?:matcher|evalapp)(?: [a-z-]+)+).*\|(.*)\|$", reference, re.M)
     found = [*commands(matcher.cli.main, "matcher"), *commands(evalapp.cli.main, "evalapp")]
-    options = [
-        max(p.opts, key=len) for _, c in found for p in c.params if isinstance(p, click.Option)
-    ]
-    assert [name for name in [*dict(found), *options] if name not in reference] == []
+    options = {
+        name: {max(p.opts, key=len) for p in command.params if isinstance(p, click.Option)}
+        for name, command in found
+    }
+    everywhere = {"--data"}  # explained once, above the tables
+    assert {name: code_words(listed) for name, listed in rows} == {
+        name: own - everywhere for name, own in options.items()
+    }

@@ -27,8 +27,9 @@ LAYERS = [
     " evalapp.studies.huggins evalapp.studies.media",
     "evalapp.storage",
     "evalapp.reports",
-    "evalapp.methods.*.report",
-    "evalapp.reports.sections evalapp.reports.designs",
+    "evalapp.methods.*.report evalapp.methods.dissimilarity.spaces",
+    "evalapp.reports.sections evalapp.reports.designs evalapp.reports.results"
+    " evalapp.reports.columns",
     "evalapp.methods",
     "evalapp.analysis",
     "evalapp.serving evalapp.assets evalapp.errors",
