@@ -20,6 +20,8 @@ from matcher.sets.manifest import summarise_findings
 RECIPES = ASSETS / "stimuli"
 # Far less search than a real set deserves, so that the link comes within half a minute.
 QUICK = {"evaluations": 300, "levels": "equal"}
+# The thesis ranked matches of random FM tones, so one joins the examples. Most seeds' are shrill.
+TONE = {"contrived": 1, "contrived_model": "natural-1", "seconds": 2, "seeds": 52}
 
 
 class Demo(NamedTuple):
@@ -52,8 +54,7 @@ def make_demo(sounds: Sequence[Path] = (), progress: Progress | None = None) -> 
 
 def _make_sets(sounds: list[Path], folder: Path, progress: Progress | None) -> list[str]:
     targets = {"targets": sounds or matcher.example_sounds(folder / "examples")}
-    # The thesis ranked matches of random FM tones, so one of those joins the examples.
-    tone = {} if sounds else {"contrived": 1, "contrived_model": "natural-1", "seconds": 2}
+    tone = {} if sounds else TONE
     recipes = {
         "ranking": Recipe.model_validate(QUICK | targets | tone | {"choose": "ladder"}),
         "ratings": Recipe.model_validate(QUICK | targets),

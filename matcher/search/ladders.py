@@ -27,7 +27,8 @@ TOLERANCE = 0.01  # within which a distance counts as met
 # A default ladder, in relative spectral error.
 POOR, LEAST_SPAN, LEAST_STEP = 0.8, 0.3, 0.043
 FAINTEST = 0.01  # the first rung around a match
-TELLING = 0.6  # the rank correlation of order with brightness that is let pass
+# Rank correlations of order that are let pass: with brightness, and with its change either way.
+TELLING = (0.6, 0.75)
 PLANS = 2000  # assignments of directions to rungs, of which the best is taken
 
 # A disagreement. Changes are in units of what a typical direction does by the time it is `FAIR`.
@@ -231,9 +232,10 @@ class _Ladder:
         unwanted += 2 * np.isin(places, hisses).sum(axis=1)
         order = np.arange(len(options)) - (len(options) - 1) / 2
         ranks = np.array([changes, np.abs(changes)]).argsort().argsort()
-        telling = np.abs((ranks * order).sum(axis=2)).max(axis=0) / (np.square(order).sum() or 1)
+        telling = np.abs((ranks * order).sum(axis=2)) / (np.square(order).sum() or 1)
         # The least correlation of all would always put the same directions on the same rungs.
-        return places[np.argmin(0.2 * unwanted + np.maximum(telling, TELLING))].tolist()
+        excess = np.maximum(telling.T - TELLING, 0).sum(axis=1)
+        return places[np.argmin(0.2 * unwanted + excess)].tolist()
 
     def _reach(self, distance: float, place: int, step: int) -> Rung | None:
         survey = self.survey
