@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import Field, ValidationError
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from evalapp.methods.base import Task
 from evalapp.methods.page import AnswerError, Page, Submitted
@@ -151,8 +151,12 @@ def _final_rule(
     """The reason to exclude a sitting that can be seen only at its end, if there is one."""
     rules = contents.definition.exclude
     # Simulated listeners take no time to listen.
-    if not sitting.simulated and (reason := exclusion.too_fast(rules, taken)):
-        return reason
+    if rules.faster_than_minutes and not sitting.simulated:
+        # A clock set back by less than a page's time goes unnoticed, except by the browser's.
+        earlier = select(func.sum(Answer.response_seconds)).filter_by(sitting_id=sitting.id)
+        on_pages = timedelta(seconds=(db.session.scalar(earlier) or 0) + last.response_seconds)
+        if reason := exclusion.too_fast(rules, max(taken, on_pages)):
+            return reason
     if rules.retest_below is None:
         return None
     plan, answers = whole_plan(sitting), _answers(sitting, last)

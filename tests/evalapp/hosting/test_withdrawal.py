@@ -9,7 +9,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from evalapp.app import create_app
-from evalapp.storage import snapshots, wiping
+from evalapp.storage import group_commit, snapshots, wiping
 from evalapp.storage.tables import Answer, Recording, Sitting, db
 from evalapp.studies import withdrawal
 from tests.servers import on_both_databases
@@ -75,7 +75,7 @@ def test_a_large_database_is_overwritten_at_once_and_rewritten_in_a_lull(
     withdraw(app, study, "LEAVING-CODE")
     assert not files_holding(tmp_path, "LEAVING-CODE speaking")
     assert free_pages()
-    monkeypatch.setattr(wiping, "LULL", timedelta(0))
+    monkeypatch.setattr(group_commit, "LULL", timedelta(0))
     assert not free_pages()
 
 

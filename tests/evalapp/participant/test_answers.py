@@ -178,9 +178,7 @@ def test_exclusion_rules_apply_by_themselves(app, tmp_path, settings, rules, bac
 
 
 def test_an_experimenters_text_stays_text(app, tmp_path):
-    hostile = (
-        "# Hi\n<script>x</script> [a](javascript:x) ![b](http://example.org/b.png) {{ 7 * 7 }}"
-    )
+    hostile = "# Hi\n<script>x</script> [a](javascript:x) <img src=x> {{ 7 * 7 }}"
     text = {"kind": "text", "text": hostile, "title": "</script><i>"}
     study = new_study(app, tmp_path, text, part(), welcome=hostile, title="<i>")
     person = Participant(app, study.path)

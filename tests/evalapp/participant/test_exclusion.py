@@ -71,6 +71,13 @@ def test_a_clock_set_back_leaves_the_time_taken_as_it_was(
     assert (sitting.active_at - sitting.started_at).seconds == pytest.approx(2 * seconds, abs=1)
 
 
+def test_a_clock_set_back_a_little_excludes_nobody_either(app, tmp_path):
+    person = Participant(app, new_study(app, tmp_path, exclude={"faster_than_minutes": 3}).path)
+    for _ in range(2):
+        person.submit(response_seconds=100)  # while the server's clock has hardly moved
+    assert [(s.state, s.excluded) for s in stored(app, Sitting)] == [("finished", None)]
+
+
 @on_both_databases
 def test_declined_consents_are_found_whether_or_not_they_exclude(app, tmp_path):
     optional = {"kind": "consent", "required": False}
