@@ -313,4 +313,5 @@ def test_later_designs_reach_every_export_and_read_back(app, tmp_path, settings)
     found = first_part(report)
     assert found["listeners"] == 2 and "algorithm1" in json.dumps(found)
     write_report(report, tmp_path / "report")
-    assert first_part(build_report(read_results(tmp_path / "report/answers.csv"))) == found
+    again = read_results(tmp_path / "report/answers.csv", stimuli=tmp_path / "set")
+    assert first_part(build_report(again)) == found

@@ -62,7 +62,8 @@ def test_a_study_and_its_exported_answers_give_the_same_results(app, taken, tmp_
     }
     assert "Added after the study began" in export_bytes(report, "report.html").decode()
     (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
-    again = build_report(read_results(tmp_path / "answers.csv"))
+    # This set records no facets of timbre, so both reports measure them from its sounds.
+    again = build_report(read_results(tmp_path / "answers.csv", stimuli=tmp_path / "set"))
     assert json.loads(export_bytes(again, "report.json"))["parts"] == found["parts"]
 
 
