@@ -29,7 +29,7 @@ JobKind = Literal["match", "import", "export", "pilot", "load"]
 JobState = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 
-class Table(DeclarativeBase):
+class Base(DeclarativeBase):
     # Named constraints can be altered by later migrations, on SQLite too.
     metadata = MetaData(
         naming_convention={
@@ -41,7 +41,7 @@ class Table(DeclarativeBase):
     )
 
 
-db = SQLAlchemy(model_class=Table, session_options={"expire_on_commit": False})
+db = SQLAlchemy(model_class=Base, session_options={"expire_on_commit": False})
 
 
 def now() -> datetime:
@@ -62,7 +62,7 @@ def new_withdrawal_code() -> str:
     return "".join(secrets.choice("ABCDEFGHJKMNPQRSTVWXYZ23456789") for _ in range(12))
 
 
-class Study(Table):
+class Study(Base):
     __tablename__ = "study"
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
@@ -78,7 +78,7 @@ class Study(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class StudyMaterials(Table):
+class StudyMaterials(Base):
     """Megabytes for a large study, so kept out of the row that every request reads."""
 
     __tablename__ = "study_materials"
@@ -89,7 +89,7 @@ class StudyMaterials(Table):
     content: Mapped[dict[str, Any]] = mapped_column(JSON)
 
 
-class WithdrawalMark(Table):
+class WithdrawalMark(Base):
     """A keyed hash of a withdrawn sitting's code or recruitment identifier. It holds no answer."""
 
     __tablename__ = "withdrawal_mark"
@@ -100,7 +100,7 @@ class WithdrawalMark(Table):
     digest: Mapped[str] = mapped_column(String(64), primary_key=True)
 
 
-class Invitation(Table):
+class Invitation(Base):
     __tablename__ = "invitation"
     __table_args__ = (UniqueConstraint("study_id", "label"),)
 
@@ -109,7 +109,7 @@ class Invitation(Table):
     label: Mapped[str] = mapped_column(String(100))
 
 
-class Sitting(Table):
+class Sitting(Base):
     __tablename__ = "sitting"
     __table_args__ = (
         UniqueConstraint("study_id", "identifier"),
@@ -153,7 +153,7 @@ class Sitting(Table):
         return self.excluded_by_rule or self.excluded_by_hand
 
 
-class Answer(Table):
+class Answer(Base):
     __tablename__ = "answer"
 
     sitting_id: Mapped[str] = mapped_column(
@@ -168,7 +168,7 @@ class Answer(Table):
     stored_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Recording(Table):
+class Recording(Base):
     """A spoken comment. Kept in the database so that it is backed up and deleted with the rest."""
 
     __tablename__ = "recording"
@@ -198,7 +198,7 @@ Index(
 )
 
 
-class Account(UserMixin, Table):
+class Account(UserMixin, Base):
     __tablename__ = "account"
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True, default=new_id)
@@ -209,7 +209,7 @@ class Account(UserMixin, Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class SignIn(Table):
+class SignIn(Base):
     """One browser's sign-in. Its cookie holds the id, and opens nothing once this row is gone."""
 
     __tablename__ = "sign_in"
@@ -219,7 +219,7 @@ class SignIn(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Ticket(Table):
+class Ticket(Base):
     """A one-time link that creates an account, or sets the password of `account_id`."""
 
     __tablename__ = "ticket"
@@ -229,7 +229,7 @@ class Ticket(Table):
     expires_at: Mapped[datetime]
 
 
-class Member(Table):
+class Member(Base):
     """A study with no owner among its members belongs to the first account."""
 
     __tablename__ = "member"
@@ -245,7 +245,7 @@ class Member(Table):
     account: Mapped[Account] = relationship(lazy="joined")
 
 
-class Job(Table):
+class Job(Base):
     """Work for the background worker. This table is the queue."""
 
     __tablename__ = "job"
@@ -268,7 +268,7 @@ class Job(Table):
         return self.state in ("waiting", "running")
 
 
-class StimulusSet(Table):
+class StimulusSet(Base):
     """A folder under the data folder's `sets`. With no owner, it is the first account's."""
 
     __tablename__ = "stimulus_set"

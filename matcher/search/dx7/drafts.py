@@ -18,7 +18,7 @@ from matcher.synth.compiled.operators import (
     STAGES,
     UNITY,
     Circuit,
-    Target,
+    Frames,
     fill_levels,
     refine,
 )
@@ -118,7 +118,7 @@ def arrangements(
 class Fitter:
     """Least squares against some of the target's frames, for operators on one pitch."""
 
-    target: Target
+    target: Frames
     pitch: float
     key: float
     """The frequency of the key before the pitch envelope tunes it, on which detune depends."""
@@ -142,7 +142,7 @@ class Fitter:
         # Only the attack may be abrupt, since a later leap would click.
         lowest = [*[0.1] * 3, -9, -6, -6, -4.5] * OPERATORS + [0.1, -7, gain]
         highest = [*[15] * 3, 4, 4, 4, 8] * OPERATORS + [seconds / HOLD_UNIT, -1, gain]
-        target = Target(frames.starts, frames.weights, wanted, scales, floor)
+        target = Frames(frames.starts, frames.weights, wanted, scales, floor)
         return cls(target, pitch, key, np.array([lowest, highest]))
 
     def fit(

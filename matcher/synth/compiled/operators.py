@@ -48,7 +48,7 @@ class Circuit(NamedTuple):
     """The operator that feeds back on itself."""
 
 
-class Target(NamedTuple):
+class Frames(NamedTuple):
     starts: np.ndarray
     weights: np.ndarray
     wanted: np.ndarray
@@ -202,7 +202,7 @@ def _fill_rows(
 
 
 @routine
-def _fill_residual(target: Target, f: int, rows: np.ndarray, differentiate: bool) -> None:
+def _fill_residual(target: Frames, f: int, rows: np.ndarray, differentiate: bool) -> None:
     """The last row: the target less the spectrum. Any compression also scales the derivatives."""
     for k in range(0, ROW, LANES):
         spectrum = load(rows, (_SIGNALS - 1) * ROW + k)
@@ -264,7 +264,7 @@ def _add_frame(
 
 
 @kernel
-def measure(target: Target, circuit: Circuit, point: np.ndarray, normal: np.ndarray) -> float:
+def measure(target: Frames, circuit: Circuit, point: np.ndarray, normal: np.ndarray) -> float:
     """The relative spectral error of a point. Fills the normal equations, if given room."""
     frames, differentiate = len(target.starts), normal.size > 0
     times = (target.starts + HOP) / RATE
@@ -302,7 +302,7 @@ def measure(target: Target, circuit: Circuit, point: np.ndarray, normal: np.ndar
 
 @kernel
 def refine(
-    target: Target,
+    target: Frames,
     circuit: Circuit,
     point: np.ndarray,
     bounds: np.ndarray,
