@@ -33,8 +33,10 @@ PLANS = 2000  # assignments of directions to rungs, of which the best is taken
 
 # A disagreement. Changes are in units of what a typical direction does by the time it is `FAIR`.
 FAIR = 0.47  # the most relative spectral error of any sound
-HELD, PUSHED, CLEAR = 0.3, 1.25, 0.1
-PAIRS = 6
+HELD = (0.05, 0.1, 0.2, 0.3, 0.45)  # the levels within which one metric is held
+PUSHED = 1.25  # the furthest that the other is pushed
+CLEAR = 0.05  # the least by which both must tell the two ends apart
+PAIRS = 12  # of directions to try
 
 ERROR = "relative_spectral_error"
 Report = Callable[[float], object]
@@ -157,12 +159,12 @@ class _Ladder:
             even = LEAST_STEP * np.arange(rungs)
             spare = max(POOR - start, LEAST_SPAN, even[-1]) - even[-1]
             errors = start + even + spare * np.linspace(0, 1, rungs) ** 2
-        wanted = np.sort([self.survey.typical(self.name, error) for error in errors])
-        first = wanted[0] if around else self.closest
-        last = min(wanted[-1], self.nearest(wanted[-1], least=True))
+        first = self.survey.typical(self.name, FAINTEST) if around else self.closest
+        poor = self.survey.typical(self.name, errors[-1])
+        last = min(poor, self.nearest(poor, least=True))
         if last - first < TOLERANCE:
             raise NoChoice(f"no ladder: changes of timbre do not move {self.name} from {first:.3g}")
-        return (first + (last - first) * (wanted - wanted[0]) / np.ptp(wanted)).tolist()
+        return (first + (last - first) * (errors - errors[0]) / np.ptp(errors)).tolist()
 
     def nearest(self, distance: float, *, least: bool = False) -> float:
         """The surveyed distance nearest to this at which the note is kept.
@@ -265,8 +267,11 @@ def opposed_sounds(
     first, second = (metric.name for metric in metrics)
     fair = FAIR if survey.match[ERROR] < FAIR - 0.04 else survey.match[ERROR] + 0.1
     starts, ends = _pushes(survey, second, first, fair), _pushes(survey, first, second, fair)
-    pairs = sorted(product(starts, ends), key=lambda pair: -pair[0].margin - pair[1].margin)
-    for start, end in islice((pair for pair in pairs if pair[0].place != pair[1].place), PAIRS):
+    pairs = [pair for pair in product(starts, ends) if _opposition(*pair) >= CLEAR]
+    # Only the best amounts of each two directions are tried.
+    ranked = sorted(pairs, key=lambda pair: _opposition(*pair))
+    best = {(start.place, end.place): (start, end) for start, end in ranked}
+    for start, end in sorted(best.values(), key=lambda pair: -_opposition(*pair))[:PAIRS]:
         if chain := _chain(survey, (first, second), start, end, count, fair):
             return [survey.rung(amounts) for amounts in chain]
     raise NoChoice(f"no disagreement: {first} and {second} agree on every change that was tried")
@@ -275,26 +280,31 @@ def opposed_sounds(
 class _Push(NamedTuple):
     place: int
     amount: float
-    margin: float  # by how much more it moves the pushed metric than the held one
+    pushed: float
+    held: float
+
+
+def _opposition(start: _Push, end: _Push) -> float:
+    """The smaller of the two metrics' differences between two sounds that they order oppositely."""
+    apart = min(start.pushed - end.held, end.pushed - start.held)
+    return apart if start.place != end.place else -math.inf
 
 
 def _pushes(survey: _Survey, pushed: str, held: str, fair: float) -> list[_Push]:
-    """The few departures that raise one metric most while the other stays nearly level."""
+    """In each direction, the most that one metric rises while the other is held to a few levels."""
     units = {
         name: max(survey.typical(name, fair) - survey.match[name], 1e-9) for name in (pushed, held)
     }
-    found = []
+    found = set()
     for place, curve in enumerate(survey.curves):
         amounts = np.linspace(0, math.sqrt(curve["amount"][-1]), 50) ** 2
         along = {name: np.interp(amounts, curve["amount"], curve[name]) for name in (*units, ERROR)}
         up, level = ((along[name] - survey.match[name]) / units[name] for name in (pushed, held))
         allowed = (along[ERROR] <= fair - 0.01) & (up <= PUSHED)
-        margins = np.where(allowed, up - level - np.maximum(level - HELD, 0), -np.inf)
-        found.append(_Push(place, float(amounts[margins.argmax()]), float(margins.max())))
-    space = survey.space
-    ranked = sorted(found, key=lambda push: -push.margin)
-    kept = (p for p in ranked if space.keeps_note(space.sound({p.place: p.amount})))
-    return list(islice(kept, 3))
+        for limit in HELD:
+            at = np.where(allowed & (level <= limit), up, -np.inf).argmax()
+            found.add(_Push(place, float(amounts[at]), float(up[at]), float(level[at])))
+    return sorted(found)
 
 
 def _chain(
@@ -309,7 +319,7 @@ def _chain(
         return [survey.distances[name](sound) for name in names]
 
     chain: list[Amounts] = [{start.place: start.amount}, {end.place: end.amount}]
-    if start.margin + end.margin < 2 * CLEAR:
+    if not all(space.keeps_note(space.sound(amounts)) for amounts in chain):
         return None
     goals = np.linspace(values(chain[0]), values(chain[1]), count)
     for step in range(1, count - 1):
