@@ -1,11 +1,13 @@
 // One page on the screen, from showing it until it has a complete answer.
 //
-// A kind of page may have a script whose default export is
-// `(form, { view, deck, player, draft, signal })` and returns `{ answer(button), complete?(), draft?() }`.
-// `answer` gives the JSON that its step checks. A page is complete when its required fields are filled
-// and `complete`, if there is one, agrees. Named fields survive a reload by themselves; whatever else
-// `draft()` returns comes back as `draft`. A script fires "input" on the form when something other
-// than a field changes; `signal` aborts as the page goes.
+// A kind of page may have a script, whose default export is
+//
+//   (form, { view, deck, player, draft, signal }) => ({ answer(button), complete?(), draft?() })
+//
+// `answer` gives the JSON that its step checks. A page is complete when its required fields are
+// filled and `complete` agrees. Named fields survive a reload by themselves, and whatever `draft()`
+// returns comes back as `draft`. A script fires "input" on the form when something other than a
+// field changes. `signal` aborts as the page goes.
 
 import { Deck } from "./deck.js";
 import { markMissing, readFields, restoreFields, wanting, wellFormed } from "./fields.js";
