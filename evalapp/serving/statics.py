@@ -17,18 +17,12 @@ IMPORT = re.compile(r'^@?import (?:[^";]* from )?"(.+)";$', re.MULTILINE)
 
 
 @cache
-def _files() -> dict[str, bytes]:
-    root = ASSETS / "static"
-    paths = sorted(path for path in root.rglob("*") if path.is_file())
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
-
-
-@cache
 def with_imports(name: str) -> tuple[str, ...]:
     """All that a file imports and then itself, if it exists, for a browser to ask for at once."""
-    if name not in _files():
+    file = ASSETS / "static" / name
+    if not file.is_file():
         return ()
-    source = _files()[name].decode().replace("\r", "")
+    source = file.read_text(encoding="utf-8")
     paths = (posixpath.join(posixpath.dirname(name), path) for path in IMPORT.findall(source))
     imported = (each for path in paths for each in with_imports(posixpath.normpath(path)))
     return tuple(dict.fromkeys([*imported, name]))
@@ -36,7 +30,9 @@ def with_imports(name: str) -> tuple[str, ...]:
 
 def init_app(app: Flask) -> None:
     """The version is a folder of the address, so that modules' relative imports carry it too."""
-    files = _files()
+    root = ASSETS / "static"
+    paths = sorted(path for path in root.rglob("*") if path.is_file())
+    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
     current = hashlib.sha256(repr(files).encode()).hexdigest()[:10]
 
     @app.get("/static/<version>/<path:filename>")
