@@ -20,7 +20,7 @@ def manifest_of(folder: Path, rows: pd.DataFrame) -> Manifest:
     """A stimulus set's manifest, or for a plain folder one that finds the rows' sounds by name."""
     if (folder / MANIFEST).exists() or not folder.is_dir():
         return read_manifest(folder)
-    files = {}
+    files: dict[str, str] = {}
     for path in sorted(folder.iterdir()):
         if path.suffix.casefold() in (".wav", ".flac", ".aif", ".aiff", ".mp3", ".ogg", ".m4a"):
             files |= dict.fromkeys([column_key(path.stem), column_key(path.name)], path.name)
