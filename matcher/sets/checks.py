@@ -93,7 +93,8 @@ def check_trial(
 ) -> list[Finding]:
     """The findings of one trial, the target's first and then in the order of its stimuli.
 
-    If the stimuli are `matches`, being nearly the same as the target is no fault.
+    If the stimuli are `matches`, being nearly the same as the target is no fault, and nor is a
+    flat peak, which FM can make and a set never cuts.
     """
     sounds: dict[str | None, Facts] = {None: target} if target else {}
     sounds |= stimuli.items()
@@ -102,7 +103,7 @@ def check_trial(
     findings = []
     for name, facts in sounds.items():
         faults = [*norm.departures(facts)]
-        if facts.clipped:
+        if facts.clipped and not (matches and name):
             faults.append(("clipping", f"is cut flat at {facts.clipped:,} of its peaks"))
         if name in copies:
             faults.append(("copy", f"is nearly the same as {copies[name] or 'the target'}"))

@@ -103,6 +103,7 @@ def finish_trial(
         files |= draw(stem, sound, heard)
         values, facts[candidate.name] = measure(sound), examine(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=values, **vars(candidate)))
+    wanted = replace(examine(heard), clipped=0) if target_patch else examine(heard)
     trial = Trial(
         name=name,
         target=f"{name}/target.wav",
@@ -110,7 +111,7 @@ def finish_trial(
         source=source,
         preparation=[*preparation, *notes],
         target_patch=target_patch,
-        findings=check_trial(examine(heard), facts, matches=True),
+        findings=check_trial(wanted, facts, matches=True),
     )
     return FinishedTrial(trial, files)
 
