@@ -1,5 +1,6 @@
 """Tables as people save them: the one reader of CSV, TSV and Excel, and the one writer of CSV."""
 
+import codecs
 import csv
 import io
 import math
@@ -129,7 +130,8 @@ def read_table(
     With `number_repeats`, a heading that repeats becomes `heading (2)`, unless it is expected.
     """
     name = name or (str(source) if isinstance(source, str | Path) else "the table")
-    data = _read_bytes(source, name)
+    if not (data := _read_bytes(source, name)).removeprefix(codecs.BOM_UTF8):
+        raise TableError(f"{name}: the file is empty")
     try:
         if data.startswith(b"PK\x03\x04"):
             readings = [("", rows) for rows in _sheets(data, name)]
@@ -197,7 +199,7 @@ def _encoding(data: bytes, name: str) -> str:
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if data and found.contains_replacement_characters:
+    if found.contains_replacement_characters:
         raise TableError(f"{name}: this is not text; save it as CSV UTF-8 or as .xlsx")
     return found.original_encoding or "utf-8"
 
