@@ -14,7 +14,7 @@ import soxr
 
 from matcher.common.errors import SoundError
 from matcher.common.files import whole_file
-from matcher.sound import RATE
+from matcher.sound import RATE, SUFFIXES
 from matcher.sound.spectra import FRAME
 
 MAX_SECONDS = 180
@@ -23,10 +23,6 @@ RATES = range(4_000, 384_001)
 SILENCE = 10 ** (-80 / 20)
 CANCELLED = 0.1  # of the channels' peak
 EMPTY = 1e-4  # of the loudest channel's power
-SUFFIXES = frozenset(
-    {".wav", ".wave", ".bwf", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac"}
-    | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mp4", ".wma", ".webm"}
-)
 UNKNOWN_LENGTH = 2**63 - 1
 STREAMED_SIZE = 0x7F00_0000  # a program that writes to a pipe states 2 or 4 GB, not knowing better
 WHOLE = 0.99  # of the stated length; some editors' headers are a few bytes out

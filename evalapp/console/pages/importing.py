@@ -13,7 +13,7 @@ from evalapp.console.uploads import Uploads
 from evalapp.storage.tables import Job, StimulusSet
 from matcher.common.settings import InvalidSettings
 from matcher.sets.importing.plan import LAYOUTS, NO_TARGET, ROLES, ImportPlan
-from matcher.sound.audio import SUFFIXES
+from matcher.sound import SUFFIXES
 
 LEVELS = {
     "": "Keep their differences",

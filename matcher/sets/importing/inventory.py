@@ -18,7 +18,7 @@ from matcher.common.workers import Share, run_all
 from matcher.common.zips import LIMITS, Limits, Zip, open_zip
 from matcher.sets.importing.conversion import read_headers
 from matcher.sets.manifest import MANIFEST
-from matcher.sound import audio
+from matcher.sound import SUFFIXES, audio
 
 MAX_FILES = 20_000
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -32,7 +32,7 @@ Key = tuple[str, ...]
 
 
 def names_sound(name: Name | str) -> bool:
-    return Name(name).suffix.lower() in audio.SUFFIXES
+    return Name(name).suffix.lower() in SUFFIXES
 
 
 def is_sheet(name: Name | Path) -> bool:

@@ -122,6 +122,6 @@ def _fields(axes: list[Axis], steps: list[int]) -> dict[str, Any]:
     return {name: [*row, 0][:4] if len(row) > 1 else row[0] for name, row in grouped.items()}
 
 
-def _steps(part: Operator | Voice, axes: list[Axis]) -> list[int]:
+def _steps(part: object, axes: list[Axis]) -> list[int]:
     values = {axis.field: iter(np.ravel(getattr(part, axis.field))) for axis in axes}
     return [next(values[axis.field]) for axis in axes]
