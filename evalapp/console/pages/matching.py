@@ -42,18 +42,22 @@ LEADING = {
 
 
 def _form() -> Form:
+    from evalapp.console.recipes import Matching
+
     metrics = {name: metric.label for name, metric in matcher.METRICS.items()}
     algorithms = {name: name for name in matcher.ALGORITHMS}
     choices = {"model": MODELS, "algorithms": algorithms, "objectives": metrics, "metrics": metrics}
-    return Form(matching.Matching, choices)
+    return Form(Matching, choices)
 
 
 def submit(uploads: Uploads) -> ResponseReturnValue:
+    from evalapp.console.recipes import Matching
+
     data = _form().read(request.form)
     uploads.drop(request.form.getlist("drop"))
     refused = uploads.keep(request.files.getlist("files"), matching.check_upload)
     try:
-        settings = check_settings(data, matching.Matching)
+        settings = check_settings(data, Matching)
         if not refused:
             return go("show_set", set_id=matching.start_matching(me(), settings, uploads).id)
     except InvalidSettings as error:

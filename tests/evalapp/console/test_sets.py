@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 import matcher
 from evalapp.console import sets, uploads
-from evalapp.console.matching import Matching
+from evalapp.console.recipes import Matching
 from evalapp.jobs import queue
 from evalapp.storage.tables import Account, Job, StimulusSet, db
 from matcher.search.settings import default_model
