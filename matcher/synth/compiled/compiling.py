@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.caching import IndexDataCacheFile
 
 _ROOT = Path(__file__).parents[3]
 _compiler: Any = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
@@ -25,12 +26,14 @@ routine = _compiler(no_cpython_wrapper=True, _nrt=False)
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, or one that makes arrays."""
     compiled = _compiler(cache=True, nogil=True, _nrt=True)(function)
-    compiled._cache._cache_file._source_stamp = _key(Path(inspect.getfile(function)))
+    # In the file's name, since numba unpickles an old index, and its types, before any check.
+    kept, key = compiled._cache, _key(Path(inspect.getfile(function)))
+    kept._cache_file = IndexDataCacheFile(kept.cache_path, f"{kept._impl.filename_base}.{key}", key)
     return compiled
 
 
 @cache
-def _key(path: Path) -> bytes:
+def _key(path: Path) -> str:
     sources = {path: path.read_bytes()}
     waiting = [path]
     while waiting:
@@ -40,4 +43,4 @@ def _key(path: Path) -> bytes:
             if file not in sources:
                 sources[file] = file.read_bytes()
                 waiting.append(file)
-    return hashlib.sha256(b"".join(sources.values())).digest()
+    return hashlib.sha256(b"".join(sources.values())).hexdigest()[:16]
