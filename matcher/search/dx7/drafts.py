@@ -13,8 +13,11 @@ import numpy as np
 from matcher.search.objective import Objective
 from matcher.sound import RATE
 from matcher.synth.compiled.operators import (
+    DURATIONS,
     HOLD,
     HOLD_UNIT,
+    LEVELS,
+    RELEASE,
     STAGES,
     UNITY,
     Circuit,
@@ -32,7 +35,9 @@ RATIO_GRID = np.outer([0.5, *range(1, 32)], 1 + np.arange(100) / 100).round(3)
 RATIOS = np.unique(RATIO_GRID)
 FRAMES_AN_EVALUATION = 200  # so many of the stand-in's frames take as long as the engine's 2 s
 FAINT = 0.001  # of the loudest bin: where compression gives out
+GONE = 3.5  # a level 60 dB under a loud carrier's
 
+_SUSTAIN, _LAST_FALL = LEVELS.stop - 1, DURATIONS.stop - 1
 _ORDERS = np.array(list(permutations(range(OPERATORS))))
 _OUTPUT = 1 << OPERATORS
 
@@ -145,11 +150,22 @@ class Fitter:
         target = Frames(frames.starts, frames.weights, wanted, scales, floor)
         return cls(target, pitch, key, np.array([lowest, highest]))
 
+    def playable(self, seconds: float, *, struck: bool) -> Self:
+        """With envelopes that still make sense when the key is held for longer than the target."""
+        bounds = self.bounds.copy()
+        lowest, highest = (row[:HOLD].reshape(OPERATORS, STAGES) for row in bounds)
+        lowest[:, RELEASE] = 2
+        highest[:, DURATIONS] = np.log2(max(seconds, 0.05))
+        if struck:
+            highest[:, _SUSTAIN], highest[:, _LAST_FALL] = GONE, 5
+        return replace(self, bounds=bounds)
+
     def fit(
         self, draft: Draft, steps: int, *, rival: float = np.inf, bounds: np.ndarray | None = None
     ) -> float:
         """Improve a draft's envelopes in place, and set its error. Gives its cost in renders."""
         bounds = self.bounds if bounds is None else bounds
+        _fall_within(draft, bounds[1, :HOLD].reshape(OPERATORS, STAGES)[:, _SUSTAIN])
         np.clip(draft.point, *bounds, out=draft.point)
         octaves = np.log2(self.key)
         detune = 0.0209 / 7 * np.exp(-0.396 * octaves) * octaves  # the engine's step, in octaves
@@ -157,3 +173,11 @@ class Fitter:
         circuit = Circuit(hertz / RATE, *wiring(draft.algorithm))
         draft.error, taken = refine(self.target, circuit, draft.point, bounds, steps, rival)
         return taken * len(self.target.starts) / FRAMES_AN_EVALUATION
+
+
+def _fall_within(draft: Draft, highest: np.ndarray) -> None:
+    """Prolong any last stage that must end far lower than it does, so that it keeps its slope."""
+    for envelope, end in zip(draft.envelopes, highest, strict=True):
+        start, sustain = envelope[_SUSTAIN - 1 : _SUSTAIN + 1]
+        if sustain > end + 1 and start > end:
+            envelope[_LAST_FALL] += np.log2((start - end) / max(start - sustain, 0.25))

@@ -16,6 +16,7 @@ from matcher.search.dx7.rounding import Rounding
 from matcher.search.objective import Objective
 from matcher.sound.pitch import frequency_of
 from matcher.synth.dx7.voice import Operator, Voice
+from matcher.synth.playing import Course
 
 EFFORT, EXTRA_EFFORT = 6500, 1000
 """The default budget in renders by the engine: for one match, and for each one more."""
@@ -82,7 +83,10 @@ class _Race:
         return drafts
 
     def _fitter(self, frames: int) -> Fitter:
-        return Fitter.of(self.frames.sketch(frames), self.pitch, self.key, compress=self.by_ear)
+        fitter = Fitter.of(self.frames.sketch(frames), self.pitch, self.key, compress=self.by_ear)
+        seconds = self.hints.seconds
+        is_struck = Course.of(self.objective.target, seconds).decay > 0
+        return fitter.playable(seconds, struck=is_struck) if self.by_ear else fitter
 
     def _line(
         self, fitter: Fitter, budget: float, start: Draft | None, rng: np.random.Generator

@@ -112,6 +112,16 @@ def test_a_vibrato_is_kept():
     assert np.corrcoef(wanted, got)[0, 1] > 0.8
 
 
+def test_a_struck_note_goes_on_decaying_while_its_key_is_held():
+    time = np.arange(SAMPLES) / RATE
+    target = np.sin(2 * np.pi * 220 * time + np.sin(2 * np.pi * 220 * time)) * np.exp(-4 * time)
+    (match,) = matcher.find_matches(target, model="dx7", evaluations=400).matches
+    held = matcher.render(matcher.play(match.patch, seconds=6))
+    first, second, *_, last = held[: 5 * RATE].reshape(5, -1).std(axis=1)
+    assert matcher.relative_spectral_error(target, matcher.render(match.patch)) < 0.2
+    assert last < second / 2 and last < first / 100
+
+
 def test_the_result_depends_on_the_seed_and_not_on_the_threads():
     one, two, other = (
         matcher.find_matches(keys(), model="dx7", evaluations=200, seed=seed, threads=threads)
