@@ -145,6 +145,7 @@ def _phrase(patch: Patch, sound: np.ndarray) -> bytes:
     """A few notes around the patch's own, at about the level of its `sound`, as FLAC."""
     pitch = sounding_pitch(patch, sound)
     patch, root = patch.model_copy(update={"pitch": pitch}), np.clip(pitch, 30, 4000)
+    root = min(root, 0.245 * RATE * pitch / patch.fundamental)  # the octave above must be playable
     notes = [
         render(play(patch, note=f"{root * 2 ** (step / 12):.3f} Hz", seconds=beats * BEAT))
         for step, beats in TUNE

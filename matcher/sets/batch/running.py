@@ -99,6 +99,8 @@ def run_batch(
         if job.path and isinstance(trial := batch.outcomes[job.name], Trial):
             batch.outcomes[job.name] = trial.model_copy(update=dict(recipe.credit_for(job.path)))
     manifest = gather([batch.outcomes[job.name] for job in jobs], _selection(jobs[0]))
+    for name in set(batch.stale) - {trial.name for trial in manifest.trials}:
+        remove(batch.out / name)
     manifest.recipe = _record(recipe, jobs)
     return finish_set(manifest, out)
 
@@ -107,6 +109,7 @@ class _Batch:
     def __init__(self, jobs: list[TrialJob], out: Path, progress: Progress | None) -> None:
         self.jobs, self.out, self.progress = jobs, out, progress
         self.outcomes: dict[str, Trial | Failure] = {}
+        self.stale: list[str] = []  # trials to overwrite, which stay until others are made
         self.done = 0.0
         self.version = version("evalapp")
 
@@ -124,8 +127,7 @@ class _Batch:
                 del receipts[job.name]
         if receipts and not overwrite:
             raise MatcherError(f"{self.out}: {self._refusal(*next(iter(receipts.items())))}")
-        for name in [MANIFEST, *receipts] if receipts else []:
-            remove(self.out / name)
+        self.stale = list(receipts)
         for path in self.out.glob(f"{PARTIAL}*/target.wav"):  # a trial that was being stored
             remove(path.parent)
 
@@ -179,6 +181,8 @@ class _Batch:
         if not isinstance(result, Failure):
             result.trial.source_sha256 = digest
             receipt = Receipt(key=key, version=self.version, trial=result.trial)
+            if self.stale:
+                remove(self.out / MANIFEST)
             with whole_folder(self.out / job.name, replace=True) as folder:
                 result.write(folder)
                 write_json(receipt, folder / RECEIPT)

@@ -1,7 +1,7 @@
 """Telling each file's trial and condition from its folder and name."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath as Name
 
@@ -59,9 +59,11 @@ def read_layout(
     for folder, group in _by_folder(names).items():
         if layout == "trial/condition":
             shared = _shared_part(group, targets, folder.name or top)
+            stems = Counter(name.stem.casefold() for name in group)
             for name in group:
-                condition = _without(name.stem, shared)
-                yield Entry("-".join(folder.parts) or top, str(name), name.stem, condition)
+                is_lossless = name.suffix.lower() in (".wav", ".flac", ".aif", ".aiff")
+                own = name.stem if is_lossless or stems[name.stem.casefold()] == 1 else name.name
+                yield Entry("-".join(folder.parts) or top, str(name), own, _without(own, shared))
         elif layout == "trial":
             for name in group:
                 trial, condition = "-".join([*folder.parts, name.stem]), "-".join(folder.parts)

@@ -67,7 +67,7 @@ class Sheet:
                 free = [key for key in free if _names_sounds(self.table.columns[key])]
             if free and not self.keys(role):
                 self.roles[free[0]] = role
-        if not self.keys("file"):
+        if self.keys("file") in ([], ["wav"], ["audio"]):
             for key, column in self.table.columns.items():
                 if key not in self.roles and _names_sounds(column):
                     self.roles[key] = "file"
@@ -89,7 +89,8 @@ class Sheet:
             return len(set(zip(*(self.table.columns[key] for key in keys), strict=True)))
 
         for key in self.keys("ignore"):
-            if key not in self.told and re.search("rate|kbps", key) and groups(key) > groups():
+            names_one = key in HEADINGS["condition"].split() or re.search("rate|kbps", key)
+            if key not in self.told and names_one and groups(key) > groups():
                 self.roles[key] = "condition"
 
     def keys(self, *roles: Role) -> list[str]:

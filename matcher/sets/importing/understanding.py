@@ -230,6 +230,7 @@ class _Reader:
             names = [chosen.casefold()]
         elif self.options.target:
             self.plan.target = NO_TARGET
+            self._note("Targets left out", sorted({Name(e.file) for e in entries if e.is_target}))
             return [each for each in entries if not each.is_target]
         elif self.plan.layout in ("sheet", "set"):
             named = [each for each in conditions if each.casefold() in layouts.TARGET_NAMES]

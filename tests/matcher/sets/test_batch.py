@@ -322,3 +322,17 @@ def test_the_examples_are_four_different_sounds_within_full_scale(tmp_path):
     sounds = [heard(path) for path in matcher.example_sounds(tmp_path)]
     assert [round(abs(sound).max(), 2) for sound in sounds] == [0.5] * 4
     assert min(error(a, b) for a in sounds for b in sounds if a is not b) > 0.7
+
+
+def test_overwriting_keeps_the_set_until_something_replaces_it(tmp_path):
+    quick = {"model": "static-1", "algorithm": "random", "evaluations": 100, "workers": 1}
+    for name in ("first", "second"):
+        matcher.write_sound(tmp_path / f"{name}.wav", np.sin(np.arange(9000) / 10) / 2)
+    before = matcher.match(tmp_path / "first.wav", tmp_path / "set", **quick)
+    (tmp_path / "broken.wav").write_text("not a sound")
+    with pytest.raises(matcher.MatcherError):
+        matcher.match(tmp_path / "broken.wav", tmp_path / "set", overwrite=True, **quick)
+    assert matcher.read_manifest(tmp_path / "set").trials == before.trials
+    assert (tmp_path / "set/first/match1.wav").exists()
+    matcher.match(tmp_path / "second.wav", tmp_path / "set", overwrite=True, **quick)
+    assert [each.name for each in (tmp_path / "set").iterdir() if each.is_dir()] == ["second"]

@@ -297,3 +297,28 @@ def test_the_command_shows_what_it_understood_and_a_dry_run_makes_nothing():
     assert "intelligible (larger is closer)" in shown and not Path("set").exists()
     assert CliRunner().invoke(main, command).output.startswith(shown)
     assert matcher.read_manifest("set").directions["intelligible"] == "larger"
+
+
+def test_files_that_differ_only_in_suffix_stay_apart():
+    files = sounds("t/reference.wav t/reference.mp3 t/coded.mp3 t/coded.ogg")
+    (trial,) = outline(plan_import(folder("in", files))).values()
+    assert trial[0].endswith("reference.wav")
+    assert sorted(trial[1:]) == ["coded.mp3", "coded.ogg", "reference.mp3"]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [
+        ("trial,codec,method,file\nt,opus,cbr,a.wav\nt,mp3,cbr,b.wav\nt,mp3,vbr,c.wav", 3),
+        ("trial,reference,wav,mp3\nt,a.wav,b.wav,c.wav", 2),
+    ],
+)
+def test_no_condition_of_a_sheet_is_pooled_with_another_or_lost(sheet, expected):
+    plan = plan_import(folder("in", sounds("a.wav b.wav c.wav") | {"sheet.csv": sheet}))
+    assert len(set(outline(plan)["t"][1:])) == expected
+
+
+def test_targets_that_are_left_out_are_named():
+    files = sounds("a.wav b.wav c.wav") | {"sheet.csv": "trial,clean,x,y\nt,a.wav,b.wav,c.wav"}
+    notes = plan_import(folder("in", files), target="none").notes
+    assert any("left out" in each and "a.wav" in each for each in notes)
