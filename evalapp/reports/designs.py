@@ -58,8 +58,10 @@ class Design:
 
     def pooled(self, other: Self) -> Self:
         """With another part that is reported under the same name."""
+        is_asked_alike = self.settings.get("question") == other.settings.get("question")
         return replace(
             self,
+            settings=self.settings if is_asked_alike else {**self.settings, "question": ""},
             targets=other.targets | self.targets,
             sounds=other.sounds | self.sounds,
             account=tuple(dict.fromkeys(self.account + other.account)),
@@ -133,8 +135,9 @@ def _presentation(study: dict[str, Any]) -> Iterator[str]:
 
 def _kinds(block: dict[str, Any]) -> Iterator[str]:
     for page in block.get("pages", ()):
-        yield page["kind"]
-        yield from _kinds(page)
+        if not page.get("groups"):  # what only some listeners met is not said of them all
+            yield page["kind"]
+            yield from _kinds(page)
 
 
 class _Record(BaseModel):

@@ -73,7 +73,9 @@ def _people(report: Report) -> Iterator[str]:
 def _task(part: PartReport) -> Iterator[str]:
     assert part.analysis
     rows = part.rows
-    sounds = say.counted(len(rows[["trial", "stimulus"]].drop_duplicates()), "sound")
+    sides = ["stimulus", *filter(None, [methods.columns_of(part.design.method).against])]
+    heard = {sound for side in sides for sound in zip(rows["trial"], rows[side], strict=True)}
+    sounds = say.counted(len(heard), "sound")
     trials, listeners = rows["trial"].nunique(), rows["participant"].nunique()
     yield (
         f"In {say.counted(trials, 'trial')} of {sounds} in all, "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from evalapp import methods
 from evalapp.reports.building import Report
 from evalapp.reports.page import templates
 from evalapp.reports.paragraph import methods_paragraph, versions
@@ -109,7 +110,8 @@ def _results(part: PartReport) -> dict[tuple[str, str], dict[str, str]]:
                     {"Condition": row.condition} if row.condition not in ("", row.stimulus) else {}
                 )
                 own[label] = f"{shown}, n = {row.n}"
-    if part.analysis and (metric := part.analysis.part.metric):
+    is_of_pairs = methods.columns_of(part.design.method).against
+    if part.analysis and not is_of_pairs and (metric := part.analysis.part.metric):
         for sound, value in part.rows.groupby(["trial", "stimulus"])[metric].first().items():
             found.setdefault(sound, {})[say.metric_label(metric)] = say.number(value, 3)
     return found

@@ -122,7 +122,7 @@ class _Stored:
     def exclusion(self, sitting: Sitting) -> str | None:
         """The first release stored a declined consent without excluding for it."""
         declined = self._declined.get(sitting.id)
-        return sitting.excluded or (f"did not consent to {declined[0]!r}" if declined else None)
+        return f"did not consent to {declined[0]!r}" if declined else sitting.excluded
 
     def table(self) -> pd.DataFrame:
         people, frames = self._people(), []
@@ -235,6 +235,6 @@ def _rules(definition: Definition) -> list[str]:
         rules.append(f"failed {exclude.failed_catches} or more catch trials")
     if exclude.faster_than_minutes:
         rules.append(f"finished in under {exclude.faster_than_minutes:g} minutes")
-    if exclude.retest_below is not None:
+    if exclude.retest_below is not None and any(t.repeats for t in definition.parts.values()):
         rules.append(f"had a retest correlation below {exclude.retest_below:g}")
     return rules

@@ -42,9 +42,11 @@ class ThresholdReport(MethodReport):
         super().__init__(part)
         rows = part.rows.sort_values("page", kind="stable")
         ends = rows.dropna(subset="rung").sort_values("rung").groupby("trial")["level"]
-        self.axis = psychometric.Axis.of(
-            rows["level"].to_numpy(), rising=bool((ends.last() >= ends.first()).all())
-        )
+        rising = (ends.last() >= ends.first()).all()
+        if not ends.ngroups:  # with no rungs, the easy end is the one with more right answers
+            own = rows.groupby(["trial", "participant"])["level"].transform("mean")
+            rising = ((rows["level"] - own) * rows["correct"]).sum() >= -1e-9
+        self.axis = psychometric.Axis.of(rows["level"].to_numpy(), rising=bool(rising))
         self.rows = rows.assign(place=self.axis.place(rows["level"].to_numpy()))
         self.measure = rows["measure"].iloc[0]
 

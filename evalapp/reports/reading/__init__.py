@@ -5,6 +5,7 @@ The file's cells are first brought into long form, with a column for each role (
 remaining columns are sorted into metrics and facts about listeners (`others`).
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +25,7 @@ from evalapp.reports.sections.wording import counted
 from evalapp.reports.sets import manifest_of, with_pair_metrics, with_set
 from matcher.common.directions import Direction
 from matcher.common.errors import one_of
-from matcher.common.tables import Table, TableError, column_key, listed, read_table
+from matcher.common.tables import MISSING, Table, TableError, column_key, listed, read_table
 from matcher.sound.timbre import is_facet
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "correct": "1", "incorrect": "0"}
@@ -117,7 +118,7 @@ def _in_long_form(
         return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
     tool = ""
     if not has_our_headings:
-        for name in () if called("participant", table.columns) else methods.NAMES:
+        for name in () if called("participant", table.columns.keys() - {"name"}) else methods.NAMES:
             if (convert := methods.columns_of(name).layout) and (matrix := convert(table)):
                 return _Long(matrix, f"a {name} matrix", is_native=True, repeats=0)
         for name, adapt in TOOLS.items():
@@ -194,6 +195,8 @@ def _typed(table: Table, used: list[str]) -> pd.DataFrame:
 
 def _as_text(column: str, cell: str) -> str:
     if column == "excluded":  # a flag, in some people's tables
+        if cell.casefold() in MISSING:
+            return ""
         return {"0": "", "1": "marked so"}.get(TRUTH.get(cell.casefold(), cell), cell)
     return cell.casefold() if column in ("role", "good_end") else cell
 
@@ -234,14 +237,19 @@ def _understood(results: Results, account: str) -> str:
     kinds = listed(list(dict.fromkeys(design.method for design in results.designs.values())))
     sounds = rows[["trial", "stimulus", "condition"]].drop_duplicates()
     conditions = [name for name in sounds["condition"].unique() if name]
-    # An answer about a pair has a row for each of its sounds.
     paired = [
         name for name in rows["method"].unique() if "opponent" in methods.columns_of(name).texts
     ]
-    answers = len(rows) - int(rows["method"].isin(paired).sum()) // 2
+    answers, heard = len(rows), set(zip(rows["trial"], rows["stimulus"], strict=True))
+    if paired:  # an answer about a pair may have a row for each of its sounds, or only one
+        pairs = rows[rows["method"].isin(paired)]
+        sides = Counter(pairs[["participant", "trial", "stimulus", "opponent"]].itertuples(False))
+        mirrored = (min(n, sides[who, trial, b, a]) for (who, trial, a, b), n in sides.items())
+        answers -= sum(mirrored) // 2
+        heard |= set(zip(pairs["trial"], pairs["opponent"], strict=True))
     first = (
         f"Read as {kinds or 'empty'}: {counted(answers, 'answer')} by "
-        f"{counted(rows['participant'].nunique(), 'listener')} on {counted(len(sounds), 'sound')}"
+        f"{counted(rows['participant'].nunique(), 'listener')} on {counted(len(heard), 'sound')}"
     )
     first += f" ({account})." if account else "."
     ways = dict.fromkeys(results.larger_is_closer, " (larger is closer)")

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from evalapp import methods
-from evalapp.reports.columns import NAMES, NUMBERS, ROLES
+from evalapp.reports.columns import LEADING, NAMES, NUMBERS, ROLES, TRAILING
 from evalapp.reports.reading.points import as_points
 from matcher.common.directions import is_label, known_direction
 from matcher.common.errors import suggest
@@ -145,6 +145,9 @@ class Layout:
         own = [methods.columns_of(name).score for name in filter(None, [self.method])]
         own += [methods.columns_of(name).score for name in methods.NAMES if not self.method]
         if found := [key for key in free if key in own]:
+            rivals = [key for key in ("score", "mos") if key in free and self._holds_points(key)]
+            if rivals and found[0] != "rating" and not self.method:
+                self._doubts["answer"] = [*rivals, found[0]]
             return found[:1]
         found = called("answer", [key for key in free if self._holds_points(key)])
         found = found or called("answer", free)
@@ -161,7 +164,7 @@ class Layout:
         roles = [key for role in HEADINGS for key in called(role, self._free())]
         return [
             key
-            for key in self._free(besides=[*roles, *NUMBERS])
+            for key in self._free(besides=[*roles, *LEADING, *NUMBERS, *TRAILING])
             if self._holds_points(key)
             and (SOUND_FILE.search(key) or not (NOT_A_JUDGEMENT.search(key) or is_label(key)))
         ]
@@ -179,6 +182,10 @@ class Layout:
         points = replace(
             self.table, columns={k: as_points(self.table.columns[k], self.labels) for k in keys}
         )
+        # Whole numbers under a metric's name, such as snr_10, may well be a condition's ratings.
+        named = [k for k in self._judgements() if k not in keys and "_" in k]
+        if whole := [k for k in named if "".join(self.table.columns[k]).isdecimal()]:
+            self._doubts["wide"] = [*keys, *whole]
         # Columns on different scales cannot all be answers to one question.
         if len({any(x > 10 for x in points.numbers(key)) for key in keys}) > 1:
             self._doubts["wide"] = keys
@@ -217,7 +224,7 @@ class Layout:
         causes = causes if missing else []
         for role, keys in self._doubts.items():
             headings = list(map(self._heading, keys))
-            what = "not all of these can be ratings on one scale" if role == "wide" else ""
+            what = "not all of these may be ratings on one scale" if role == "wide" else ""
             causes.append(f"{what or f'the {role} could be any of'}: {listed(headings)}")
             options[role] = "COLUMN,COLUMN,..." if role == "wide" else headings[0]
         given = {role: v for role, v in vars(self.given).items() if isinstance(v, str)}

@@ -118,6 +118,10 @@ def set_training_apart(rows: pd.DataFrame, table: Table, notes: list[str]) -> No
     for cells in (table.columns[key] for key in ("trial", *PHASES) if key in table.columns):
         if names := {name for name in set(cells) if TRAINING.search(name)}:
             training |= pd.Series(cells).isin(names)
+    if "condition" in rows:  # a system called adv_training names its files so too
+        named = filter(TRAINING.search, set(rows["condition"]))
+        systems = {name for name in named if TRAINING.sub("", name).strip("_- 0123456789")}
+        training &= ~(rows["condition"].isin(systems) & (rows["trial"] == rows["stimulus"]))
     if training.any() and not training.all():
         rows["role"] = rows["role"].mask(training, "practice")
         names = set(rows["trial"][training])

@@ -281,3 +281,65 @@ def test_qualtricss_three_rows_of_headings(read):
     ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("status", "QID1", "QID2"))
     results = read("Status,Q1,Q2", "Response Type,Clip one,Clip two", ids, "0,4,2")
     assert cells(results, "stimulus rating") == [("Clip one", 4), ("Clip two", 2)]
+
+
+def ratings(header, row):
+    """Four listeners by three trials. `row(listener, trial)` gives the rest of each line."""
+    lines = (f"p{p},t{t},{rest}" for p in range(4) for t in range(3) for rest in row(p, t))
+    return f"listener,item,{header}", *lines
+
+
+@pytest.mark.parametrize(
+    ("header", "rest", "option"),
+    [
+        ("ref,snr_0,snr_10,anchor", ["100,30,60,20"], "--wide"),
+        ("system,score,correct", ["old,2,1", "new,4,1"], "--answer"),
+    ],
+)
+def test_a_column_that_may_hold_the_answers_is_asked_about(read, header, rest, option):
+    with pytest.raises((EvalappError, TableError), match=option):
+        read(*ratings(header, lambda p, t: rest))
+
+
+def test_a_numbered_group_is_not_a_sound_of_a_wide_table(read):
+    results = read("participant,group,old,new", *(f"p{p},{1 + p % 2},2,4" for p in range(6)))
+    assert set(cells(results, "stimulus rating")) == {("old", 2), ("new", 4)}
+
+
+def test_a_matrix_may_call_its_corner_name(read):
+    results = read("name,a,b,c,d", "a,0,2,6,8", "b,2,0,5,9", "c,6,5,0,4", "d,8,9,4,0")
+    assert [design.method for design in results.designs.values()] == ["dissimilarity"]
+
+
+def test_a_system_named_after_its_training_is_not_practice(read):
+    systems = {"base": 2, "adv_training": 4}
+    lines = (
+        f"p{p},{name},{name}_{t}.wav,{score}"
+        for p in range(3)
+        for t in range(3)
+        for name, score in systems.items()
+    )
+    assert conditions(read("listener,system,file,score", *lines)) == systems
+
+
+def test_rs_missing_value_excludes_nobody(read):
+    table = ratings("system,rating,excluded", lambda p, t: [f"a,3,{'NA' if p else 'cheated'}"])
+    assert build_report(read(*table)).people.excluded == {"p0": "cheated"}
+
+
+def test_pairs_with_one_row_each_are_counted_once(read):
+    lines = (f"p{p},t,s{a},s{b},{a - b}" for p in range(2) for a in range(5) for b in range(a))
+    results = read("participant,trial,stimulus,opponent,dissimilarity", *lines)
+    assert "20 answers by 2 listeners on 5 sounds" in results.understood
+
+
+def test_a_threshold_is_found_where_a_higher_level_is_harder(read):
+    """The listeners are right up to an SNR of 20 dB, and guess above it."""
+    lines = (
+        f"p{p},t,odd,{int(level < 20 or turn % 3 == 0)},{level},snr"
+        for p in range(4)
+        for turn in range(6)
+        for level in (14, 17, 19, 21, 23, 26)
+    )
+    results = read("participant,trial,stimulus,correct,level,measure", *lines, method="threshold")
+    assert first_part(build_report(results))["threshold"] == pytest.approx(20, abs=1.2)

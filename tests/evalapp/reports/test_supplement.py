@@ -65,6 +65,7 @@ def study(app, tmp_path):
     with app.app_context():
         for n, sitting in enumerate(stored(app, Sitting)):
             private = {"identifier": f"prolific-{n}", "recruitment": {"session": "SESSION99"}}
+            private |= {"excluded_by_rule": "failed 1 catch trial"} if n == 0 else {}  # later on
             private["excluded_by_hand"] = "Ms Okafor was unwell" if n == 5 else None
             db.session.execute(update(Sitting).filter_by(id=sitting.id).values(private))
             db.session.add(
