@@ -77,6 +77,10 @@ def save(
         "renew": list(renew),
     }
     study_id = study.id if study else None
+    if study and (renew or definition.meaning() != catalogue.contents(study).definition.meaning()):
+        pilots = select(Job).filter_by(study_id=study.id, kind="pilot")
+        for pilot in db.session.scalars(pilots).all():  # the save would wait, then delete its work
+            queue.cancel(pilot)
     return queue.submit(Job(kind="save", account_id=account.id, study_id=study_id, request=request))
 
 

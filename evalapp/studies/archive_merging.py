@@ -152,7 +152,8 @@ def merge_archive(archive: Archive, study: Study, agreed: Collection[str] | None
                 changes.update(merge.take(sitting, agreed))
         catalogue.lock(study)
         study.added_metrics = merge.metrics(agreed) | study.added_metrics
-        catalogue.invite(study, archive.header.invitations * ("invite" in agreed))  # commits
+        labels = archive.header.invitations * ("invite" in agreed)
+        catalogue.invite(study, labels, same_people=True)  # commits
     except BaseException:
         db.session.rollback()
         raise

@@ -12,13 +12,13 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from flask import Flask
-from sqlalchemy import Connection, Engine, delete, func, select, text
+from sqlalchemy import Connection, Engine, delete, func, insert, select, text
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.errors import EvalappError
 from evalapp.storage import engines, opening, schema, snapshots, wiping
 from evalapp.storage.folder import DataFolder
-from evalapp.storage.tables import Answer, Sitting, Study, StudyMaterials, db
+from evalapp.storage.tables import Answer, Sitting, Study, StudyMaterials, WithdrawalMark, db
 from evalapp.studies import withdrawal
 from evalapp.studies.contents import Materials
 from matcher.common.files import PARTIAL, scratch_folder, whole_file
@@ -88,13 +88,24 @@ def restore(
             for name in _files(unpacked):
                 with whole_file(folder.root / name) as partial:
                     (unpacked / name).replace(partial)
-            wiping.delete_rows(source, Sitting, withdrawal.withdrawn_sittings())
-            source.commit()
             withdrawal.withdraw_again()  # the backup may know of some that this folder missed
+            wiping.delete_rows(source, Sitting, withdrawal.withdrawn_sittings())
+            _carry_marks(source)
+            source.commit()
             kept = _replace_rows(source)
             withdrawal.withdraw_again()  # in case somebody withdrew this moment
             shutil.rmtree(folder.exports, ignore_errors=True)
             return _holdings(copy, set(_files(folder.root))), kept
+
+
+def _carry_marks(source: Connection) -> None:
+    """Whoever has been barred by a withdrawal since the backup stays barred."""
+    studies = set(source.scalars(select(Study.id)))
+    marks = db.session.execute(select(WithdrawalMark.study_id, WithdrawalMark.digest)).mappings()
+    kept = [dict(mark) for mark in marks if mark["study_id"] in studies]
+    db.session.commit()
+    if kept:
+        source.execute(insert(WithdrawalMark).prefix_with("OR IGNORE"), kept)
 
 
 @contextmanager

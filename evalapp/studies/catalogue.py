@@ -283,10 +283,13 @@ def set_state(study: Study, state: StudyState, *, was: str | None = None) -> boo
     return is_expected
 
 
-def invite(study: Study, labels: list[str], *, tell: Tell = _untold) -> list[Invitation]:
+def invite(
+    study: Study, labels: list[str], *, tell: Tell = _untold, same_people: bool = False
+) -> list[Invitation]:
     """A personal invitation for each label. A label that has one already keeps it.
 
-    `tell` hears of repeated labels, since two people may have been meant.
+    `tell` hears of repeated labels, since two people may have been meant. A label whose
+    cancelled invitation began a sitting is refused, unless the labels are for the `same_people`.
     """
     counts = Counter(filter(None, map(str.strip, labels)))
     labels = list(counts)
@@ -300,6 +303,13 @@ def invite(study: Study, labels: list[str], *, tell: Tell = _untold) -> list[Inv
     if len(known.keys() | labels) > MOST_INVITATIONS:
         db.session.rollback()
         raise EvalappError(f"a study can have at most {MOST_INVITATIONS:,} invitations")
+    begun = set(db.session.scalars(select(Sitting.identifier).filter_by(study_id=study.id)))
+    for label in [] if same_people else sorted(begun & set(labels) - known.keys()):
+        db.session.rollback()
+        raise EvalappError(
+            f"someone has already begun a sitting as {label!r}, and a new link would lead into it; "
+            "use another label"
+        )
     invitations = [
         known.get(label) or Invitation(study_id=study.id, label=label) for label in labels
     ]

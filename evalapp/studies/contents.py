@@ -203,6 +203,10 @@ def carried_over(
             value = had.get(place) if before.get(place) == origin else anywhere.get(origin)
             if value is not None:
                 values.setdefault(place[0], {}).setdefault(place[1], {})[place[2]] = value
+        for part, _, trial in new.given():  # a reversed metric follows its set's own values
+            for each in (each for each in trial.stimuli if name in each.metrics):
+                own = values.setdefault(part, {}).setdefault(trial.name, {})
+                own[each.name] = each.metrics[name]
         if values:
             kept[name] = metric | {"values": values}
         if count := len(anywhere.keys() - set(after.values())):

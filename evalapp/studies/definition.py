@@ -83,8 +83,6 @@ else:
 class Exclusion(StudySettings):
     """Rules that leave a sitting out of the results, fixed before anyone takes part."""
 
-    added: ClassVar[frozenset[str]] = frozenset({"declined_consent"})
-
     failed_catches: int = Field(
         1, ge=0, description="Exclude whoever fails this many catch trials. 0 excludes nobody."
     )
@@ -100,6 +98,10 @@ class Exclusion(StudySettings):
     declined_consent: bool = Field(
         True, description="Exclude whoever declines a consent that is not required."
     )
+
+    def meaning(self) -> dict[str, Any]:
+        """A study that was frozen before `declined_consent` existed must be able to set it."""
+        return {key: value for key, value in super().meaning().items() if key != "declined_consent"}
 
 
 class Closing(Settings):
@@ -229,7 +231,13 @@ class Definition(StudySettings):
     def meaning(self) -> dict[str, Any]:
         """The settings that real answers freeze."""
         free = {"name", "title", "quota", "abandoned_after_minutes", "closing"}
-        return {key: value for key, value in super().meaning().items() if key not in free}
+        meant = {key: value for key, value in super().meaning().items() if key not in free}
+        switching = ((n, t) for n, t in self.parts.items() if isinstance(t, ReferenceTask))
+        following = [name for name, task in switching if not task.playback]
+        # Such a part's own meaning is the same whether or not it follows the study's playback.
+        if following and (self.playback.loop or self.playback.hold):
+            meant["playback"] |= {"followed_by": following}
+        return meant
 
     def to_toml(self) -> str:
         """The text of a `study.toml`, without the settings that have their defaults."""

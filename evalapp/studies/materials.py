@@ -180,6 +180,7 @@ class Gathering:
                 if task.stimuli not in made.sets:
                     made.sets[task.stimuli], made.sources[task.stimuli] = self._copy(task.stimuli)
         self._add_parts(made)
+        self._check_pools(made)
         if any(isinstance(step, Headphones) for step in self.definition.steps.values()):
             made.noises = self._noises(made.loudest)
         for path, (place, inclusion) in self.included.items():
@@ -190,6 +191,21 @@ class Gathering:
             self.shelf.compress(file)
         made.heaviest_page = self._heaviest_page(made)
         return Contents(self.definition, made)
+
+    def _check_pools(self, made: Materials) -> None:
+        """A report knows a sound by its part, trial and name, so those must mean one sound."""
+        seen: dict[tuple[str, str, str], object] = {}
+        for name, task in self.definition.parts.items():
+            for trial in made.parts[name].trials:
+                for each in trial.stimuli:
+                    key = task.report_as or name, trial.name, each.name
+                    facts = each.condition, each.metrics
+                    if seen.setdefault(key, facts) != facts:
+                        raise mistake(
+                            (*self.definition.places[name], "report_as"),
+                            f"{trial.name!r}, {each.name!r} is another sound in an earlier part of "
+                            "that name; give the trials different names",
+                        )
 
     def _copy(self, name: str) -> tuple[Manifest, Source]:
         (manifest, folder), had = self.found[name], self.earlier.materials
@@ -223,7 +239,9 @@ class Gathering:
         had, ceiling = self.earlier.materials, self.definition.loudness_ceiling
         uses = _uses(self.definition, made)
         wanted = {use.key: use for part in uses.values() for use in part}
-        before = _uses(self.earlier.definition, had) if had.parts else {}
+        # A study stored without its sources has the ones that were just read.
+        known = had.model_copy(update={"sources": made.sources | had.sources})
+        before = _uses(self.earlier.definition, known) if had.parts else {}
         keys = {(name, use.trial.name): use.key for name, part in before.items() for use in part}
         trials = ((name, trial) for name, part in had.parts.items() for trial in part.trials)
         heard = {keys[name, trial.name]: trial for name, trial in trials if self._has(trial)}

@@ -38,7 +38,8 @@ class Heard(NamedTuple):
 
 def write_sheet(study: Study, file: Path | IO[bytes]) -> None:
     """Write a zip of `stimuli.csv` and the exact files that participants hear."""
-    rows, own, added = list(_heard(study)), own_metrics(study), study.added_metrics
+    rows, added = list(_heard(study)), study.added_metrics
+    own = [name for name in own_metrics(study) if name not in added]  # or reversed, and so in both
     text = io.StringIO(newline="")
     cells = (
         [row.part, row.trial, row.stimulus.name, row.stimulus.condition, row.target_file, row.file]

@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from evalapp.sittings.marks import add_mark, is_marked
 from evalapp.storage import wiping
 from evalapp.storage.folder import data_folder
 from evalapp.storage.group_commit import committed
-from evalapp.storage.tables import Sitting, Study, db
+from evalapp.storage.tables import Job, Sitting, Study, db
 
 PENDING = (
     ".pending"  # a withdrawal's progress is in the name of a note, so that it outlasts a crash
@@ -77,6 +77,8 @@ def _delete(sitting_id: str) -> None:
     if not found or not wiping.delete_rows(db.session.connection(), Sitting, [sitting_id]):
         return
     study_id, code, identifier, state, entry = found
+    # A merge that awaits agreement names participants in its questions.
+    db.session.execute(delete(Job).filter_by(study_id=study_id, kind="load", state="done"))
     add_mark(study_id, "code", code)
     # A lab's code may be given to someone else, so it is never barred.
     if identifier and (entry == "prolific" or (entry, state) == ("invitation", "screened_out")):

@@ -17,7 +17,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, SchemaValidator, core_schema
 
 from matcher.common.errors import SettingError, no_such, suggest
 from matcher.common.files import read_text
@@ -161,8 +161,11 @@ def _as_chosen(value: Any, words: Mapping[str, str]) -> Any:
 def spelt(pattern: str, rule: str) -> AfterValidator:
     """Annotates text that must match `pattern`. `rule` says so in words: "may hold only digits"."""
 
+    # pydantic's engine, because Python's \w leaves out accents that are characters of their own.
+    spelling = SchemaValidator(core_schema.str_schema(pattern=f"^(?:{pattern})$"))
+
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not spelling.isinstance_python(text):
             raise ValueError(f"{rule}, not {text!r:.60}")
         return text
 

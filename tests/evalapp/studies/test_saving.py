@@ -1,6 +1,7 @@
 """Changing a study: what is refused, what is kept, and how little is done again."""
 
 import json
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import soundfile
 from sqlalchemy import update
 
 import matcher
+from evalapp.errors import EvalappError
+from evalapp.sittings.admission import admit
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study, StudyMaterials, db
 from evalapp.studies import catalogue, metrics, sounds
@@ -188,3 +191,62 @@ def test_a_sets_findings_are_among_the_warnings(app, tmp_path):
     with app.app_context():
         (warning,) = (each for each in contents(study).warnings if "pitch" in each)
     assert warning.startswith("set: Wrong pitch in 3 of 4 sounds")
+
+
+@pytest.mark.parametrize("name", ["ध्वनि", "Ho\u0308rtest"])
+def test_a_name_may_hold_accents_that_are_characters_of_their_own(name):
+    assert Definition(name=name, pages=[part()]).name == name
+
+
+def test_a_frozen_part_cannot_begin_to_follow_the_studys_playback():
+    def meaning(**own):
+        pages = [part("abx", **own)]
+        return Definition(name="a", playback={"loop": True}, pages=pages).meaning()
+
+    assert meaning() != meaning(playback={})
+
+
+def test_a_frozen_study_may_choose_to_keep_those_who_declined(app, tmp_path, change):
+    Participant(app, new_study(app, tmp_path).path).submit()
+    change(exclude={"declined_consent": False})
+    assert stored(app, Study)[0].definition["exclude"]["declined_consent"] is False
+
+
+def test_a_reversed_metric_follows_its_set_and_has_one_column(app, tmp_path, change):
+    def give(value):
+        def edit(manifest):
+            for stimulus in (each for trial in manifest["trials"] for each in trial["stimuli"]):
+                stimulus["metrics"]["mine"] = value
+
+        edit_manifest(tmp_path, edit)
+
+    make_set(tmp_path / "set")
+    give(1.0)
+    new_study(app, tmp_path)
+    with app.app_context():
+        metrics.set_direction(find_study("study"), "mine", higher_is_closer=True)
+    give(7.0)
+    change()
+    with app.app_context():
+        metrics.write_sheet(find_study("study"), tmp_path / "sheet.zip")
+    header, first, *_ = ZipFile(tmp_path / "sheet.zip").read("stimuli.csv").decode().splitlines()
+    assert header.count("mine") == 1 and float(first.split(",")[-1]) == 7
+
+
+def test_parts_reported_as_one_cannot_give_one_name_to_two_sounds(app, tmp_path):
+    make_set(tmp_path / "other/set")
+    edit_manifest(tmp_path / "other", reverse_errors)
+    pages = part(report_as="both"), part(report_as="both", stimuli="other/set")
+    with pytest.raises(matcher.MatcherError, match="give the trials different names"):
+        new_study(app, tmp_path, *pages)
+
+
+def test_a_cancelled_label_cannot_lead_someone_else_into_its_sitting(app, tmp_path):
+    new_study(app, tmp_path, entry="invitation")
+    with app.app_context():
+        study = find_study("study")
+        catalogue.invite(study, ["JS"])
+        admit(study, identifier="JS")
+        catalogue.cancel_invitation(study, "JS")
+        with pytest.raises(EvalappError, match="use another label"):
+            catalogue.invite(study, ["JS"])
