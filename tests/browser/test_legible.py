@@ -105,6 +105,7 @@ def test_a_questionnaire_points_out_what_is_wrong(app, site, tab, tmp_path):
     begin(tab, site.url + new_study(app, tmp_path, page, part()).path)
     tab.get_by_label("Do you play? Yes").check()
     tab.get_by_label("Age").fill("7")
+    tab.wait_for_selector(".shield", state="detached")
     button(tab, "Continue").click(force=True)
     notes = tab.locator(".field .error:visible")
     expect(notes).to_have_text(

@@ -123,6 +123,7 @@ def test_a_slider_moves_only_for_the_sound_played_last(app, site, new_tab, devic
     begin(tab, site.url + new_study(app, tmp_path, MUSHRA, sounds=TWO).path)
     scores, hint = tab.locator(".score"), tab.locator("#hint")
     hear_all(tab)
+    tab.wait_for_selector(".shield", state="detached")
     tab.locator("[data-submit]").click(force=True)
     expect(hint).to_have_text("Rate every sound.")  # untouched sliders are no scores
 

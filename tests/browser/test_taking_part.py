@@ -186,6 +186,7 @@ def test_nothing_is_submitted_unheard_or_unanswered(app, site, tab, tmp_path):
 
     def refused(hint):
         expect(tab.locator("#hint")).to_have_text(hint)
+        tab.wait_for_selector(".shield", state="detached")
         button(tab, "Next").click(force=True)
         expect(tab.locator("#hint.error")).to_have_text(hint)
 

@@ -110,7 +110,7 @@ def test_the_commands_bring_a_running_site_back_from_a_deleted_database(app, stu
 
 
 def test_a_backup_says_which_sounds_it_lacks(study, tmp_path):
-    (lost := next(tmp_path.glob("data/sounds/*"))).unlink()
+    (lost := next(tmp_path.glob("data/sounds/*.wav"))).unlink()
     assert back_up(tmp_path / "data", tmp_path / "b.zip").missing_sounds == [lost.name]
 
 

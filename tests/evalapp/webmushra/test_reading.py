@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalapp.participant.presenting import markdown
+from evalapp.participant.prose import markdown
 from evalapp.webmushra.markup import to_markdown, to_text
 from evalapp.webmushra.reading import ConfigError, read_config
 
