@@ -149,7 +149,7 @@ def main(targets: int, workers: int | None) -> None:
     for title, cases in [("Real notes", notes()), ("Hidden voices", hidden_voices())]:
         chosen = [case for case, _ in zip(cases, range(targets), strict=False)]
         if not chosen:
-            print(f"{title}: skipped, as ../shared/data/recordings is absent")
+            print(f"{title}: skipped, as there are none; recordings are read from {RECORDINGS}")
             continue
         rows = np.array(run_all(race, chosen, workers=workers))
         print(f"{title:<20}pursuit   rival  seconds")

@@ -27,7 +27,10 @@ def test_a_database_gives_the_same_answers_and_its_study_file_the_same_study(rel
     expected = (release / "answers.csv").read_text(encoding="utf-8")
     columns = pd.read_csv(release / "answers.csv").columns
     assert table[columns].to_csv(index=False).splitlines() == expected.splitlines()
-    assert read_definition(release / "study.toml").meaning() == stored.meaning()
+    meant = read_definition(release / "study.toml").meaning()
+    # As CHANGELOG.md says, these parts follow the playback of a file that is loaded again.
+    assert meant["playback"].pop("followed_by") == ["mushra", "bs1116", "abx"]
+    assert meant == stored.meaning()
 
 
 def test_a_stimulus_sets_patches_sound_as_they_did(release):
