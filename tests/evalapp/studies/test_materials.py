@@ -69,6 +69,16 @@ def test_a_file_above_full_scale_is_lowered_and_not_clipped(app, tmp_path):
     assert targets[0].std() == pytest.approx(targets[1].std(), rel=0.002)
 
 
+def test_a_file_above_full_scale_is_lowered_once_however_often_its_study_is_loaded(app, tmp_path):
+    folder = make_set(tmp_path / "set", stimuli=2)
+    soundfile.write(folder / "tone1/1.wav", 3.0 * (np.arange(44_100) == 100), 44_100, "FLOAT")
+    with app.app_context():
+        first = contents(catalogue.load_study(write_study(tmp_path))).materials
+        for top in ('title = "Renamed"', "loudness_ceiling = -17"):
+            study = catalogue.load_study(write_study(tmp_path, top), replace=True)
+            assert contents(study).materials.parts == first.parts
+
+
 def test_huggins_noise_differs_between_the_ears_only_in_its_band():
     runs = list(huggins.noises())
     assert [tone for tone, _ in runs[:4]] == [2, 3, 1, 2]  # the page says where the example's is
