@@ -304,11 +304,12 @@ def invite(
         db.session.rollback()
         raise EvalappError(f"a study can have at most {MOST_INVITATIONS:,} invitations")
     begun = set(db.session.scalars(select(Sitting.identifier).filter_by(study_id=study.id)))
-    for label in [] if same_people else sorted(begun & set(labels) - known.keys()):
+    taken = [label for label in labels if label in begun and label not in known]
+    if taken and not same_people:
         db.session.rollback()
         raise EvalappError(
-            f"someone has already begun a sitting as {label!r}, and a new link would lead into it; "
-            "use another label"
+            f"someone has already begun a sitting as {taken[0]!r}, and a new link would lead "
+            "into it; use another label"
         )
     invitations = [
         known.get(label) or Invitation(study_id=study.id, label=label) for label in labels
