@@ -183,9 +183,9 @@ def write_sound(target: Source, samples: np.ndarray, rate: int = RATE, bits: int
     soundfile.write(wav, steps, rate, subtype=f"PCM_{bits}", format="WAV")
     if isinstance(target, str | PathLike):
         with whole_file(target) as partial:
-            partial.write_bytes(wav.getbuffer())
+            partial.write_bytes(wav.getvalue())
     else:
-        target.write(wav.getbuffer())
+        target.write(wav.getvalue())
 
 
 def quantise(samples: np.ndarray, bits: int = 16) -> np.ndarray:
