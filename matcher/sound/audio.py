@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import soundfile
@@ -16,6 +16,9 @@ from matcher.common.errors import SoundError
 from matcher.common.files import whole_file
 from matcher.sound import RATE, SUFFIXES
 from matcher.sound.spectra import FRAME
+
+if TYPE_CHECKING:
+    from av import AudioStream
 
 MAX_SECONDS = 180
 MAX_SAMPLES = MAX_SECONDS * 96_000 * 2  # over all channels
@@ -28,10 +31,15 @@ STREAMED_SIZE = 0x7F00_0000  # a program that writes to a pipe states 2 or 4 GB,
 WHOLE = 0.99  # of the stated length; some editors' headers are a few bytes out
 CODEC_DELAY = 0.2  # seconds
 # Only containers of sound: given a playlist, FFmpeg would open the files and addresses in it.
-FFMPEG_OPTIONS = {"format_whitelist": "mov,aac,flac,caf,matroska,asf", "protocol_whitelist": "none"}
+FFMPEG_OPTIONS = {
+    "format_whitelist": "mov,aac,mp3,flac,caf,matroska,asf",
+    "protocol_whitelist": "none",
+}
 _LOGGED_SIZE = re.compile(
-    r"^ *(?:RIFF|Riff size|FORM|data|SSND|Data Size) *: (\d+)(?: \(should be (\d+)\))?$", re.M
+    r"^ *(?:RIFF|riff|Riff size|FORM|data|SSND|Data Size) *: (\d+)(?: \(should be (\d+)\))?$", re.M
 )
+# A recorder may leave the last page unmarked, and a tagger may add junk. A cut does both.
+_CUT_OGG = ("lacks an end-of-stream bit", "Junk after the last page")
 
 Source = str | PathLike[str] | IO[bytes]
 
@@ -44,8 +52,11 @@ def read_sound(source: Source, *, name: str | None = None) -> tuple[np.ndarray, 
     name = name or name_of(source)
     with open_sound(source, name) as file:
         samples = file.read(file.frames, always_2d=True)
+        is_cut = all(sign in file.extra_info for sign in _CUT_OGG)
     if not peak(samples) < 2**32:
         raise SoundError(f"{name}: damaged: some samples are infinite or not numbers")
+    if is_cut and peak(samples) >= SILENCE:  # a silent one is refused as silent
+        raise SoundError(f"{name}: cut short: its end is missing; copy or export it again")
     return samples, file.samplerate
 
 
@@ -57,7 +68,7 @@ def open_sound(source: Source, name: str) -> Iterator[soundfile.SoundFile]:
             Path(source).open("rb")
             if isinstance(source, str | PathLike)
             else nullcontext(source) as stream,
-            _natively(stream) or _transcoded(stream, name) as file,
+            _natively(stream, name) or _transcoded(stream, name) as file,
         ):
             _check_limits(file.frames, file.samplerate, file.channels, name)
             _check_whole(*_data_sizes(file), name)
@@ -68,36 +79,47 @@ def open_sound(source: Source, name: str) -> Iterator[soundfile.SoundFile]:
         raise _unreadable(name) from None
 
 
-def _natively(stream: IO[bytes]) -> soundfile.SoundFile | None:
-    """libsndfile reads all but AAC and its kin, and FLAC with no length in its header."""
-    with suppress(soundfile.SoundFileError):
+def _natively(stream: IO[bytes], name: str) -> soundfile.SoundFile | None:
+    """The file, if libsndfile can read all of it.
+
+    It cannot read AAC and its kin, or FLAC with no length in its header. It guesses the length of
+    an MP3 that states none, and stops there.
+    """
+    try:
         file = soundfile.SoundFile(_Nameless(stream), "r")
-        if file.frames != UNKNOWN_LENGTH:
-            return file
-        file.close()
+    except soundfile.SoundFileError:
+        return None
+    seconds = _mp3_seconds(stream, name) if file.format == "MP3" else 0.0
+    if (seconds - CODEC_DELAY) * file.samplerate <= file.frames < UNKNOWN_LENGTH:
+        return file
+    file.close()
     return None
+
+
+def _mp3_seconds(stream: IO[bytes], name: str) -> float:
+    """What the file really holds, counted without decoding it."""
+    place, stated, found = stream.tell(), 0.0, 0.0
+    with suppress(SoundError), _track(stream, name) as track:  # libsndfile may read it yet
+        ticks = sum(packet.duration or 0 for packet in track.container.demux(track))
+        stated, found = _stated_seconds(track), float(ticks * (track.time_base or 0))
+    _check_whole(stated, found, name)
+    stream.seek(place)
+    return found
 
 
 def _transcoded(stream: IO[bytes], name: str) -> soundfile.SoundFile:
     """The sound as FFmpeg decodes it."""
-    import av
+    from av import AudioResampler
 
-    stream.seek(0)
-    blocks, frames = [], 0
-    try:
-        with av.open(stream, "r", options=FFMPEG_OPTIONS) as container:
-            track, to_floats = container.streams.audio[0], av.AudioResampler("flt")
-            stated = float((track.duration or 0) * (track.time_base or 0))
-            for frame in (each for f in container.decode(track) for each in to_floats.resample(f)):
-                frames, rate, channels = (
-                    frames + frame.samples,
-                    frame.sample_rate,
-                    frame.layout.nb_channels,
-                )
+    blocks, frames, to_floats = [], 0, AudioResampler("flt")
+    with _track(stream, name) as track:
+        for decoded in track.container.decode(track):
+            for block in to_floats.resample(decoded):
+                rate, channels = block.sample_rate, block.layout.nb_channels
+                frames += block.samples
                 _check_limits(frames, rate, channels, name)
-                blocks.append(frame.to_ndarray().reshape(-1, channels))
-    except (av.FFmpegError, OSError, IndexError, ValueError):
-        raise _unreadable(name) from None
+                blocks.append(block.to_ndarray().reshape(-1, channels))
+        stated = _stated_seconds(track)
     if not blocks:
         raise _unreadable(name)
     if stated - frames / rate > CODEC_DELAY:
@@ -105,6 +127,18 @@ def _transcoded(stream: IO[bytes], name: str) -> soundfile.SoundFile:
     wav = io.BytesIO()
     soundfile.write(wav, np.concatenate(blocks), rate, "FLOAT", format="WAV")
     return soundfile.SoundFile(io.BytesIO(wav.getvalue()))
+
+
+@contextmanager
+def _track(stream: IO[bytes], name: str) -> Iterator["AudioStream"]:
+    import av
+
+    stream.seek(0)
+    try:
+        with av.open(stream, "r", options=FFMPEG_OPTIONS) as container:
+            yield container.streams.audio[0]
+    except (av.FFmpegError, OSError, IndexError, ValueError):
+        raise _unreadable(name) from None
 
 
 def _unreadable(name: str) -> SoundError:
@@ -116,8 +150,20 @@ def _unreadable(name: str) -> SoundError:
 
 def _data_sizes(file: soundfile.SoundFile) -> tuple[int, int]:
     """The bytes stated and found. libsndfile shortens a cut file, and says so only in its log."""
-    stated, found = [("0", ""), *_LOGGED_SIZE.findall(file.extra_info)][-1]
+    sizes = _LOGGED_SIZE.findall(file.extra_info) or [("0", "")]
+    stated, found = sizes[0 if file.format == "W64" else -1]  # of W64, it checks only the whole
     return (int(stated), int(found)) if found and int(stated) < STREAMED_SIZE else (0, 0)
+
+
+def _stated_seconds(track: "AudioStream") -> float:
+    """0 if the file does not say."""
+    container = track.container
+    # With no encoder's header, which also gives the start, a bare stream's length is a guess.
+    if container.format.name in ("mp3", "aac") and not track.start_time:
+        return 0.0
+    if track.duration or len(container.streams) > 1:
+        return float((track.duration or 0) * (track.time_base or 0))
+    return (container.duration or 0) / 1e6  # WebM states only its longest stream's
 
 
 def _check_whole(stated: float, found: float, name: str) -> None:

@@ -10,11 +10,12 @@ from matcher import MatcherError, read_sound
 
 TIME = np.arange(48_000) / 48_000
 STEREO = np.c_[0.4 * np.sin(2 * np.pi * 440 * TIME), 0.1 * np.sin(2 * np.pi * 1000 * TIME)]
+NOISE = 0.1 * np.random.default_rng(0).standard_normal(48_000)
 
 
-def saved(kind):
+def saved(kind, samples=STEREO, subtype=None):
     file = io.BytesIO()
-    soundfile.write(file, STEREO, 48_000, format=kind)
+    soundfile.write(file, samples, 48_000, subtype, format=kind)
     return bytearray(file.getvalue())
 
 
@@ -42,17 +43,34 @@ def test_a_flac_with_no_length_in_its_header_is_read_whole():
     assert read_sound(io.BytesIO(flac))[0] == pytest.approx(STEREO, abs=2**-15)
 
 
-@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "AIFF", "AU"])
+@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "W64", "AIFF", "AU"])
 def test_a_file_that_was_cut_short_is_refused(kind):
     whole = saved(kind)
     with pytest.raises(MatcherError, match="a: cut short: it holds 20% of the length"):
         read_sound(io.BytesIO(whole[: len(whole) // 5]), name="a")
 
 
-def test_an_m4a_that_was_cut_short_is_refused(tmp_path):
-    whole = recorded(tmp_path / "a.m4a", "aac", movflags="faststart").read_bytes()
+@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.webm", "libopus")])
+def test_a_phones_recording_that_was_cut_short_is_refused(tmp_path, name, codec):
+    options = {"movflags": "faststart"} if codec == "aac" else {}
+    whole = recorded(tmp_path / name, codec, **options).read_bytes()
     with pytest.raises(MatcherError, match=r"cut short|damaged"):
         read_sound(io.BytesIO(whole[: len(whole) // 2]))
+
+
+@pytest.mark.parametrize(("kind", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS")])
+def test_a_compressed_file_is_refused_if_cut_short_but_not_for_a_tag(kind, subtype):
+    whole = saved(kind, np.tile(NOISE, 3), subtype)
+    assert len(read_sound(io.BytesIO(whole + b"TAG" + b"\xe9" * 125))[0]) == 3 * 48_000
+    with pytest.raises(MatcherError, match="a: cut short"):
+        read_sound(io.BytesIO(whole[: len(whole) * 3 // 4]), name="a")
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["dense first", "sparse first"])
+def test_an_mp3_of_varying_bit_rate_that_states_no_length_is_read_whole(order):
+    mp3 = saved("MP3", np.r_[NOISE, 0.001 * STEREO[:, 0]][::order])
+    bare = mp3[mp3.index(mp3[:2], mp3.index(b"Xing")) :]
+    assert len(read_sound(io.BytesIO(bare))[0]) == pytest.approx(2 * 48_000, abs=2400)
 
 
 @pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000, 192_002])
