@@ -42,7 +42,12 @@ class Task:
 
 
 class PursuitSettings(settings.Settings):
-    population: int = Field(8, ge=1, le=256, description="Distinct patches kept as parents")
+    population: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="Patches improved side by side: 8 frame by frame, and 4 on the whole sound",
+    )
     in_tune: bool = Field(True, description="Hold a pitched target's match to its harmonics")
 
 
@@ -53,7 +58,12 @@ class Pursuit:
     default_model = "natural-6"
 
     def check(self, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-        return settings.check_settings(dict(given), PursuitSettings, source="pursuit").model_dump()
+        chosen = settings.check_settings(dict(given), PursuitSettings, source="pursuit")
+        if model.dx7 and chosen.population:
+            raise settings.mistake(
+                "population", "has no effect on dx7, which sets it by the budget"
+            )
+        return chosen.model_dump()
 
     def run(self, task: Task) -> Result:
         from matcher.search.dx7.racing import pursue_voice

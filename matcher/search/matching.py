@@ -47,6 +47,8 @@ class Found:
     frames: Frames
     objective: str
     """The name of the metric that was minimised."""
+    window: int | None
+    """Of the smoothing, if that metric is a form of relative spectral error."""
 
 
 def prepare_target(
@@ -105,8 +107,8 @@ def find_matches(
         Match(_with_pitch(goal.patch(result.solutions[i])), float(result.errors[i]))
         for i in goal.distinct(result.solutions, search.matches)
     ]
-    frames = search.frames or "all"
-    return Found(found, result.evaluations, result.history, frames, search.objective.name)
+    frames, window = search.error or ("all", None)
+    return Found(found, result.evaluations, result.history, frames, search.objective.name, window)
 
 
 def make_objective(target: np.ndarray, search: Search) -> Objective | MetricObjective:

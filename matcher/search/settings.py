@@ -1,10 +1,11 @@
 """The one model of a search's settings, for Python, recipes, experiments and the console."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from matcher.common.settings import Settings
+from matcher.common.settings import Place, Settings, mistakes
 from matcher.search.algorithms import ALGORITHMS, check_algorithm
 from matcher.sound.metrics import Metric, find_metric
 from matcher.sound.spectra import MAX_FRAMES, MAX_WINDOW, WINDOW, Frames
@@ -39,12 +40,10 @@ def default_model(algorithm: str) -> str:
     return ALGORITHMS[algorithm].default_model
 
 
-def default_objective(model: Model | str) -> str:
-    return Model.parse(model).default_objective
-
-
-def default_frames(model: Model | str) -> Frames:
-    return 1 if Model.parse(model).steady else "all"
+def _open_options(objective: object) -> set[str]:
+    """Which of `frames` and `window` an objective leaves open. None stands for the default."""
+    name = getattr(objective, "name", objective) or ERROR
+    return {"frames", "window"} - _VARIANTS[name].keys() if name in _VARIANTS else set()
 
 
 class SearchOptions(Settings):
@@ -53,7 +52,8 @@ class SearchOptions(Settings):
     frames: Annotated[Frames, BeforeValidator(_check_frames)] | None = Field(
         None,
         description="Frames on which relative spectral error is fitted: a number, or all. "
-        "By default 1 for static models and all for others.",
+        "By default 1 for static models and all for others. "
+        "A number makes that error the default objective.",
     )
     window: int = Field(
         WINDOW,
@@ -72,6 +72,22 @@ class SearchOptions(Settings):
         "By default the note's own pitch for natural models, and 440 for others.",
     )
 
+    def options_for(self, objective: Metric | None) -> dict[str, Any]:
+        """These options, as `find_matches` takes them for one of several objectives."""
+        closed = {"frames", "window"} - _open_options(objective)
+        return self.model_dump(include=SearchOptions.model_fields.keys() - closed)
+
+    def unused_options(self, objectives: Iterable[object]) -> dict[Place, str]:
+        """A mistake for each option that all of these metrics, or their names, would ignore."""
+        used = set().union(*map(_open_options, objectives or [None]))
+        cause = f"has no effect unless an objective is {ERROR}"
+        return {(name,): cause for name in self._error_options() if name not in used}
+
+    def _error_options(self) -> list[str]:
+        """Those that change relative spectral error from the metric of that name."""
+        changed = {"frames": self.frames not in (None, "all"), "window": self.window != WINDOW}
+        return [name for name in changed if changed[name]]
+
 
 class Search(SearchOptions):
     """One search. Once it is checked, its defaults are filled in and `objective` is a `Metric`."""
@@ -89,9 +105,13 @@ class Search(SearchOptions):
         self.model = self.model or default_model(self.algorithm)
         if callable(self.objective) and not isinstance(self.objective, Metric):
             self.objective = Metric(getattr(self.objective, "__name__", "own"), self.objective)
-        self.objective = find_metric(self.objective or default_objective(self.model))
+        model = Model.parse(self.model)
+        usual = ERROR if self._error_options() else model.default_objective
+        self.objective = find_metric(self.objective or usual)
+        if unused := self.unused_options([self.objective]):
+            raise mistakes(unused)
         fixed = _VARIANTS.get(self.objective.name, {"frames": "all"})
-        self.frames = fixed.get("frames") or self.frames or default_frames(self.model)
+        self.frames = fixed.get("frames") or self.frames or (1 if model.steady else "all")
         self.window = fixed.get("window", self.window)
         return self
 

@@ -16,6 +16,7 @@ SKETCHES = {"static": (4, 8), "dynamic": (24, 80), "shaped": (48, 144)}
 """The most frames that the search looks at: at first, and later."""
 EFFORT = {"static": (10_000, 10_000), "dynamic": (20_000, 20_000), "shaped": (12_000, 8_000)}
 """The default budget, in evaluations of the finer sketch: a base, and so many an element."""
+POPULATION = 8
 POLISH = 500
 """Evaluations kept back for refining each finalist on every frame."""
 PROBED, TUNED, EXPLORED = 0.06, 0.65, 0.75
@@ -35,9 +36,8 @@ def by_least_squares(task: Task) -> Result:
     total = budget * frames if budget else effort + reserve
     searching = total - min(reserve, total // 4) if budget else effort
     rng = np.random.default_rng(task.seed)
-    rounds = Rounds(
-        objective, rng, task.pool, total, progress, matches, task.settings["population"]
-    )
+    population = task.settings["population"] or POPULATION
+    rounds = Rounds(objective, rng, task.pool, total, progress, matches, population)
     kept, seeds = _explore(rounds, coarse, searching, task.settings["in_tune"])
     kept = rounds.evolve(kept, seeds, fine, searching)
     points, errors = rounds.polish(kept, seeds, finalists)

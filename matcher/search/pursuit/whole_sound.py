@@ -77,7 +77,7 @@ class _Search:
         survey = survey_target(guide, *LIKENESS.get(name, LOGARITHMIC))
         carriers = find_carriers(guide, survey, self.task.settings["in_tune"])
         noise = fit_noise(guide) if isinstance(space, NaturalSpace) else None
-        count = LINES + self.task.matches - 1
+        count = (self.task.settings["population"] or LINES) + self.task.matches - 1
         lines = [Arranger(guide, survey, carriers, rng) for rng in self.rng.spawn(count)]
 
         def point_of(arrangement: Arrangements) -> np.ndarray:

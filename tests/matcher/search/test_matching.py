@@ -9,6 +9,7 @@ from matcher.common.errors import SettingError
 from matcher.evolution import OPTIMISERS
 from matcher.search.algorithms import ALGORITHMS
 from matcher.search.matching import find_matches, prepare_target
+from matcher.search.settings import Search, SearchOptions
 from matcher.sound.spectra import relative_spectral_error
 from matcher.synth.rendering import random_patch, render
 
@@ -141,11 +142,38 @@ def test_an_exception_from_progress_cancels_the_search():
         ({"evaluations": 0.5}, "evaluations: should be"),
         ({"seed": -1}, "seed: should be"),
         ({"threads": 0}, "threads must be"),
+        ({"objective": "log_mel_distance", "frames": 10}, "frames: has no effect unless"),
+        ({"objective": max, "window": 3}, "window: has no effect unless"),
+        ({"objective": "one_frame_error", "frames": 4}, "frames: has no effect unless"),
+        ({"model": "dx7", "settings": {"population": 3}}, "population: has no effect"),
     ],
 )
 def test_bad_settings_are_refused(options, cause):
     with pytest.raises(SettingError, match=cause):
         find_matches(note(220), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({}, None),
+        ({"frames": "all", "window": 5}, None),
+        ({"frames": 10}, (10, 5)),
+        ({"window": 1}, ("all", 1)),
+        ({"objective": "ten_frame_error", "window": 2}, (10, 2)),
+    ],
+)
+def test_frames_or_a_window_ask_for_relative_spectral_error(options, error):
+    assert Search(**options).error == error
+
+
+def test_shared_options_reach_only_the_objectives_that_take_them():
+    shared, mel = SearchOptions(frames=10, window=2, evaluations=7), "log_mel_distance"
+    assert Search(objective=mel, **shared.options_for(mel)).evaluations == 7
+    assert Search(**shared.options_for(None)).error == (10, 2)
+    assert not shared.unused_options([mel, "relative_spectral_error"])
+    assert not shared.unused_options([])
+    assert list(shared.unused_options([mel, "unsmoothed_error"])) == [("window",)]
 
 
 def test_settings_can_be_checked_without_loading_the_compiler():
