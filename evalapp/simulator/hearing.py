@@ -34,7 +34,7 @@ class Hearing(ABC):
 
     def distance(self, wav: bytes, other: bytes | None) -> float:
         """From `other` to `wav`, in the metric's units. With no other, a quality of `wav` alone."""
-        key = blake2b(wav).digest(), blake2b(other or b"").digest()
+        key = _data_hash(wav), _data_hash(other or b"")
         with self._lock:
             if key not in self._known:
                 self._known[key] = self._measure(wav, other)
@@ -61,7 +61,7 @@ class MeasuredHearing(Hearing):
         try:
             return self.metric.between(self._analysis(other, length), self._analysis(wav, length))
         except SoundError:  # silent where this metric looks
-            return self.unit * (wav != other)
+            return self.unit * (_data_hash(wav) != _data_hash(other))
 
     def _analyse(self, wav: bytes, length: int) -> Any:
         return self.metric.analysis(_mono(wav), length)
@@ -109,6 +109,11 @@ class PageEar:
         exact = self.exact(slot, other) / self.hearing.unit
         # People are surer of small differences, and hear none between a sound and itself.
         return exact + self.random.gauss(0, self.noise * min(1, abs(exact) / PLAIN_DIFFERENCE))
+
+
+def _data_hash(wav: bytes) -> bytes:
+    """Leaves out the file's header, which may differ in every download."""
+    return blake2b(wav.partition(b"data")[2]).digest()
 
 
 def sound_key(wav: bytes) -> bytes:
