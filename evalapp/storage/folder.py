@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from flask import current_app
@@ -13,57 +12,22 @@ from matcher.common import files
 RESERVE_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
 class DataFolder:
-    root: Path
-
-    @property
-    def database(self) -> Path:
-        return self.root / "evalapp.sqlite3"
-
-    @property
-    def secret(self) -> Path:
-        return self.root / "secret"
-
-    @property
-    def database_kind(self) -> Path:
-        """Says where the answers are, so that a lost database is never taken for a new one."""
-        return self.root / "database-kind"
-
-    @property
-    def copies(self) -> Path:
-        """The database as it was before each migration or restore."""
-        return self.root / "copies"
-
-    @property
-    def sounds(self) -> Path:
-        """The sounds of studies, each named after its content and never changed."""
-        return self.root / "sounds"
-
-    @property
-    def sets(self) -> Path:
-        """Stimulus sets made here, a folder each."""
-        return self.root / "sets"
-
-    @property
-    def exports(self) -> Path:
-        """Reports and archives made in the console, in a folder for each study's id."""
-        return self.root / "exports"
-
-    @property
-    def uploads(self) -> Path:
-        """Files on their way into the console."""
-        return self.root / "uploads"
-
-    @property
-    def withdrawn(self) -> Path:
-        """An empty file for each withdrawn sitting, so that no backup or archive brings it back."""
-        return self.root / "withdrawn"
-
-    @property
-    def reserve(self) -> Path:
-        """Room kept on the disk. Without any, SQLite can neither open a database nor delete."""
-        return self.root / "reserve"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "evalapp.sqlite3"
+        # Says where the answers are, so that a lost database is never taken for a new one.
+        self.database_kind = root / "database-kind"
+        self.secret = root / "secret"
+        self.copies = root / "copies"  # the database as it was before each migration or restore
+        self.sounds = root / "sounds"  # of studies, each named after its content and never changed
+        self.sets = root / "sets"  # stimulus sets made here, a folder each
+        self.exports = root / "exports"  # the console's reports and archives, by their study's id
+        self.uploads = root / "uploads"  # files on their way into the console
+        # An empty file for each withdrawn sitting, so that no backup or archive brings it back.
+        self.withdrawn = root / "withdrawn"
+        # Room kept on the disk. Without any, SQLite can neither open a database nor delete.
+        self.reserve = root / "reserve"
 
     @property
     def is_nearly_full(self) -> bool:
