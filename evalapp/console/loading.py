@@ -4,6 +4,7 @@ A merge takes two turns. The first leaves an `outlook` in the job's request, and
 given what was `agreed` to.
 """
 
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -59,9 +60,12 @@ def load_upload(job: Job, progress: Progress) -> str:
         db.session.commit()
         return note
     finally:
-        if path.is_file():  # it may hold the answers of someone who later withdraws
-            path.unlink()
-        uploads.clear()
+        # It may hold the answers of someone who later withdraws. A worker that is being stopped
+        # leaves it, so that the next one finishes the merge.
+        if not isinstance(sys.exception(), SystemExit):
+            if path.is_file():
+                path.unlink()
+            uploads.clear()
 
 
 def _load(job: Job, path: Path, file: str) -> str:

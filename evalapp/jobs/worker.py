@@ -12,7 +12,6 @@ from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import NoReturn
 
-from filelock import FileLock
 from flask import Flask
 from sqlalchemy.exc import OperationalError
 
@@ -82,7 +81,7 @@ def _work(make_app: AppFactory, lane: queue.Lane, crashed: bool) -> NoReturn:
     if hasattr(os, "nice"):  # only now, since others may wait for locks that starting up holds
         os.nice(NICENESS[lane])
     with app.app_context():
-        turn = FileLock(data_folder().root / f"{lane}.lock")
+        turn = data_folder().lock(lane)
     with turn:  # a second worker on the same folder stands by
         while True:
             with suppress(OperationalError):  # the database is away; start again when it is back

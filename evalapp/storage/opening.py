@@ -1,7 +1,6 @@
 """Opening an installation's storage: creating it, checking it, and bringing it up to date."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -41,7 +40,7 @@ def init_app(
         if is_new:
             with whole_file(folder.database_kind) as note:
                 note.write_text(kind)
-        app.secret_key = _secret(folder)
+        app.secret_key = folder.key(folder.secret)
         folder.sweep()
         folder.keep_reserve()
 
@@ -102,18 +101,3 @@ def _refuse_empty_database() -> None:
 
 def _copy_before_migrating(revision: str) -> None:
     snapshots.keep_copy(f"migrating-from-{revision}")
-
-
-def _secret(folder: DataFolder) -> str:
-    """Signs console sessions and pilot links. Of processes that start together, the first wins."""
-    if not folder.secret.exists():
-        with db.engine.begin() as connection:
-            engines.begin_alone(connection)
-            if not folder.secret.exists():
-                with whole_file(folder.secret) as partial:
-                    partial.touch(mode=0o600)
-                    partial.write_text(secrets.token_hex(32))
-    secret = folder.secret.read_text().strip()
-    if len(secret) < 32:
-        raise EvalappError(f"{folder.secret} is too short to be safe; delete it to get a new one")
-    return secret

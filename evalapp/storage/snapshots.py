@@ -1,8 +1,11 @@
 """Consistent copies of a live database. A copy is a SQLite file, whatever it was taken from."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, MetaData, Table, insert, select
+from sqlalchemy import Connection, Engine, MetaData, Table, insert, inspect, select, text
+from sqlalchemy.exc import DBAPIError
 
 from evalapp.storage import schema
 from evalapp.storage.engines import file_engine
@@ -12,6 +15,7 @@ from matcher.common.files import whole_file
 
 ROWS_AT_ONCE = 1000
 RECORDINGS_AT_ONCE = 10
+STORED_SOUND = re.compile(r"[0-9a-f]{32}\.(?!flac)\w+")  # or picture; a FLAC file goes with its WAV
 
 
 def snapshot(engine: Engine, path: Path) -> None:
@@ -33,6 +37,19 @@ def keep_copy(event: str) -> Path:
     path = data_folder().copies / f"{now():%Y%m%dT%H%M%S.%f}-before-{event}.sqlite3"
     snapshot(db.engine, path)
     return path
+
+
+def sounds_of_copies(*, but_for: str = "") -> set[str]:
+    """The stored sounds that going back to a kept copy would need, other than for one study."""
+    found = set()
+    for path in data_folder().copies.glob("*.sqlite3"):
+        with suppress(DBAPIError), file_engine(path).connect() as copy:
+            query = "SELECT content FROM study_materials WHERE study_id != :study"
+            if not inspect(copy).has_table("study_materials"):  # as release 1.0.0 had it
+                query = "SELECT materials FROM study WHERE id != :study"
+            for materials in copy.scalars(text(query), {"study": but_for}):
+                found.update(STORED_SOUND.findall(materials))
+    return found
 
 
 def tables_of(connection: Connection) -> list[Table]:

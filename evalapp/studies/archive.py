@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -39,7 +40,6 @@ from evalapp.studies.catalogue import MOST_INVITATIONS, contents
 from evalapp.studies.contents import Materials
 from evalapp.studies.definition import Definition
 from evalapp.studies.withdrawal import withdrawn_sittings
-from matcher.common.files import whole_file
 from matcher.common.settings import Settings
 
 FORMAT = 2
@@ -119,7 +119,7 @@ def write_archive(study: Study, path: str | PathLike[str]) -> int:
     """Write the study's archive, and return how many sittings it holds. It may be running."""
     count, spoken = 0, []
     with (
-        whole_file(path) as partial,
+        data_folder().whole_file(Path(path)) as partial,
         ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1) as zipped,
     ):
         with zipped.open(SITTINGS, "w", force_zip64=True) as lines:

@@ -12,13 +12,23 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from flask import Flask
-from sqlalchemy import Connection, Engine, delete, func, insert, select, text
+from sqlalchemy import Connection, Engine, delete, func, insert, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from evalapp.errors import EvalappError
 from evalapp.storage import engines, opening, schema, snapshots, wiping
 from evalapp.storage.folder import DataFolder
-from evalapp.storage.tables import Answer, Sitting, Study, StudyMaterials, WithdrawalMark, db
+from evalapp.storage.tables import (
+    Answer,
+    Job,
+    SignIn,
+    Sitting,
+    Study,
+    StudyMaterials,
+    Ticket,
+    WithdrawalMark,
+    db,
+)
 from evalapp.studies import withdrawal
 from evalapp.studies.contents import Materials
 from matcher.common.files import PARTIAL, scratch_folder, whole_file
@@ -50,7 +60,7 @@ def back_up(data: str | Path, file: str | Path, *, database_url: str | None = No
     folder.release_reserve()
     with (
         _opened(folder, database_url),
-        whole_file(file) as partial,
+        folder.whole_file(file) as partial,
         scratch_folder(partial.parent) as scratch,
     ):
         copy = scratch / DATABASE
@@ -73,7 +83,8 @@ def restore(
     """Put a backup in the place of all that the data folder's database holds, in one transaction.
 
     A database that is not empty is replaced only with `replace`, and after a copy of it is kept,
-    whose path is returned. Sittings withdrawn here or before the backup are left out.
+    whose path is returned. Sittings withdrawn here or before the backup are left out, and
+    everyone signs in again.
     """
     folder = DataFolder(Path(data).resolve())
     with _unpacked(Path(file), folder.root) as unpacked:
@@ -85,27 +96,31 @@ def restore(
                         f"{data} is in use; restore into a new folder, or give --replace to put "
                         "the backup in the place of its studies, answers and accounts"
                     )
-            for name in _files(unpacked):
-                with whole_file(folder.root / name) as partial:
-                    (unpacked / name).replace(partial)
-            withdrawal.withdraw_again()  # the backup may know of some that this folder missed
-            wiping.delete_rows(source, Sitting, withdrawal.withdrawn_sittings())
-            _carry_marks(source)
-            source.commit()
-            kept = _replace_rows(source)
+            with folder.lock("sounds"):  # until their rows are in, no study seems to use them
+                for name in _files(unpacked):
+                    with whole_file(folder.root / name) as partial:
+                        (unpacked / name).replace(partial)
+                withdrawal.withdraw_again()  # the backup may know of some that this folder missed
+                _bring_up_to_date(source)
+                kept = _replace_rows(source)
             withdrawal.withdraw_again()  # in case somebody withdrew this moment
             shutil.rmtree(folder.exports, ignore_errors=True)
             return _holdings(copy, set(_files(folder.root))), kept
 
 
-def _carry_marks(source: Connection) -> None:
-    """Whoever has been barred by a withdrawal since the backup stays barred."""
+def _bring_up_to_date(source: Connection) -> None:
+    """Take out of a backup's database what must not come back, and add who has been barred."""
+    wiping.delete_rows(source, Sitting, withdrawal.withdrawn_sittings())
+    for table in (SignIn, Ticket):  # they may have been signed out, spent or cancelled since
+        source.execute(delete(table))
+    source.execute(update(Job).filter_by(state="running").values(state="waiting"))
     studies = set(source.scalars(select(Study.id)))
     marks = db.session.execute(select(WithdrawalMark.study_id, WithdrawalMark.digest)).mappings()
     kept = [dict(mark) for mark in marks if mark["study_id"] in studies]
     db.session.commit()
     if kept:
         source.execute(insert(WithdrawalMark).prefix_with("OR IGNORE"), kept)
+    source.commit()
 
 
 @contextmanager

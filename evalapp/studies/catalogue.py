@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, case, delete, literal, select, update
 from sqlalchemy.exc import IntegrityError
 
 from evalapp.errors import EvalappError
-from evalapp.storage import wiping
+from evalapp.storage import snapshots, wiping
 from evalapp.storage.engines import empty_log
 from evalapp.storage.folder import data_folder
 from evalapp.storage.group_commit import giving_way
@@ -201,7 +201,8 @@ def update_study(
         new = gathering.finish()
         with sounds.keeping(staged, new.materials):
             _replace(study, old, new, tell)
-            sounds.discard_unused(old.materials.files() - new.materials.files())
+            if old.materials.files() - new.materials.files():
+                _discard_sounds()
 
 
 def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
@@ -343,7 +344,7 @@ def delete_study(study: Study) -> None:
     folder.release_reserve()
     set_state(study, "closed")
     folder.discard_exports(study.id)
-    sounds.discard_unused(contents(study).materials.files(), but_for=study)
+    _discard_sounds(leaving=study)
     ids = db.session.scalars(select(Sitting.id).filter_by(study_id=study.id)).all()
     for some in giving_way(wiping.batches(ids, SITTINGS_AT_ONCE)):
         if folder.is_nearly_full:
@@ -354,6 +355,13 @@ def delete_study(study: Study) -> None:
     folder.discard_exports(study.id)  # any that was being made
     wiping.wipe_later(study.id)
     wiping.finish()
+
+
+def _discard_sounds(*, leaving: Study | None = None) -> None:
+    """All that no study needs, which includes what a killed save or release 1.0.0 left behind."""
+    ours = set(filter(snapshots.STORED_SOUND.fullmatch, sounds.stored()))
+    kept = snapshots.sounds_of_copies(but_for=leaving.id if leaving else "")
+    sounds.discard_unused(ours - kept, but_for=leaving)
 
 
 def lock(study: Study) -> None:

@@ -5,7 +5,8 @@ from sqlalchemy import update
 
 from evalapp.console import accounts
 from evalapp.console.accounts import first_account_path
-from evalapp.storage.tables import Account, SignIn, Ticket, db, now
+from evalapp.storage.tables import Account, Job, SignIn, Ticket, db, now
+from evalapp.studies.backup import back_up, restore
 from tests.evalapp.console.acting import PASSWORD, Experimenter
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, stored
@@ -141,3 +142,17 @@ def test_participants_meet_nothing_of_the_console(app, admin, tmp_path):
     participant = Participant(app, new_study(app, tmp_path).path)
     response = participant.submit()
     assert response.status_code == 200 and "Cookie" not in response.vary
+
+
+def test_a_restore_brings_back_no_sign_in_or_link_and_strands_no_job(app, admin, tmp_path):
+    admin.visit(new_study(app, tmp_path), "/manage").press("Download an archive")
+    with app.app_context():
+        db.session.execute(update(Job).values(state="running"))
+        link = accounts.ticket_path()
+    back_up(tmp_path / "data", tmp_path / "b.zip")
+    copy = Experimenter(app)
+    copy.client.set_cookie("session", admin.client.get_cookie("session").value)
+    admin.open("/console/account").press("Cancel 1 unused link").press("Sign out")
+    restore(tmp_path / "b.zip", tmp_path / "data", replace=True)
+    assert copy.open("/console").path == "/console/sign-in" and copy.open(link).status == 404
+    assert [job.state for job in stored(app, Job)] == ["waiting"]

@@ -1,4 +1,5 @@
 import json
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
@@ -15,6 +16,7 @@ from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.console import sittings
 from evalapp.errors import EvalappError
+from evalapp.jobs import queue
 from evalapp.simulator import simulate
 from evalapp.storage import group_commit
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
@@ -235,6 +237,17 @@ def test_the_console_shows_what_a_merge_will_do_and_does_what_is_ticked(app, adm
     assert "1 sitting kept, though deleted in the archive" in admin.text
     assert standing(app) == {"ANN": None, "BOB": "coughing", "CY": None}
     assert not stored(app, Study)[0].added_metrics
+    assert not list(app.config["DATA_FOLDER"].exports.glob("*/*"))
+
+
+def test_a_merge_that_a_stopping_server_cuts_short_is_finished(app, admin, parted, monkeypatch):
+    admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
+    with monkeypatch.context() as patched, pytest.raises(SystemExit):
+        patched.setattr(group_commit, "is_busy", sys.exit)  # as the worker does on SIGTERM
+        admin.press("Merge").wait()
+    with app.app_context():
+        queue.requeue("studies")
+    assert "1 sitting added" in admin.wait().text
     assert not list(app.config["DATA_FOLDER"].exports.glob("*/*"))
 
 

@@ -3,8 +3,11 @@
 import errno
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -16,7 +19,7 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Sitting, db
 from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.archive import write_archive
-from evalapp.studies.backup import back_up
+from evalapp.studies.backup import back_up, restore
 from tests.support import Participant, new_study, part, stored
 
 SECRET = "a remark that only this listener made"
@@ -53,24 +56,58 @@ def test_deleting_a_study_deletes_it_from_the_copies_and_spares_the_others(app, 
     assert not holding(app, SECRET) and copy.name in holding(app, "A study that stays")
 
 
-KILLED_RESTORE = """
-import os, signal, sys
-from evalapp.studies import backup
-backup._checked_copy = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-backup.restore(*sys.argv[1:], replace=True)
+KILLED = """
+import os, pkgutil, signal, sys
+from evalapp.cli import main
+module, function = sys.argv[1].split(":")
+setattr(pkgutil.resolve_name(module), function, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+main(sys.argv[2:])
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_withdrawal_reaches_what_a_killed_restore_left(app, tmp_path):
+@pytest.mark.parametrize(
+    ("command", "dying_in"),
+    [
+        ("restore {}/b.zip --replace", "backup:_checked_copy"),
+        ("backup {}/elsewhere/c.zip", "backup:_holdings"),
+        ("archive export study --out {}/elsewhere/a.zip", "archive:_header"),
+    ],
+)
+def test_a_withdrawal_reaches_what_a_killed_command_left(app, tmp_path, command, dying_in):
     answered(app, tmp_path)
     back_up(tmp_path / "data", tmp_path / "b.zip")
-    command = [sys.executable, "-c", KILLED_RESTORE, tmp_path / "b.zip", tmp_path / "data"]
-    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
-    assert "database.sqlite3" in holding(app, SECRET)
+    words = [word.format(tmp_path) for word in command.split()] + ["--data", tmp_path / "data"]
+    killed = subprocess.run([sys.executable, "-c", KILLED, f"evalapp.studies.{dying_in}", *words])
+    assert killed.returncode == -signal.SIGKILL and list(tmp_path.glob("*/.partial-*"))
+    assert "restore" not in command or "database.sqlite3" in holding(app, SECRET)
     with app.app_context():
         withdrawal.withdraw(withdrawal.find_by_code(stored(app, Sitting)[0].withdrawal_code))
-    assert not holding(app, SECRET)
+    assert not holding(app, SECRET) and not list(tmp_path.glob("elsewhere/*"))
+
+
+def test_every_sound_goes_that_neither_a_study_nor_a_kept_copy_needs(app, tmp_path):
+    folder = app.config["DATA_FOLDER"].sounds
+    back_up(tmp_path / "data", tmp_path / "empty.zip")
+    new_study(app, tmp_path, name="only-in-the-copy")
+    restore(tmp_path / "empty.zip", tmp_path / "data", replace=True)
+    (folder / "notes.txt").touch()
+    needed = set(folder.iterdir())
+    (folder / f"{'0' * 32}.wav").touch()  # as an edit under release 1.0.0 left it
+    new_study(app, tmp_path / "other", sounds={"level": 0.03})
+    with app.app_context():
+        snapshots.keep_copy("migrating")
+        catalogue.delete_study(catalogue.find_study("study"))
+    assert set(folder.iterdir()) == needed
+
+
+def test_a_copy_from_the_first_release_says_which_sounds_it_needs(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "evalapp.sqlite3")) as database:
+        database.executescript((Path(__file__).parents[2] / "formats/1/database.sql").read_text())
+    with create_app(tmp_path).app_context():
+        study = catalogue.find_study("sample")
+        assert snapshots.sounds_of_copies() == catalogue.contents(study).materials.files()
+        assert not snapshots.sounds_of_copies(but_for=study.id)
 
 
 @pytest.fixture
