@@ -10,10 +10,12 @@ from matcher.synth.patch import Patch
 
 
 def export_patch(patch: Patch, out: str | PathLike[str], *, to: str) -> None:
-    """Write a `dx7` patch as "syx", or any other as "csound"."""
-    fitting = "syx" if patch.voice else "csound"
-    if one_of("format", to, ["csound", "syx"]) != fitting:
-        raise SettingError(f"a {patch.model} patch cannot be exported to {to}, only to {fitting}")
-    content = single_dump(patch.voice) if patch.voice else to_csound(patch).encode()
+    """Write any patch as "csound", or a `dx7` patch's voice as "syx"."""
+    if one_of("format", to, ["csound", "syx"]) == "csound":
+        content = to_csound(patch).encode()
+    elif patch.voice:
+        content = single_dump(patch.voice)
+    else:
+        raise SettingError(f"a {patch.model} patch cannot be exported to syx, only to csound")
     with whole_file(out) as partial:
         partial.write_bytes(content)

@@ -41,6 +41,11 @@ def wiring(algorithm: int) -> Wiring:
     return Wiring(own.mod_matrix.astype(bool), carriers, own.feedback_edge[1])
 
 
+def fed_back(algorithm: int) -> int:
+    """The operator that feedback leaves: the one that it enters, but for algorithms 4 and 6."""
+    return dexed().algorithms[algorithm].feedback_edge[0]
+
+
 def play_voice(voice: Voice, note: int, hold: float, samples: int) -> np.ndarray:
     """The key `note` struck at velocity 100, and released after `hold` seconds."""
     synthesiser = dexed().DexedSynth(RATE)

@@ -20,6 +20,8 @@ from matcher.synth.dx7.engine import play_voice, wiring
 from matcher.synth.dx7.voice import Operator, Voice
 from tests.support import new_study
 
+pytestmark = pytest.mark.usefixtures("dexed")
+
 ERROR = "relative_spectral_error"
 SAMPLES = RATE * 3 // 4
 TIMES = np.linspace(0.05, 0.7, 8)

@@ -13,6 +13,8 @@ from matcher.sound.pitch import estimate_pitch
 from matcher.synth.dx7.space import AXES, VoiceSpace, steps_at, with_steps
 from matcher.synth.dx7.voice import Operator, Voice, bank_dumps, single_dump
 
+pytestmark = pytest.mark.usefixtures("dexed")
+
 # The greatest value of each byte of a single-voice dump, from Yamaha's MIDI data format.
 OPERATOR_RANGES = [99] * 11 + [3, 3, 7, 3, 7, 99, 1, 31, 99, 14]
 RANGES = OPERATOR_RANGES * 6 + [99] * 8 + [31, 7, 1, 99, 99, 99, 99, 1, 5, 7, 48] + [127] * 10

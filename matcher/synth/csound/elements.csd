@@ -1,17 +1,3 @@
-<CsoundSynthesizer>
-; $title, an FM patch from matcher.
-;   csound FILE.csd -o out.wav      plays the score at the end into a file
-;   csound FILE.csd -M0             plays from a MIDI keyboard, if the score is replaced by "f 0 z"
-<CsOptions>
--odac -d
-</CsOptions>
-<CsInstruments>
-sr = 44100
-ksmps = 16
-nchnls = 1
-0dbfs = 1
-massign 0, 1
-
 giPitch = $pitch ; in hertz, at which the patch sounds as it is
 giFundamental = $fundamental ; carriers and modulators are multiples of this
 giGain = $gain
@@ -70,10 +56,3 @@ instr 1
 $voices
   out aSum * exp(giDecay * (giRelease - aLate)) * giGain * p5 / 100
 endin
-</CsInstruments>
-<CsScore>
-; start, seconds until the key is let go, hertz, velocity
-i 1 0 $release $pitch 100
-e $seconds
-</CsScore>
-</CsoundSynthesizer>

@@ -3,7 +3,7 @@ import pytest
 from tests.servers import missing
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def dexed():
     try:
         import dexed
