@@ -41,8 +41,12 @@ def _split(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option(
     "--matches", type=int, help="How many to keep.  [default: 1, or 5 if --choose is not best]"
 )
-@click.option("--frames", metavar="N|all", help="Frames to fit.  [default: 1 if static, else all]")
-@click.option("--window", type=int, help="Width of spectral smoothing; 1 is none.  [default: 5]")
+@click.option(
+    "--frames",
+    metavar="N|all",
+    help="Fit relative spectral error on so many frames.  [default: 1 if static, else all]",
+)
+@click.option("--window", type=int, help="That error's smoothing width; 1 is none.  [default: 5]")
 @click.option("--evaluations", type=int, help="The search's budget.  [default: the algorithm's]")
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same set.")
 @set_option

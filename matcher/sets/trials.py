@@ -98,8 +98,7 @@ def finish_trial(
         files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
         if instruments:
             files[stem + PHRASE] = _phrase(patch, sound)
-            if not patch.voice:
-                files[f"{stem}.csd"] = to_csound(patch).encode()
+            files[f"{stem}.csd"] = to_csound(patch).encode()
         files |= draw(stem, sound, heard)
         values, facts[candidate.name] = measure(sound), examine(sound)
         stimuli.append(Stimulus(file=f"{name}/{stem}.wav", metrics=values, **vars(candidate)))

@@ -60,6 +60,11 @@ def read_sound(source: Source, *, name: str | None = None) -> tuple[np.ndarray, 
     return samples, file.samplerate
 
 
+def read_mono(source: Source) -> np.ndarray:
+    """A file's sound as metrics take it: mono, at 44.1 kHz."""
+    return as_mono(*read_sound(source))
+
+
 @contextmanager
 def open_sound(source: Source, name: str) -> Iterator[soundfile.SoundFile]:
     """Open a whole sound that is within the limits. Any failure names the file."""

@@ -13,7 +13,6 @@ from matcher.common.workers import Share
 from matcher.search import choosing
 from matcher.search.ladders import graded_ladder, opposed_sounds
 from matcher.search.matching import find_matches, prepare_target
-from matcher.search.settings import SearchOptions
 from matcher.sets.batch.recipe import Combination, Recipe, TrialJob
 from matcher.sets.manifest import Failure
 from matcher.sets.trials import Candidate, FinishedTrial, finish_trial
@@ -109,14 +108,12 @@ class _Maker:
 
     def found(self, target: np.ndarray, fundamental: float | None) -> Iterator[Candidate]:
         recipe = self.recipe
-        options = {name: getattr(recipe, name) for name in SearchOptions.model_fields}
-        options["fundamental"] = fundamental
         for index, search in enumerate(self.job.searches):
             settings = recipe.settings.get(search.algorithm, {})
             found = find_matches(
                 target,
                 **search._asdict(),
-                **options,
+                **recipe.options_for(search.objective) | {"fundamental": fundamental},
                 matches=recipe.wanted,
                 settings=settings,
                 threads=self.share.threads,
@@ -128,7 +125,7 @@ class _Maker:
                 "seed": search.seed,
                 "evaluations": int(found.evaluations),
                 "frames": found.frames,
-                "window": recipe.window,
+                "window": found.window,
                 **({"settings": settings} if settings else {}),
             }
             for rank, (patch, error) in enumerate(found.matches, 1):

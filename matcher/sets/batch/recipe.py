@@ -186,7 +186,7 @@ class Recipe(SearchOptions, Credit):
         return {}
 
     def _mistakes_of_search(self) -> dict[Place, str]:
-        causes: dict[Place, str] = {}
+        causes = self.unused_options(self.objectives)
         for name in sorted(self.settings.keys() - self.algorithms):
             causes["settings", name] = f"is not in algorithms; {suggest(name, self.algorithms)}"
         for name, model in product(self.algorithms, self.models):
