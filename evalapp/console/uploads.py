@@ -20,7 +20,8 @@ from matcher.common.files import distinct, safe_name, whole_file
 from matcher.common.tables import listed
 
 MOST_BYTES = 2_000_000_000
-MOST_FILES = 900  # each is an open file until the request ends, and 1,024 is a common limit
+MOST_FILES = 20_000
+LIMITS = f"{MOST_FILES:,} files and {MOST_BYTES / 1e9:g} GB"
 DEEPEST = 12
 KEPT_SECONDS = 24 * 3600
 
@@ -75,15 +76,16 @@ class Uploads:
         """Store the good files, in place of any of the same name. Returns why the rest are bad."""
         given = [file for file in files if file.filename and not _is_hidden(file.filename)]
         kept = {name: (self.folder / name).stat().st_size for name in self.names}
-        causes = []
+        size, causes = sum(kept.values()), []
         for file, name in zip(given, _paths(given), strict=True):
             try:
                 with whole_file(self.folder / name) as partial:
                     file.save(partial)
-                    _check_room(name, kept | {name: partial.stat().st_size})
+                    grown = size + partial.stat().st_size - kept.get(name, 0)
+                    _check_room(name, len(kept) + (name not in kept), grown)
                     if check:
                         check(partial, name)
-                kept[name] = (self.folder / name).stat().st_size
+                size, kept[name] = grown, (self.folder / name).stat().st_size
             except (EvalappError, MatcherError) as error:
                 causes.append(str(error))
             except (FileExistsError, IsADirectoryError, NotADirectoryError):
@@ -133,8 +135,6 @@ def _paths(files: list[FileStorage]) -> list[str]:
     return [n if n == p.as_posix() else n + p.suffix for n, p in zip(names, paths, strict=True)]
 
 
-def _check_room(name: str, sizes: dict[str, int]) -> None:
-    if len(sizes) > MOST_FILES or sum(sizes.values()) > MOST_BYTES:
-        raise EvalappError(
-            f"{name}: over the limit of {MOST_FILES} files or {MOST_BYTES / 1e9:g} GB"
-        )
+def _check_room(name: str, files: int, size: int) -> None:
+    if files > MOST_FILES or size > MOST_BYTES:
+        raise EvalappError(f"{name}: over the limit of {LIMITS}")

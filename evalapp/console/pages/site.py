@@ -28,6 +28,7 @@ from wtforms import ValidationError
 from evalapp.console import sittings, uploads, wording
 from evalapp.console.access import allows, role_in
 from evalapp.console.accounts import PREFIX
+from evalapp.console.pages.spooling import accept_uploads
 from evalapp.errors import EvalappError
 from evalapp.storage.health import storage_fault
 from evalapp.storage.tables import Account, AnyQuery, Role, Study, db
@@ -43,7 +44,7 @@ LAST_PAGE = 100_000
 EXPLANATIONS = {
     403: "Your role does not allow that. The study's owner can change it.",
     404: "There is nothing here, or it has not been shared with you.",
-    413: f"Send at most {uploads.MOST_FILES} files and {uploads.MOST_BYTES / 1e9:g} GB at a time.",
+    413: f"Send at most {uploads.LIMITS} at a time.",
     429: "There have been too many attempts. Please wait a quarter of an hour.",
 }
 
@@ -59,9 +60,9 @@ def me() -> Account:
 def _guard() -> Response | None:
     """Nobody's request body is read before they have signed in, beyond a small form."""
     if current_user.is_authenticated:
-        is_upload = request.mimetype == "multipart/form-data"
-        request.max_content_length = uploads.MOST_BYTES if is_upload else FORM_BYTES
-        request.max_form_memory_size = FORM_BYTES
+        request.max_content_length = request.max_form_memory_size = FORM_BYTES
+        if request.mimetype == "multipart/form-data":
+            accept_uploads()
     elif request.endpoint not in PUBLIC:
         onward = None if request.endpoint == "console.home" else _page_of_request()
         return redirect(url_for("console.sign_in", next=onward), 303)

@@ -323,6 +323,13 @@ def test_uploads_have_limits(app, admin, monkeypatch):
     assert start(admin, {"a.wav": wav()}).status == 413 and "at a time" in admin.text
 
 
+def test_a_folder_of_over_a_thousand_files_is_uploaded_whole(app, admin):
+    files = {f"mos/{n}.wav": str(n).encode() * n for n in range(1100)}
+    admin.open("/console/sets/import").press("Continue", files=files)
+    kept = files_under(app.config["DATA_FOLDER"].uploads)
+    assert {f"mos/{path.name}": path.read_bytes() for path in kept} == files
+
+
 NAMES = st.lists(
     st.sampled_from(["..", "/", "\\", "a", "A", "C:", "é", ".zip", ".wav", ".csv", "x" * 300, " "]),
     min_size=1,
