@@ -56,15 +56,15 @@ def examine(samples: np.ndarray, rate: int = RATE) -> Facts:
         pitch=1200 * math.log2(hertz) if hertz else None,
         click=max(0.0, leaps.max()),
         click_time=(leaps.argmax() * clicks.HOP + clicks.SIZE / 2) / RATE,
-        clipped=sum(map(_flat_peaks, np.atleast_2d(samples.T))),
+        clipped=flat_peaks(samples),
         spectra=(spectra / (np.linalg.norm(spectra) or 1)).astype(np.float32),
     )
 
 
-def _flat_peaks(channel: np.ndarray) -> int:
+def flat_peaks(samples: np.ndarray) -> int:
     """How often the wave is cut flat at its extremes, whatever its level has since become."""
-    count = 0
-    for wave in channel, -channel:
+    count, channels = 0, np.atleast_2d(samples.T)
+    for wave in *channels, *-channels:
         top = wave.max(initial=0)
         edges = np.diff((wave >= max(top, CORNER) - 1 / 2**15).astype(int), prepend=0, append=0)
         starts, ends = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)

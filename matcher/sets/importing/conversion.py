@@ -11,7 +11,7 @@ from matcher.common.errors import MatcherError, SoundError
 from matcher.common.files import distinct, safe_name
 from matcher.common.progress import Progress
 from matcher.common.workers import Share, run_all
-from matcher.sets.checks import Facts, check_trial, examine
+from matcher.sets.checks import Facts, check_trial, examine, flat_peaks
 from matcher.sets.importing.plan import MAX_RATE, SourceTrial
 from matcher.sets.levels import LEVELS, Level, bit_depth, trial_gains
 from matcher.sets.manifest import SET_FILES, Failure, Manifest, Selection, Stimulus, Trial, gather
@@ -71,7 +71,7 @@ class Conversion:
         for path in dict.fromkeys(trial.paths):
             share.report(0.0)
             try:
-                samples, changes = self._load(path)
+                samples, changes, _ = self._load(path)
             except SoundError as error:
                 lost = f" (so trial {trial.name!r} is left out)" if path == trial.target else ""
                 failures.append(Failure(name=trial.name, cause=f"{error}{lost}"))
@@ -91,28 +91,31 @@ class Conversion:
         made.preparation = notes + lowered
         return [*failures, made]
 
-    def _load(self, path: Path) -> tuple[np.ndarray, list[str]]:
+    def _load(self, path: Path) -> tuple[np.ndarray, list[str], np.ndarray]:
+        """The samples for the set, what was done to get them, and the file's own."""
         name = self.names[path]
-        samples, rate = audio.read_sound(path, name=name)
-        audio.check_audible(samples, rate, name)
+        source, rate = audio.read_sound(path, name=name)
+        audio.check_audible(samples := source, rate, name)
         notes = [f"resampled {name} from {rate} Hz"] if rate != self.rate else []
         if (channels := samples.shape[1]) > 2:
             notes.append(f"mixed {name} down from {channels} channels")
             samples = samples @ FOLD_DOWN if channels == 6 else samples.mean(axis=1, keepdims=True)
         samples = audio.resample(samples, rate, self.rate)
         audio.check_audible(samples, self.rate, name)  # mixing and resampling can leave nothing
-        return samples, notes
+        return samples, notes, source
 
     def _written(
         self, trial: SourceTrial, folder: str, gains: dict[Path, float], share: Share
     ) -> Trial:
         def write(path: Path, stem: str, behind: np.ndarray | None) -> tuple[np.ndarray, Facts]:
-            samples = audio.quantise(gains[path] * self._load(path)[0], self.bits)
+            samples, _, source = self._load(path)
+            samples = audio.quantise(gains[path] * samples, self.bits)
             audio.write_sound(self.folder / folder / f"{stem}.wav", samples, self.rate, self.bits)
             mono = audio.as_mono(samples, self.rate)
             for name, picture in draw(stem, mono, behind).items():
                 (self.folder / folder / name).write_bytes(picture)
-            return mono, examine(samples, self.rate)
+            # Resampling hides flat peaks, and a gain turns a quiet file's rounding into some.
+            return mono, replace(examine(samples, self.rate), clipped=flat_peaks(source))
 
         target, of_target = write(trial.target, "target", None) if trial.target else (None, None)
         measurer = Measurer(target, facets=True) if target is not None and target.any() else None

@@ -102,3 +102,10 @@ def test_a_short_sound_s_loudness_ignores_the_silence_around_it(seconds):
         assert matcher.loudness(padded) == pytest.approx(alone, abs=0.01)
     block = np.pad(pluck, (0, max(0, round(0.4 * RATE) - len(pluck))))
     assert alone == pytest.approx(pyloudnorm.Meter(RATE).integrated_loudness(block), abs=0.05)
+
+
+def test_an_import_finds_clipping_in_the_files_as_they_were_given(tmp_path):
+    save(tmp_path / "in/a/cut.wav", np.clip(note(level=3, rate=16_000), -0.9, 0.9), 16_000)
+    save(tmp_path / "in/b/faint.wav", 0.002 * np.sin(2 * np.pi * 110 * T))
+    trials = matcher.import_sounds(tmp_path / "in", tmp_path / "set").trials
+    assert [[each.kind for each in trial.findings] for trial in trials] == [["clipping"], []]
