@@ -132,11 +132,14 @@ def add_set(
 ) -> Manifest:
     """Make a set now: of a recipe's TOML file, or of a folder, zip or spreadsheet of sounds."""
     name = Named(name=name or source.resolve().stem).name
+    is_recipe = source.suffix.lower() == ".toml"
+    if is_recipe and levels:
+        raise mistake("levels", "a recipe has its own setting; give it there")
     _refuse_taken(name, owner)
     stored = StimulusSet(id=new_id())
     folder = folder_of(stored.id)
     try:
-        if source.suffix.lower() == ".toml":
+        if is_recipe:
             manifest = matcher.run_batch(source, folder, progress=progress)
         else:
             manifest = matcher.import_sounds(source, folder, levels=levels, progress=progress)

@@ -134,8 +134,6 @@ def summarise(manifest: "Manifest", out: Path) -> None:
     if len(rows) <= MAX_ROWS:
         labels = [name.replace("_", " ").capitalize() for name in shown]
         print_table(["Trial", "Stimulus", "Condition", *labels], rows)
-    for note in manifest.notes:
-        click.echo(f"Note: {note}", err=True)
     for finding in summarise_findings(manifest.trials):
         click.echo(f"Warning: {finding}", err=True)
     click.echo(
