@@ -1,6 +1,8 @@
 """The pages that import sounds: choosing files, and checking what was understood of them."""
 
+from collections.abc import Mapping
 from typing import Any
+from urllib.parse import unquote
 
 from flask import request
 from flask.typing import ResponseReturnValue
@@ -62,7 +64,7 @@ def review(stored: StimulusSet, job: Job) -> ResponseReturnValue:
     typed = _corrected(Importing(**job.request["settings"]), plan)
     try:
         importing.receive(uploads, request.files.getlist("files"))
-        importing.receive(uploads, _repairs(plan))
+        importing.receive(uploads, _repairs())
         importing.take_back(uploads, request.form.getlist("drop"))
         importing.start_import(me(), Importing(**typed), uploads, make="make" in request.form)
     except InvalidSettings as error:
@@ -78,9 +80,11 @@ def _corrected(before: Importing, plan: ImportPlan) -> dict[str, Any]:
         filter(None, map(str.strip, form.get("leave_out", "").split("\n")))
     )
     shown = {column.heading: column.role for column in plan.columns}
-    roles = dict(zip(shown, form.getlist("role"), strict=False))
+    roles = _by_name("role-", form)
     told = {key: role for key, role in before.columns.items() if key in shown}
-    settings["columns"] = told | {key: role for key, role in roles.items() if role != shown[key]}
+    settings["columns"] = told | {
+        key: role for key, role in roles.items() if role != shown.get(key, role)
+    }
     if (target := form.get("target", plan.target) or None) != plan.target:
         settings["target"] = target
     if (layout := form.get("layout", plan.layout)) != plan.layout:
@@ -88,11 +92,13 @@ def _corrected(before: Importing, plan: ImportPlan) -> dict[str, Any]:
     return settings
 
 
-def _repairs(plan: ImportPlan) -> list[FileStorage]:
+def _repairs() -> list[FileStorage]:
     """Files chosen beside those that could not be used, under the names of those."""
-    repairs = []
-    for number, failure in enumerate(plan.failures):
-        if (file := request.files.get(f"repair-{number}")) and file.filename:
-            file.filename = failure.name
-            repairs.append(file)
-    return repairs
+    chosen = _by_name("repair-", request.files).items()
+    return [FileStorage(file.stream, name) for name, file in chosen if file]
+
+
+def _by_name(prefix: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields say which file or column they are for, since an older page may list others."""
+    named = (key for key in fields if key.startswith(prefix))
+    return {unquote(key.removeprefix(prefix)): fields[key] for key in named}

@@ -50,6 +50,10 @@ def _form() -> Form:
     return Form(Matching, choices)
 
 
+def first_page(uploads: Uploads) -> str:
+    return form_page({"name": sets.free_name("matches", me())}, uploads)
+
+
 def submit(uploads: Uploads) -> ResponseReturnValue:
     from evalapp.console.recipes import Matching
 
@@ -66,12 +70,12 @@ def submit(uploads: Uploads) -> ResponseReturnValue:
 
 
 def form_page(
-    data: dict[str, Any] | None,
+    data: dict[str, Any],
     uploads: Uploads,
     problems: list[Problem] | None = None,
     refused: list[str] | None = None,
 ) -> str:
-    form = _form().controls(data or {"name": sets.free_name("matches", me())})
+    form = _form().controls(data)
     if not find_spec("dexed"):
         del form["model"].options["dx7"]
     others = {n: (n, each.summary) for n, each in matcher.ALGORITHMS.items() if n not in LEADING}

@@ -42,23 +42,35 @@ def list_sets() -> ResponseReturnValue:
 @blueprint.route("/sets/<any(match, import):kind>", methods=["GET", "POST"])
 def new_set(kind: str) -> ResponseReturnValue:
     uploads = Uploads.of(me().id, request.form.get("uploads", ""))
+    pages = matching if kind == "match" else importing
     if request.method != "POST":
-        return (
-            matching.form_page(None, uploads) if kind == "match" else importing.first_page(uploads)
-        )
-    if earlier := db.session.get(Job, uploads.token):
-        stored, uploads = _mine(earlier.id), sets.uploads_of(earlier)
-        if kind != "match" or earlier.kind != "match" or not sets.can_change(stored):  # sent twice
-            return go("show_set", set_id=stored.id)
-    return matching.submit(uploads) if kind == "match" else importing.submit(uploads)
+        return pages.first_page(uploads)
+    if db.session.get(Job, uploads.token):  # the form was sent before, and found again by Back
+        stored = _mine(uploads.token)
+        if stored.name != request.form.get("name", "").strip():
+            return pages.submit(Uploads.of(me().id))
+        if not sets.can_change(stored):
+            return _unchanged(stored)
+    return pages.submit(uploads)
+
+
+def _unchanged(stored: StimulusSet) -> ResponseReturnValue:
+    if request.method == "POST":
+        is_busy = stored.job and stored.job.is_active
+        why = "work on it had already begun" if is_busy else "its uploads are no longer here"
+        flash(f"The set was not changed, since {why}.")
+    return go("show_set", set_id=stored.id)
 
 
 @blueprint.get("/sets/<set_id>")
 def show_set(set_id: str) -> ResponseReturnValue:
     stored = _mine(set_id)
     state, can_change = sets.state_of(stored), sets.can_change(stored)
-    if stored.job and state == "surveyed" and can_change:
-        return importing.review_page(stored, stored.job)
+    if stored.job and state == "surveyed":
+        if stored.summary and ("as-made" in request.args or not can_change):
+            state = "done"
+        elif can_change:
+            return importing.review_page(stored, stored.job)
     overview = sets.overview_of(stored) if stored.summary else None
     return page(
         "set", stored=stored, job=stored.job, state=state, overview=overview, can_change=can_change
@@ -70,9 +82,12 @@ def change_set(set_id: str) -> ResponseReturnValue:
     """The form again, as it was typed and with its files."""
     stored = _mine(set_id)
     if not stored.job or not sets.can_change(stored):
-        return go("show_set", set_id=set_id)
+        return _unchanged(stored)
     if stored.job.kind == "match":
-        return matching.form_page(stored.job.request["settings"], sets.uploads_of(stored.job))
+        uploads = sets.uploads_of(stored.job)
+        if request.method == "POST":
+            return matching.submit(uploads)
+        return matching.form_page(stored.job.request["settings"], uploads)
     if request.method == "POST":
         return importing.review(stored, stored.job)
     return importing.review_page(stored, stored.job)

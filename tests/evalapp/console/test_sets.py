@@ -247,7 +247,7 @@ BROKEN = TRIALS | {"q/b.wav": wav()[:2000]}
         {"files": {"b.wav": wav(700)}},
         {"files": {"q/b.wav": wav(700)}},
         {"files": {"corrected.zip": zipped(TRIALS)}},
-        {"repair-0": {"another name.wav": wav(700)}},
+        {"repair-q/b.wav": {"another name.wav": wav(700)}},
     ],
     ids=["file", "folder", "zip", "beside the fault"],
 )
@@ -278,7 +278,7 @@ def test_a_sheet_comes_beside_its_sounds_and_its_metrics_get_directions(app, adm
     sheet = b"trial,target,file,ViSQOL,mine\nt,x/target.wav,x/codec.wav,4,1"
     review(admin, sounds | {"list.csv": sheet})
     assert "visqol (larger is closer), mine (direction not known)" in admin.text
-    admin.press("Apply corrections", {"role": ["trial", "target", "file", "larger", "larger"]})
+    admin.press("Apply corrections", {"role-mine": "larger"})
     admin.wait().press("Make the set").wait()
     directions = json.loads(file_of(app, admin, "manifest.json"))["directions"]
     assert directions == {"visqol": "larger", "mine": "larger"}
@@ -304,6 +304,37 @@ def test_nothing_is_made_that_was_not_shown(app, admin, tones):
     assert (
         "Ready 1 trial" in admin.press("Apply corrections").wait().press("Make the set").wait().text
     )
+
+
+def test_a_form_found_again_by_back_loses_no_files_and_no_earlier_set(app, admin):
+    def send(files, **fields):
+        admin.page = first
+        return admin.press("Continue", fields, files=files)
+
+    first = admin.open("/console/sets/import").page
+    send({"s.zip": zipped(BROKEN)})
+    assert "not changed, since work on it had already begun" in send(STEREO).text
+    admin.wait()
+    assert "Replaced by later files: q/b.wav" in send({"s.zip": zipped(TRIALS)}).wait().text
+    assert "Trials 1 (x)" in send(STEREO, name="other").wait().text
+    assert "Trials 2 (p, q)" in admin.open("/console/sets").follow("sounds").text
+
+
+def test_a_repair_on_an_older_page_replaces_the_file_that_it_was_beside(app, admin):
+    older = review(admin, {"s.zip": zipped(BROKEN | {"p/a.wav": b""})}).page
+    for _ in range(2):
+        admin.page = older
+        admin.press("Apply corrections", **{"repair-p/a.wav": {"new.wav": wav(700)}}).wait()
+    assert "1 cannot be used" in admin.text and "q/b.wav: cut short" in admin.text
+
+
+def test_a_set_can_still_be_heard_after_corrections_that_were_never_made(app, admin):
+    review(admin, STEREO).press("Make the set").wait().follow("Change files or settings")
+    admin.press("Apply corrections", {"target": "none"}).wait()
+    assert admin.follow("See the set as it is").page.iframe and "Ready" in admin.text
+    with app.app_context():
+        sets.uploads_of(stored(app, Job)[0]).clear()
+    assert admin.open(admin.path.partition("?")[0]).page.iframe
 
 
 def test_an_import_that_the_first_release_queued_is_finished(app, admin):
