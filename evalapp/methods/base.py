@@ -53,6 +53,14 @@ class Item:
         target = Sound(name=REFERENCE, file=trial.target) if trial.target else None
         return cls(trial.name, target, tuple(Sound(name=s.name, file=s.file) for s in stimuli))
 
+    def require_sounds(self, least: int, most: int = MOST_SLOTS) -> Item:
+        if not least <= (count := len(self.sounds)) <= most:
+            raise EvalappError(
+                f"trial {self.trial!r} would show {count} sounds; "
+                f"this method takes {least} to {most}"
+            )
+        return self
+
 
 class Commented(Submitted):
     """Base of every method's answer."""
@@ -64,7 +72,14 @@ class Commented(Submitted):
 class Chosen(Commented):
     """The answer of the methods in which one of two sounds is chosen."""
 
-    choice: Literal["A", "B"] | None  # None is "undecided", where a method allows it
+    choice: Literal["A", "B"] | None  # None is "undecided"
+
+    @classmethod
+    def checked(cls, submitted: Any, *, may_be_undecided: bool) -> Answer:
+        chosen = cls.model_validate(submitted)
+        if chosen.choice is None and not may_be_undecided:
+            raise AnswerError("A or B must be chosen")
+        return chosen.model_dump()
 
 
 class Scored(Commented):
@@ -73,7 +88,7 @@ class Scored(Commented):
     ratings: dict[str, Annotated[int, Field(ge=0, le=100)]]
 
     @classmethod
-    def on(cls, page: Page, submitted: Any) -> Answer:
+    def checked(cls, submitted: Any, page: Page) -> Answer:
         scored = cls.model_validate(submitted)
         if scored.ratings.keys() != page.slots.keys():
             raise AnswerError("every sound must be rated")
@@ -84,7 +99,6 @@ class Ear(Protocol):
     """One simulated listener on one page. It knows only what a browser is sent."""
 
     slots: list[str]  # the letters of the page's sounds, without the target
-    has_target: bool
     random: Random
     noise: float
 
@@ -242,6 +256,21 @@ class Task(Step):
         return self.comments == "spoken"
 
 
+class OptionalTarget(Task):
+    """A task that works with or without the target on its pages."""
+
+    if TYPE_CHECKING:
+        show_target: bool  # each declares it, with its own default and place in the form
+
+    def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
+        return super().arrange(item, order, turn) | ({} if self.show_target else {"target": None})
+
+    def catch(self, item: Item, trial: Trial) -> Item:
+        if not self.show_target:
+            raise EvalappError("catch trials need `show_target`")
+        return super().catch(item, trial)
+
+
 def spectral_errors(trial: Trial) -> dict[str, float]:
     """The relative spectral error of each stimulus that has one, by name."""
     metric = "relative_spectral_error"
@@ -252,10 +281,3 @@ def require_target(trial: Trial) -> str:
     if trial.target is None:
         raise EvalappError(f"trial {trial.name!r} has no target, which this method needs")
     return trial.target
-
-
-def require_sounds(trial: Trial, count: int, *, least: int, most: int = MOST_SOUNDS) -> None:
-    if not least <= count <= most:
-        raise EvalappError(
-            f"trial {trial.name!r} would show {count} sounds; this method takes {least} to {most}"
-        )

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from matcher.common.tables import Table
 
+Rows: TypeAlias = "pd.DataFrame"  # named here, since a task must not import pandas
 Fault = tuple["pd.Series", str]  # which rows are wrong, and a cause that may name a {column}
+Faults = Iterable[Fault]
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Columns:
     """Each column comes with its meaning, for the data dictionary."""
 
     numbers: dict[str, str]  # the numeric columns that it needs; the first holds the judgement
-    faults: Callable[[pd.DataFrame], Iterable[Fault]]  # what is wrong with rows from elsewhere
+    faults: Callable[[Rows], Faults]  # what is wrong with rows from elsewhere
     texts: dict[str, str] = field(default_factory=dict)
     extras: dict[str, str] = field(default_factory=dict)  # numeric, and it can do without them
     defaults: dict[str, str] = field(default_factory=dict)  # for texts that a table may lack
@@ -30,7 +32,7 @@ class Columns:
     # For a method whose metrics are of a stimulus against another, and not against a target:
     against: str | None = None  # the column that names the other
     # ... and a part's rows with those metrics added, given its sounds by trial and stimulus.
-    measured: Callable[[pd.DataFrame, dict[tuple[str, str], Path]], pd.DataFrame] | None = None
+    measured: Callable[[Rows, dict[tuple[str, str], Path]], Rows] | None = None
     # An answers table from one in a layout of the method's own, or None if it is not in it.
     layout: Callable[[Table], Table | None] | None = None
 
@@ -45,3 +47,18 @@ class Columns:
     @property
     def required(self) -> list[str]:
         return [*self.numbers, *(name for name in self.texts if name not in self.defaults)]
+
+
+def outside(least: int, most: int, *columns: str) -> Callable[[Rows], Faults]:
+    """The faults of columns whose only rule is their range."""
+    cause = f"is out of range: from {least} to {most}"
+    return lambda rows: (
+        ((rows[name] < least) | (rows[name] > most), f"{name} {{{name}:g}} {cause}")
+        for name in columns
+    )
+
+
+def not_right_or_wrong(advice: str) -> Callable[[Rows], Faults]:
+    """The faults of a column `correct`."""
+    cause = f"correct is {{correct:g}}; write {advice}"
+    return lambda rows: [(rows["correct"].notna() & ~rows["correct"].isin([0, 1]), cause)]

@@ -74,6 +74,11 @@ class Page(BaseModel, frozen=True):
         return dict(zip(ascii_uppercase, self.sounds, strict=False))
 
     @property
+    def hidden(self) -> str:
+        """The slot of the target, on a page that hides it among the sounds."""
+        return next(slot for slot, sound in self.slots.items() if sound.name == REFERENCE)
+
+    @property
     def playable(self) -> dict[str, Sound]:
         return self.to_hear | {example_slot(n): sound for n, sound in enumerate(self.examples)}
 

@@ -1,20 +1,14 @@
 """Rating sounds on scales of numbered points, which more than one method does."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalapp.errors import EvalappError
-from evalapp.methods.base import Commented, Ear, Item, Row, Task
-from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
+from evalapp.methods.base import Commented, Ear, Item, OptionalTarget, Row
+from evalapp.methods.columns import Columns, Faults, Rows
+from evalapp.methods.page import Answer, AnswerError, Line, Name, Page
 from matcher.common.settings import Settings
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Scale(Settings):
@@ -55,9 +49,9 @@ class Rated(Commented):
     ratings: dict[str, list[int]]  # for each slot, the place chosen on each scale as shown, from 1
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    outside = (rows["rating"] > rows["points"]) | (rows["points"].notna() & (rows["rating"] < 1))
-    yield outside, "rating {rating:g} is out of range: the scale runs from 1 to {points:g}"
+def _faults(rows: Rows) -> Faults:
+    beyond = (rows["rating"] > rows["points"]) | (rows["points"].notna() & (rows["rating"] < 1))
+    yield beyond, "rating {rating:g} is out of range: the scale runs from 1 to {points:g}"
     unknown = ~rows["good_end"].isin(["", "low", "high", "neither"])
     yield unknown, "good_end is {good_end!r}; write low, high or neither"
     first = rows["good_end"].where(rows["good_end"] != "").groupby(rows["scale"])
@@ -81,7 +75,7 @@ RATINGS = Columns(
 )
 
 
-class ScaleTask(Task):
+class ScaleTask(OptionalTarget):
     """A task whose every sound is rated on every scale."""
 
     columns: ClassVar[Columns] = RATINGS
@@ -104,13 +98,12 @@ class ScaleTask(Task):
         return self.scales == type(self).model_fields["scales"].default
 
     def items(self, trial: Trial) -> list[Item]:
-        return [Item.of(trial, stimulus) for stimulus in trial.stimuli]
+        return rated_items(trial, together=False)
 
     def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
-        shown = item if self.show_target else replace(item, target=None)
         # Neighbouring scales flip in different sittings, so that no side is always the good one.
         flipped = [self.flip_poles and (turn + i) % 2 == 1 for i in range(len(self.scales))]
-        return super().arrange(shown, order, turn) | {"extra": {"flipped": flipped}}
+        return super().arrange(item, order, turn) | {"extra": {"flipped": flipped}}
 
     def view(self, page: Page) -> dict[str, Any]:
         shown = zip(self.scales, page.extra["flipped"], strict=True)
@@ -127,15 +120,9 @@ class ScaleTask(Task):
         }
         return rated.model_dump() | {"ratings": ratings}
 
-    def catch(self, item: Item, trial: Trial) -> Item:
-        if not self.show_target:
-            raise EvalappError("catch trials need `show_target`")
-        return super().catch(item, trial)
-
     def passes_catch(self, page: Page, answer: Answer) -> bool:
         """The hidden target must be in the better half of every scale that has one."""
-        slot = next(slot for slot, sound in page.slots.items() if sound.name == REFERENCE)
-        ratings = zip(self.scales, answer["ratings"][slot], strict=True)
+        ratings = zip(self.scales, answer["ratings"][page.hidden], strict=True)
         return all(scale.badness(rating) < 0.5 for scale, rating in ratings if scale.good)
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
@@ -158,6 +145,13 @@ class ScaleTask(Task):
             return scale["points"] - steps if scale["good"] == "right" else 1 + steps
 
         return {"ratings": {slot: [place(slot, s) for s in view["scales"]] for slot in ear.slots}}
+
+
+def rated_items(trial: Trial, *, together: bool) -> list[Item]:
+    """One page for all of a trial's sounds, or a page for each."""
+    if together:
+        return [Item.of(trial, *trial.stimuli).require_sounds(1)]
+    return [Item.of(trial, stimulus) for stimulus in trial.stimuli]
 
 
 def _as_shown(scale: Scale, flipped: bool) -> dict[str, Any]:

@@ -1,23 +1,14 @@
-from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.methods.base import Chosen, Ear, Item, Row
-from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import Answer, AnswerError, Line, Page
+from evalapp.methods.columns import Columns, not_right_or_wrong
+from evalapp.methods.page import Answer, Line, Page
 from evalapp.methods.reference import HiddenPair, stimulus_slot
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    wrong = rows["correct"].notna() & ~rows["correct"].isin([0, 1])
-    yield wrong, "correct is {correct:g}; write 1, 0, or nothing for undecided"
 
 
 class Abx(HiddenPair):
@@ -26,7 +17,7 @@ class Abx(HiddenPair):
     label: ClassVar[str] = "ABX"
     columns: ClassVar[Columns] = Columns(
         {"correct": "1 for a correct answer, 0 for a wrong one, empty if undecided."},
-        _faults,
+        not_right_or_wrong("1, 0, or nothing for undecided"),
         asked_again=True,
         blank_is_answer=True,
     )
@@ -55,10 +46,7 @@ class Abx(HiddenPair):
         return super().view(page) if self.x == "reference" else {"waveform": None}
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
-        chosen = Chosen.model_validate(submitted)
-        if chosen.choice is None and not self.undecided:
-            raise AnswerError("A or B must be chosen")
-        return chosen.model_dump()
+        return Chosen.checked(submitted, may_be_undecided=bool(self.undecided))
 
     def passes_catch(self, page: Page, answer: Answer) -> bool:
         return answer["choice"] == page.extra["x"]

@@ -1,26 +1,17 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.methods.base import Commented, Ear, Row
-from evalapp.methods.columns import Columns, Fault
+from evalapp.methods.columns import Columns, outside
 from evalapp.methods.page import Answer, AnswerError, Page
 from evalapp.methods.reference import HiddenPair, stimulus_slot
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 IMPERCEPTIBLE = 5.0
 
 
 class Graded(Commented):
     ratings: dict[str, Annotated[float, Field(ge=1, le=IMPERCEPTIBLE, multiple_of=0.1)]]
-
-
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    for name in ("rating", "reference_rating"):
-        yield ~rows[name].between(1, 5), f"{name} {{{name}:g}} is out of range: from 1 to 5"
 
 
 class Bs1116(HiddenPair):
@@ -32,7 +23,7 @@ class Bs1116(HiddenPair):
             "rating": "The sound’s grade, from 1.0 (very annoying) to 5.0 (imperceptible).",
             "reference_rating": "The hidden reference’s grade on the same page.",
         },
-        _faults,
+        outside(1, 5, "rating", "reference_rating"),
     )
 
     kind: Literal["bs1116"] = "bs1116"

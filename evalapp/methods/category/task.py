@@ -2,8 +2,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from evalapp.methods.base import MOST_SLOTS, Item, require_sounds
-from evalapp.methods.scales import Scale, ScaleTask
+from evalapp.methods.base import Item
+from evalapp.methods.scales import Scale, ScaleTask, rated_items
 from matcher.sets.manifest import Trial
 
 QUALITY = Scale(name="quality", labels=["Bad", "Poor", "Fair", "Good", "Excellent"], good="high")
@@ -22,10 +22,7 @@ class Category(ScaleTask):
     together: bool = Field(False, description="Show all of a trial's sounds on one page.")
 
     def items(self, trial: Trial) -> list[Item]:
-        if not self.together:
-            return super().items(trial)
-        require_sounds(trial, len(trial.stimuli), least=1, most=MOST_SLOTS)
-        return [Item.of(trial, *trial.stimuli)]
+        return rated_items(trial, together=self.together)
 
 
 TASK = Category

@@ -1,26 +1,22 @@
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalapp.methods.base import MOST_SLOTS, Ear, Item, Row, Scored, Task, require_sounds
-from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, Labels, Line, Name, Page
-from evalapp.methods.scales import RATINGS
+from evalapp.methods.base import Ear, Item, OptionalTarget, Row, Scored
+from evalapp.methods.columns import Columns, Faults, Rows, outside
+from evalapp.methods.page import Answer, Labels, Line, Name, Page
+from evalapp.methods.scales import RATINGS, rated_items
 from matcher.common.settings import mistake
 from matcher.sets.manifest import Trial
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    yield ~rows["rating"].between(0, 100), "rating {rating:g} is out of range: from 0 to 100"
+def _faults(rows: Rows) -> Faults:
+    yield from outside(0, 100, "rating")(rows)
     yield from RATINGS.faults(rows.assign(points=float("nan")))
 
 
-class Continuous(Task):
+class Continuous(OptionalTarget):
     """Rate a trial's sounds side by side, each on a slider with your own labels."""
 
     label: ClassVar[str] = "Continuous rating (sliders)"
@@ -62,25 +58,17 @@ class Continuous(Task):
         return self.scale or poles
 
     def items(self, trial: Trial) -> list[Item]:
-        if not self.together:
-            return [Item.of(trial, stimulus) for stimulus in trial.stimuli]
-        require_sounds(trial, len(trial.stimuli), least=1, most=MOST_SLOTS)
-        return [Item.of(trial, *trial.stimuli)]
-
-    def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
-        shown = item if self.show_target else replace(item, target=None)
-        return super().arrange(shown, order, turn)
+        return rated_items(trial, together=self.together)
 
     def view(self, page: Page) -> dict[str, Any]:
         return {"good": self.good_end}
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
-        return Scored.on(page, submitted)
+        return Scored.checked(submitted, page)
 
     def passes_catch(self, page: Page, answer: Answer) -> bool:
         """The hidden target must be in the better half of the scale."""
-        slot = next(slot for slot, sound in page.slots.items() if sound.name == REFERENCE)
-        rating = answer["ratings"][slot]
+        rating = answer["ratings"][page.hidden]
         return rating > 50 if self.good_end == "high" else rating < 50
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:

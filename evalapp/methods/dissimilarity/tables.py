@@ -4,13 +4,10 @@ import math
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import matcher
+from evalapp.methods.columns import Rows
 from matcher.common.tables import Table, TableError, column_key
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_SOUNDS = 100  # of one trial, which then has 4,950 pairs
 MATRIX = {"participant": "matrix", "trial": "all"}
@@ -87,7 +84,7 @@ def _checked(table: Table, first: list[str], rest: list[str]) -> list[str]:
     return first
 
 
-def with_metrics(rows: "pd.DataFrame", sounds: dict[tuple[str, str], Path]) -> "pd.DataFrame":
+def with_metrics(rows: Rows, sounds: dict[tuple[str, str], Path]) -> Rows:
     """The rows with each stimulus measured against its opponent, wherever they lack a value."""
     import pandas as pd
 

@@ -1,30 +1,26 @@
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from math import ceil, comb, gcd
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.errors import EvalappError
 from evalapp.methods.base import MOST_SLOTS, Commented, Ear, Item, Row, Task
-from evalapp.methods.columns import Columns, Fault
+from evalapp.methods.columns import Columns, Faults, Rows
 from evalapp.methods.dissimilarity.tables import MOST_SOUNDS, from_matrix, with_metrics
 from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Page, Sound
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 RANGE = 1  # the variant of an item that is only to be heard
 SAME_BELOW = 1 / 3  # of the scale, for an identical pair to pass
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+def _faults(rows: Rows) -> Faults:
     rating, points = rows["dissimilarity"], rows["points"]
-    outside = (rating > points) | (points.notna() & (rating < 1))
-    yield outside, "dissimilarity {dissimilarity:g} is out of range: from 1 to {points:g}"
+    beyond = (rating > points) | (points.notna() & (rating < 1))
+    yield beyond, "dissimilarity {dissimilarity:g} is out of range: from 1 to {points:g}"
     many = rows.groupby("trial")["stimulus"].transform("nunique") > MOST_SOUNDS
     yield many, f"the trial {{trial!r}} has over {MOST_SOUNDS} sounds, which is the limit"
 

@@ -1,30 +1,16 @@
-from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.errors import EvalappError
-from evalapp.methods.base import (
-    MOST_SLOTS,
-    MOST_SOUNDS,
-    Ear,
-    Item,
-    Processor,
-    Row,
-    Scored,
-    require_sounds,
-    spectral_errors,
-)
-from evalapp.methods.columns import Columns, Fault
+from evalapp.methods.base import MOST_SOUNDS, Ear, Item, Processor, Row, Scored, spectral_errors
+from evalapp.methods.columns import Columns, outside
 from evalapp.methods.page import REFERENCE, Answer, Labels, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
 SAME_SOUND = 0.01  # relative spectral error: all that the filter took was 40 dB down
@@ -32,15 +18,13 @@ NAMED_TRIALS = 8  # in one warning
 HEARINGS = 6  # people switch back and forth, or they would often miss the hidden reference
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    yield ~rows["rating"].between(0, 100), "rating {rating:g} is out of range: from 0 to 100"
-
-
 class Mushra(ReferenceTask):
     """Rate sounds from 0 to 100 against a reference, which is also hidden among them."""
 
     label: ClassVar[str] = "MUSHRA"
-    columns: ClassVar[Columns] = Columns({"rating": "From 0 (bad) to 100 (excellent)."}, _faults)
+    columns: ClassVar[Columns] = Columns(
+        {"rating": "From 0 (bad) to 100 (excellent)."}, outside(0, 100, "rating")
+    )
     unused: ClassVar[frozenset[str]] = frozenset({"catch_trials"})  # every page is one already
     added: ClassVar[frozenset[str]] = frozenset({"screening", "labels", "reference_last"})
 
@@ -79,8 +63,7 @@ class Mushra(ReferenceTask):
                 f"trial {trial.name!r} has {len(item.sounds)} sounds with the hidden reference and "
                 f"anchors, and MUSHRA allows {MOST_SOUNDS}; use fewer, or turn `strict` off"
             )
-        require_sounds(trial, len(item.sounds), least=2, most=MOST_SLOTS)
-        return [item]
+        return [item.require_sounds(2)]
 
     def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
         moved = self.reference_last and not self.shuffle_sounds
@@ -99,7 +82,7 @@ class Mushra(ReferenceTask):
         return found
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
-        return Scored.on(page, submitted)
+        return Scored.checked(submitted, page)
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         return [{"slot": slot, "rating": answer["ratings"][slot]} for slot in page.slots]

@@ -1,30 +1,14 @@
-from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from evalapp.errors import EvalappError
-from evalapp.methods.base import (
-    MOST_SLOTS,
-    Chosen,
-    Commented,
-    Ear,
-    Item,
-    Row,
-    Task,
-    require_sounds,
-    spectral_errors,
-)
-from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, AnswerError, Line, Name, Page
+from evalapp.methods.base import Chosen, Commented, Ear, Item, OptionalTarget, Row, spectral_errors
+from evalapp.methods.columns import Columns, Faults, Rows, outside
+from evalapp.methods.page import Answer, Line, Name, Page
 from matcher.common.errors import suggest
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 TIE = 0.5
 BEST = 3  # of the comparison scale, ITU-T P.800
@@ -35,9 +19,9 @@ class Compared(Commented):
     grade: int = Field(ge=-BEST, le=BEST)  # how much better B is than A
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+def _faults(rows: Rows) -> Faults:
     yield ~rows["preferred"].isin([0, TIE, 1]), "preferred must be 1 or 0, or 0.5 for a tie"
-    yield rows["grade"].abs() > BEST, "grade {grade:g} is out of range: from -3 to 3"
+    yield from outside(-BEST, BEST, "grade")(rows)
     yield rows["stimulus"] == rows["opponent"], "{stimulus!r} is its own opponent"
     ordered = rows["stimulus"] < rows["opponent"]
     pair = [rows["stimulus"].where(side, rows["opponent"]) for side in (ordered, ~ordered)]
@@ -48,7 +32,7 @@ def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
     yield unpaired, "a choice needs two rows, one preferred: for {stimulus!r} and {opponent!r}"
 
 
-class Preference(Task):
+class Preference(OptionalTarget):
     """Choose one sound from each pair of a trial's stimuli."""
 
     label: ClassVar[str] = "Paired preference"
@@ -75,22 +59,15 @@ class Preference(Task):
     )
 
     def items(self, trial: Trial) -> list[Item]:
-        require_sounds(trial, len(trial.stimuli), least=2, most=MOST_SLOTS)
-        names = [stimulus.name for stimulus in trial.stimuli]
+        names = [sound.name for sound in Item.of(trial, *trial.stimuli).require_sounds(2).sounds]
         if self.baseline and self.baseline not in names:
             hint = suggest(self.baseline, names)
             raise EvalappError(f"trial {trial.name!r} has no stimulus {self.baseline!r}; {hint}")
         pairs = combinations(trial.stimuli, 2)
         return [Item.of(trial, a, b) for a, b in pairs if self.baseline in (None, a.name, b.name)]
 
-    def arrange(self, item: Item, order: list[int], turn: int) -> dict[str, Any]:
-        shown = item if self.show_target else replace(item, target=None)
-        return super().arrange(shown, order, turn)
-
     def catch(self, item: Item, trial: Trial) -> Item:
         """The hidden target against the trial's furthest stimulus, the easiest pair there is."""
-        if not self.show_target:
-            raise EvalappError("catch trials need `show_target`")
         errors = spectral_errors(trial)
         *_, other, furthest = sorted(trial.stimuli, key=lambda s: errors.get(s.name, 0))
         return super().catch(Item.of(trial, other, furthest), trial)
@@ -101,10 +78,7 @@ class Preference(Task):
     def check_answer(self, page: Page, submitted: Any) -> Answer:
         if self.graded:
             return Compared.model_validate(submitted).model_dump()
-        chosen = Chosen.model_validate(submitted)
-        if chosen.choice is None and not self.tie:
-            raise AnswerError("A or B must be chosen")
-        return chosen.model_dump()
+        return Chosen.checked(submitted, may_be_undecided=self.tie)
 
     def _leads(self, answer: Answer) -> dict[str, int]:
         """By how much each sound was better than the other."""
@@ -112,8 +86,7 @@ class Preference(Task):
         return {"A": -lead, "B": lead}
 
     def passes_catch(self, page: Page, answer: Answer) -> bool:
-        leads = self._leads(answer)
-        return any(leads[slot] > 0 for slot, s in page.slots.items() if s.name == REFERENCE)
+        return self._leads(answer)[page.hidden] > 0
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         leads = self._leads(answer).items()

@@ -1,23 +1,19 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from evalapp.methods.base import Commented, Ear, Item, Row, Task, require_sounds, require_target
-from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE, Answer, AnswerError, Page
+from evalapp.methods.base import MOST_SOUNDS, Commented, Ear, Item, Row, Task, require_target
+from evalapp.methods.columns import Columns, Faults, Rows
+from evalapp.methods.page import Answer, AnswerError, Page
 from matcher.sets.manifest import Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Ranked(Commented):
     order: list[str]  # slots, most similar first
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
+def _faults(rows: Rows) -> Faults:
     sounds = rows.groupby("trial")["stimulus"].transform("nunique")
-    outside = (rows["rank"] < 1) | (rows["rank"] > sounds)
-    yield outside, "rank {rank:g} is out of range: from 1 to the number of sounds in {trial!r}"
+    beyond = (rows["rank"] < 1) | (rows["rank"] > sounds)
+    yield beyond, "rank {rank:g} is out of range: from 1 to the number of sounds in {trial!r}"
 
 
 class Ranking(Task):
@@ -32,8 +28,7 @@ class Ranking(Task):
 
     def items(self, trial: Trial) -> list[Item]:
         require_target(trial)
-        require_sounds(trial, len(trial.stimuli), least=2)
-        return [Item.of(trial, *trial.stimuli)]
+        return [Item.of(trial, *trial.stimuli).require_sounds(2, MOST_SOUNDS)]
 
     def check_answer(self, page: Page, submitted: Any) -> Answer:
         ranked = Ranked.model_validate(submitted)
@@ -42,7 +37,7 @@ class Ranking(Task):
         return ranked.model_dump()
 
     def passes_catch(self, page: Page, answer: Answer) -> bool:
-        return page.slots[answer["order"][0]].name == REFERENCE
+        return answer["order"][0] == page.hidden
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
         return [{"slot": slot, "rank": answer["order"].index(slot) + 1} for slot in page.slots]

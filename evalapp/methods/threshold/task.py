@@ -1,20 +1,17 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
 from evalapp.errors import EvalappError
 from evalapp.methods.base import Commented, Ear, Item, Row, Task, require_target
-from evalapp.methods.columns import Columns, Fault
+from evalapp.methods.columns import Columns, not_right_or_wrong
 from evalapp.methods.page import REFERENCE, Answer, Name, Page, Sound
 from matcher.common.directions import known_direction
 from matcher.common.errors import no_such
 from matcher.sets.manifest import Manifest, Stimulus, Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SLOTS = "ABC"
 FEWEST_RUNGS = 2
@@ -46,10 +43,6 @@ def next_rung(outcomes: Iterable[bool], rungs: int) -> int:
     return rung
 
 
-def _faults(rows: "pd.DataFrame") -> Iterator[Fault]:
-    yield ~rows["correct"].isin([0, 1]), "correct is {correct:g}; write 1 or 0"
-
-
 class Threshold(Task):
     """Pick the odd one out of three sounds, whose difference shrinks as the answers are right."""
 
@@ -59,7 +52,7 @@ class Threshold(Task):
             "correct": "1 if the odd one out was found, else 0.",
             "level": "How far the odd sound is from the other two, by the measure.",
         },
-        _faults,
+        not_right_or_wrong("1 or 0"),
         texts={"measure": "The metric that orders the ladder, in whose units the level is."},
         extras={"rung": "The odd sound's place on its ladder; 1 is the hardest to hear."},
         defaults={"measure": "level"},

@@ -31,7 +31,6 @@ class PerfectEar:
 
     def __init__(self, participant, page):
         self.wavs = {s: participant.client.get(url).data for s, url in page["sounds"].items()}
-        self.has_target = "target" in self.wavs
         self.slots = sorted(self.wavs.keys() - {"target"})
 
     def place(self, slot):
