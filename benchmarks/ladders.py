@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyloudnorm
 from scipy.stats import spearmanr
 
 import matcher
@@ -33,6 +34,7 @@ from matcher.sound.spectrograms import spectrogram
 RECORDINGS = Path(__file__).parents[2] / "shared" / "data" / "recordings"
 ERROR = "relative_spectral_error"
 TRIALS = LISTENERS = 12
+HEADINGS = "Note | Errors | Least step | Cents | LU | Contour dB | Click dB | Brightness rho | Cost"
 
 
 def timed(sound: Path, out: Path, **options: Any) -> tuple[Trial, float]:
@@ -42,7 +44,7 @@ def timed(sound: Path, out: Path, **options: Any) -> tuple[Trial, float]:
 
 
 def column(trial: Trial, metric: str) -> list[float]:
-    return [stimulus.metrics.get(metric, 0) for stimulus in trial.stimuli]
+    return [stimulus.metrics.get(metric, np.nan) for stimulus in trial.stimuli]
 
 
 def contour(target: np.ndarray, sound: np.ndarray) -> float:
@@ -52,6 +54,12 @@ def contour(target: np.ndarray, sound: np.ndarray) -> float:
     return np.abs(wanted - got)[wanted > wanted.max() - 40].mean()
 
 
+def lufs(sound: np.ndarray) -> float:
+    """By the standard alone, which needs one block of 400 ms."""
+    padded = np.pad(sound, (0, max(0, 17_641 - len(sound))))
+    return pyloudnorm.Meter(44_100).integrated_loudness(padded)
+
+
 def centroid(sound: np.ndarray) -> float:
     spectrum = spectrogram(sound).mean(axis=0)
     return np.average(np.arange(len(spectrum)), weights=spectrum)
@@ -59,17 +67,15 @@ def centroid(sound: np.ndarray) -> float:
 
 def ladders(sounds: list[Path], folder: Path, options: dict[str, Any]) -> None:
     timed(sounds[0], folder / "compiled", choose="ladder", evaluations=50, seconds=0.2)
-    print(
-        "| Note | Errors | Cents | LU | Contour dB | Click dB | Brightness rho | Cost | Findings |"
-    )
-    print("|---" * 9 + "|")
+    print(f"| {HEADINGS} | Findings |\n{'|---' * 10}|")
     for path in sounds:
         _, one = timed(path, folder / "best" / path.stem, **options)
         trial, cost = timed(path, folder / path.stem, choose="ladder", **options)
         target, *rungs = (matcher.read_sound(folder / path.stem / f)[0][:, 0] for f in trial.files)
         figures = [
-            max(column(trial, "pitch_difference")),
-            max(column(trial, "loudness_difference")),
+            np.diff(column(trial, ERROR)).min(),
+            np.max(column(trial, "pitch_difference")),  # NaN unless every sound has a pitch
+            max(abs(lufs(rung) - lufs(target)) for rung in rungs),
             max(contour(target, rung) for rung in rungs),
             max(map(click_measure, rungs)) - click_measure(target),
             spearmanr(column(trial, ERROR), list(map(centroid, rungs))).statistic,
