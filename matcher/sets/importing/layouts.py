@@ -30,13 +30,21 @@ def guess_layout(names: Sequence[Name], targets: Collection[str]) -> tuple[Layou
     if any(step.casefold() in targets for folder in folders for step in folder.parts):
         return "condition/trial", False
     for layout in BY_NAME:
-        if any(len(_marked(group, targets, layout)) > 1 for group in folders.values()):
+        if any(_mixes_trials(group, targets, layout) for group in folders.values()):
             return layout, False
     if largest <= LARGEST_TRIAL and any(_marked(names, targets, each) for each in BY_NAME):
         return "trial/condition", False
     if largest <= LARGEST_TRIAL or len(folders) >= largest:
         return "trial/condition", largest > 1
     return ("condition/trial" if len(folders) > 1 else _by_recurring_words(stems)), True
+
+
+def _mixes_trials(group: Sequence[Name], targets: Collection[str], layout: Layout) -> bool:
+    """Whether a folder has several named targets, or one whose conditions another trial shares."""
+    marked = _marked(group, targets, layout)
+    pairs = {_split(name.stem, layout, [trial.casefold() for trial in marked]) for name in group}
+    own = {condition for trial, condition in pairs if trial in marked}
+    return len(marked) > 1 or any(c in own for trial, c in pairs if trial not in marked)
 
 
 def _by_recurring_words(stems: Collection[str]) -> Layout:
@@ -90,12 +98,12 @@ def _folder_for_each_system(
     systems = defaultdict(list)
     for name in names:
         systems[name.parts[:-depth]].append(name)
-    tags = {system: _last_word_of_all(group) for system, group in systems.items()}
+    tags = {system: _shared_ending(group) for system, group in systems.items()}
     for system, group in systems.items():
         condition = "-".join(system) or top
         tag = tags[system] if len(set(tags.values())) > 1 else ""  # as in flute_enhanced
         for name in group:
-            stem = _without(_without(name.stem, system[-1] if system else ""), tag)
+            stem = _without(_without(name.stem, tag), system[-1] if system else "")
             yield Entry("-".join([*name.parts[-depth:-1], stem]), str(name), condition, condition)
 
 
@@ -108,7 +116,7 @@ def _by_folder(names: Sequence[Name]) -> dict[Name, list[Name]]:
 
 def _split(stem: str, layout: Layout, trials: Collection[str] = ()) -> tuple[str, str]:
     """A name's trial and condition: the longest of `trials` if it has one, or all but one word."""
-    gaps = [gap for gap in re.finditer(_GAP, stem) if gap.start() and gap.end() < len(stem)]
+    gaps = _gaps(stem)
     if layout == "trial_condition":
         ways = [(stem[: gap.start()], stem[gap.end() :]) for gap in reversed(gaps)]
     else:
@@ -133,9 +141,14 @@ def _shared_part(group: Sequence[Name], targets: Collection[str], folder: str) -
     return folder if all(_without(stem, folder) != stem for stem in stems) else ""
 
 
-def _last_word_of_all(group: Sequence[Name]) -> str:
-    words = {_split(name.stem, "trial_condition")[1] for name in group}
-    return words.pop() if len(words) == 1 and len(group) > 1 else ""
+def _shared_ending(group: Sequence[Name]) -> str:
+    """The most words with which all of several names end."""
+    endings = [{n.stem[gap.end() :] for gap in _gaps(n.stem)} for n in group]
+    return max(set.intersection(*endings), key=len, default="") if len(group) > 1 else ""
+
+
+def _gaps(stem: str) -> list[re.Match[str]]:
+    return [gap for gap in re.finditer(_GAP, stem) if gap.start() and gap.end() < len(stem)]
 
 
 def _without(stem: str, words: str) -> str:

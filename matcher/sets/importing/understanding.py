@@ -176,6 +176,9 @@ class _Reader:
         self.plan.metrics = [own_name(_name(key)) for key in sheet.keys(*METRIC_ROLES)]
         self.plan.directions = {own_name(_name(k)): way for k, way in sheet.directions.items()}
         entries, cells = list(sheet.entries()), sheet.files
+        rows = Counter((each.trial, each.file) for each in entries if not each.is_target)
+        if repeated := dict.fromkeys(file for (_, file), count in rows.items() if count > 1):
+            self.plan.notes.append(f"Listed, and so judged, twice in a trial: {listed(repeated)}.")
         found = self.inventory.find(cells, name.parent)
         for cell in cells.keys() - found.keys():
             where = "" if inside(cell) else " inside the spreadsheet's folder"
