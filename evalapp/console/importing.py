@@ -24,6 +24,7 @@ from matcher.sets.importing.plan import ImportOptions, ImportPlan
 
 MOST_UPLOADS = 100
 SURVEY = "survey.json"
+REPAIRS = "-repairs"  # marks an upload whose paths are those of the files that it replaces
 
 
 class Importing(sets.Named, ImportOptions):
@@ -45,10 +46,10 @@ def last_survey(uploads: Uploads) -> Survey:
         return Survey(plan=ImportPlan(refusal="the files have not been read yet"))
 
 
-def receive(uploads: Uploads, files: Sequence[FileStorage]) -> None:
+def receive(uploads: Uploads, files: Sequence[FileStorage], mark: str = "") -> None:
     if len(uploads.parts) >= MOST_UPLOADS and any(files):
         raise mistake("files", f"a set takes at most {MOST_UPLOADS} uploads; zip them into one")
-    if refused := uploads.new_part().keep(files):
+    if refused := uploads.new_part(mark).keep(files):
         raise mistake("files", "; ".join(refused[:3]))
 
 
@@ -101,7 +102,10 @@ def _understand(job: Job, progress: Progress) -> ImportPlan:
     inventory = Inventory(uploads.workroom, good=last_survey(uploads).good)
     try:
         for part in uploads.parts:
-            inventory.add(part.tops)
+            if part.token.endswith(REPAIRS):
+                inventory.repair(part.folder)
+            else:
+                inventory.add(part.tops)
     except MatcherError as error:
         plan = ImportPlan(refusal=str(error))
     else:

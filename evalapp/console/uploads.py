@@ -69,8 +69,10 @@ class Uploads:
         parts = [self, *(Uploads(self.account_id, f"{self.token}/{f.name}") for f in folders)]
         return [part for part in parts if part.tops]
 
-    def new_part(self) -> "Uploads":
-        return Uploads(self.account_id, f"{self.token}/.part-{time.time_ns()}-{len(self.parts)}")
+    def new_part(self, mark: str = "") -> "Uploads":
+        """Its token ends with `mark`."""
+        name = f".part-{time.time_ns()}-{len(self.parts)}{mark}"
+        return Uploads(self.account_id, f"{self.token}/{name}")
 
     def keep(self, files: Iterable[FileStorage], check: Check | None = None) -> list[str]:
         """Store the good files, in place of any of the same name. Returns why the rest are bad."""

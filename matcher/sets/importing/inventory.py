@@ -89,6 +89,17 @@ class Inventory:
         self._take({name: path for name, path in loose.items() if not names_sound(name)})
         self._take(self._placed({name: path for name, path in loose.items() if names_sound(name)}))
 
+    def repair(self, folder: Path) -> None:
+        """Take the files of a folder in place of the sounds that messages call by their paths."""
+        root, known = common_folder(self.sounds), {key_of(name): name for name in self.sounds}
+        files = {known.get(key_of(n), n): path for n, path in _listing(folder, root).items()}
+        self._note("Repaired", files, root)
+        self._take(files)
+
+    def _note(self, what: str, names: Collection[Name], root: Name) -> None:
+        if names:
+            self.notes.append(f"{what}: {listed([str(n.relative_to(root)) for n in names])}.")
+
     def _take(self, files: Files) -> None:
         self.files |= files
         self.sheets.append(sorted(filter(is_sheet, files)))
@@ -145,12 +156,9 @@ class Inventory:
         before = [name for name in self.sounds if name.is_relative_to(home)]
         replaced = [n for n in before if n in moved and not _same(moved[n], self.files[n])]
         lacking = [name for name in before if name not in moved]
-        notes = {"Replaced by later files": replaced}
+        self._note("Replaced by later files", replaced, root)
         if 2 * len(lacking) < len(before):  # it looks like a whole new copy
-            notes["Kept, though the later copy lacks them"] = lacking
-        for what, names in notes.items():
-            if names:
-                self.notes.append(f"{what}: {listed([str(n.relative_to(root)) for n in names])}.")
+            self._note("Kept, though the later copy lacks them", lacking, root)
 
     def _home(self, inner: Files, top: Name, root: Name) -> Name | None:
         """The earlier folder that `inner`, the files under `top`, are a corrected copy of."""

@@ -70,6 +70,7 @@ def outline(plan):
         ("{t}/{c} - {t}.WAV", "ref", "trial/condition"),
         ("{c}/{t}.wav", "references", "condition/trial"),
         ("{c}/{t}_{c}.wav", "target", "condition/trial"),
+        ("{c}/{t}_{c}_v2.wav", "target", "condition/trial"),
         ("{t}_{c}.wav", "reference", "trial_condition"),
         ("{c}-{t}.wav", "REF", "condition_trial"),
     ],
@@ -87,6 +88,17 @@ def test_systems_may_come_apart_and_have_subfolders_and_tags():
     zipped("new.zip", sounds("p1/01_enhanced.wav p2/01_enhanced.wav"))
     expected = {f"{p}-01": [f"reference/{p}/01.wav", "new"] for p in ("p1", "p2")}
     assert outline(plan_import(["a/reference", "new.zip"])) == expected
+
+
+def test_a_trial_that_lacks_its_target_is_not_judged_against_another_s():
+    plan = plan_import(folder("in", sounds("flute_ref.wav flute_opus.wav oboe_opus.wav")))
+    assert outline(plan) == {"flute": ["flute_ref.wav", "opus"], "oboe": [None, "opus"]}
+    assert [guess.text for guess in plan.guesses] == ["These have no target: oboe."]
+
+
+def test_a_row_that_was_pasted_twice_is_pointed_out():
+    source = folder("in", sounds("a.wav") | {"l.csv": "trial,file\nt,a.wav\nt,a.wav"})
+    assert plan_import(source).notes == ["Listed, and so judged, twice in a trial: a.wav."]
 
 
 def test_folders_of_one_name_are_kept_apart():
@@ -288,6 +300,28 @@ def test_in_any_layout_each_sound_is_used_once_or_its_trial_is_named(names, layo
     plan = understand(inventory, ImportOptions(layout=layout), workers=1)
     used = [path for trial in plan.trials for path in trial.paths]
     assert len(used) == len(set(used)) == len(names) - len(plan.failures)
+
+
+@given(st.sets(st.lists(st.sampled_from("as"), min_size=1, max_size=3).map("/".join), min_size=1))
+def test_a_repair_of_a_named_failure_replaces_that_file_however_names_repeat(names):
+    for left_over in "scratch", "repairs":
+        shutil.rmtree(left_over, ignore_errors=True)
+    inventory = Inventory(Path("scratch"))
+    inventory.add([zipped("s.zip", {f"{name}.wav": b"broken" for name in names})])
+    first, *rest = understand(inventory, ImportOptions(layout="trial"), workers=1).failures
+    inventory.repair(folder("repairs", {first.name: wav()}))
+    plan = understand(inventory, ImportOptions(layout="trial"), workers=1)
+    assert (plan.failures, len(plan.trials)) == (rest, 1)
+
+
+@pytest.mark.parametrize("cell", ["new/a.wav", "C:\\sounds\\new\\a.wav", "in/old/b.wav"])
+def test_a_repair_of_a_missing_file_is_found_by_its_sheet(cell):
+    inventory = Inventory(Path("scratch"))
+    inventory.add([folder("in", sounds("old/a.wav") | {"l.csv": f"file\nold/a.wav\n{cell}"})])
+    (missing,) = understand(inventory, ImportOptions()).failures
+    inventory.repair(folder("repairs", {missing.name.replace("\\", "/"): wav()}))
+    plan = understand(inventory, ImportOptions())
+    assert not plan.failures and len(plan.names) == 2
 
 
 def test_the_command_shows_what_it_understood_and_a_dry_run_makes_nothing():
