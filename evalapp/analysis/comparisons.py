@@ -66,10 +66,8 @@ def group_difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
     """Between the mean `value` of two groups' cells, each of a `participant` and a `trial`."""
     both = pd.concat([first, second])
     listener, trial = (pd.factorize(both[name])[0] for name in ("participant", "trial"))
-    cells, is_first = (
-        Crossed(listener, trial, both["value"].to_numpy(float)),
-        np.arange(len(both)) < len(first),
-    )
+    cells = Crossed(listener, trial, both["value"].to_numpy(float))
+    is_first = np.arange(len(both)) < len(first)
     return crossed_difference(cells.only(is_first), cells.only(~is_first))
 
 

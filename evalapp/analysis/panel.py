@@ -24,6 +24,11 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=key)
 
 
+def condition_or_name(sounds: pd.DataFrame) -> pd.Series:
+    """What each row's sound is compared as: its condition, or else its own name."""
+    return sounds["condition"].where(sounds["condition"] != "", sounds["stimulus"])
+
+
 def numbered(column: pd.Series) -> tuple[list[str], Indices]:
     """A column's distinct names in order, and each row's place among them."""
     codes, found = pd.factorize(column)

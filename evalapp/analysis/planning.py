@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
@@ -18,8 +18,42 @@ LISTENERS = (*range(3, 31), *range(32, 61, 2), *range(65, 101, 5), *range(120, 5
 TRIALS = (ROUGH_BELOW, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200)
 
 
+class _Spread:
+    """How a figure varies between listeners, between trials and beyond both."""
+
+    listener_sd: float
+    trial_sd: float
+    residual_sd: float
+
+    @classmethod
+    def from_pilot(cls, table: Crossed) -> Self:
+        """With the mean and the SDs of a pilot's listeners x trials table."""
+        if (parts := components(table)) is None:
+            raise EvalappError("a pilot needs two listeners who judged the same two trials")
+        sds = np.sqrt(np.maximum(astuple(parts), 0))
+        return cls(*map(float, [mean(table.values), *sds]))
+
+    @property
+    def sds(self) -> tuple[float, float, float]:
+        return self.listener_sd, self.trial_sd, self.residual_sd
+
+    def margins(self, listeners: int, trials: int) -> Array:
+        """Half the width of the crossed interval, in each of many simulated studies."""
+        rng = np.random.default_rng(SEED)
+
+        def mean_square(variance: float, df: int) -> Array:
+            return variance * rng.chisquare(df, STUDIES) / df
+
+        noise = self.residual_sd**2
+        residual = mean_square(noise, (listeners - 1) * (trials - 1))
+        rows = mean_square(noise + trials * self.listener_sd**2, listeners - 1)
+        columns = mean_square(noise + listeners * self.trial_sd**2, trials - 1)
+        total = np.maximum(rows, residual) + np.maximum(columns, residual) - residual
+        return t_quantile(min(listeners, trials) - 1) * np.sqrt(total / (listeners * trials))
+
+
 @dataclass(frozen=True)
-class Assumptions:
+class Assumptions(_Spread):
     """The true mean rho, and the SD of rho between listeners, between trials and left over.
 
     The defaults describe a middling metric.
@@ -33,24 +67,18 @@ class Assumptions:
     def __post_init__(self) -> None:
         if not -1 <= self.rho <= 1:
             raise EvalappError(f"rho must be from -1 to 1, not {self.rho}")
-        if not all(0 <= sd <= 2 for sd in (self.listener_sd, self.trial_sd, self.residual_sd)):
+        if not all(0 <= sd <= 2 for sd in self.sds):
             raise EvalappError("each standard deviation must be from 0 to 2")
-
-    @classmethod
-    def from_pilot(cls, rho: Crossed) -> Self:
-        """Estimated from a pilot's listeners x trials table of rho."""
-        return cls(*_measured(rho))
 
     def widths(self, listeners: int, trials: int) -> Array:
         """The width of the report's interval in each of many simulated studies."""
-        sds = self.listener_sd, self.trial_sd, self.residual_sd
-        margin, rho = _margins(listeners, trials, *sds), abs(self.rho)
+        margin, rho = self.margins(listeners, trials), abs(self.rho)
         wider = np.hypot(margin, allowance(rho, min(listeners, trials)))
         return np.minimum(margin, 1 - rho) + np.minimum(wider, 1 + rho)
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(_Spread):
     """The true difference between two metrics' rho or two conditions' scores, and its SDs.
 
     The default SDs are those of the difference between two middling metrics that are unrelated.
@@ -64,48 +92,14 @@ class Difference:
     def __post_init__(self) -> None:
         if not 0 < abs(self.difference) < math.inf:
             raise EvalappError(f"the difference to find cannot be {self.difference:g}")
-        if not all(
-            0 <= sd < math.inf for sd in (self.listener_sd, self.trial_sd, self.residual_sd)
-        ):
+        if not all(0 <= sd < math.inf for sd in self.sds):
             raise EvalappError("each standard deviation must be 0 or more")
-
-    @classmethod
-    def from_pilot(cls, differences: Crossed) -> Self:
-        """Estimated from a pilot's listeners x trials table of differences."""
-        return cls(*_measured(differences))
 
     def power(self, listeners: int, trials: int) -> float:
         """The chance that a planned comparison finds it, at a two-sided p under 0.05."""
-        sds = self.listener_sd, self.trial_sd, self.residual_sd
-        se = math.sqrt(sum(np.square(sds) / [listeners, trials, listeners * trials]))
-        clear = abs(self.difference) - _margins(listeners, trials, *sds)
+        se = math.sqrt(sum(np.square(self.sds) / [listeners, trials, listeners * trials]))
+        clear = abs(self.difference) - self.margins(listeners, trials)
         return float(special.ndtr(clear / se).mean()) if se else 1.0
-
-
-def _measured(table: Crossed) -> tuple[float, ...]:
-    """A table's mean and its three SDs."""
-    parts = components(table)
-    if parts is None:
-        raise EvalappError("a pilot needs two listeners who judged the same two trials")
-    sds = np.sqrt(np.maximum([parts.rows, parts.columns, parts.residual], 0))
-    return float(mean(table.values)), *map(float, sds)
-
-
-def _margins(
-    listeners: int, trials: int, listener_sd: float, trial_sd: float, residual_sd: float
-) -> Array:
-    """Half the width of the crossed interval, in each of many simulated studies."""
-    rng = np.random.default_rng(SEED)
-
-    def mean_square(variance: float, df: int) -> Array:
-        return variance * rng.chisquare(df, STUDIES) / df
-
-    noise = residual_sd**2
-    residual = mean_square(noise, (listeners - 1) * (trials - 1))
-    rows = mean_square(noise + trials * listener_sd**2, listeners - 1)
-    columns = mean_square(noise + listeners * trial_sd**2, trials - 1)
-    total = np.maximum(rows, residual) + np.maximum(columns, residual) - residual
-    return t_quantile(min(listeners, trials) - 1) * np.sqrt(total / (listeners * trials))
 
 
 def plan(width: float, assumed: Assumptions, *, assurance: float = 0.8) -> pd.DataFrame:

@@ -110,10 +110,9 @@ def _for_width(
 
     start = f"Assuming a mean rho of {assumed.rho:.2f}, {_spread(assumed)}"
     if design:
-        width = statistics.median(assumed.widths(*design))
-        return start + "{} listeners by {} trials give an interval about {:.2f} wide.".format(
-            *design, width
-        )
+        (listeners, trials), width = design, statistics.median(assumed.widths(*design))
+        gives = f"give an interval about {width:.2f} wide"
+        return f"{start}{listeners} listeners by {trials} trials {gives}."
     designs = planning.plan(width, assumed, assurance=assurance)
     return start + _listed(designs, f"give an interval at most {width:g} wide", assurance)
 

@@ -3,19 +3,20 @@
 Nothing is analysed until it is asked for, so that the answers can be exported whatever happens.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from evalapp.analysis.correlation import PValues
+from evalapp.analysis.panel import condition_or_name
 from evalapp.errors import EvalappError
 from evalapp.reports.designs import Design
 from evalapp.reports.fitting import fitted_on
 from evalapp.reports.groups import groups_of
-from evalapp.reports.parts import Choices, PartReport, conditions_of, metrics_of, where
+from evalapp.reports.parts import Choices, PartReport, metrics_of, where
 from evalapp.reports.people import People
 from evalapp.reports.results import Results
 from evalapp.reports.screening import ScreeningRule, screened
@@ -24,6 +25,8 @@ from evalapp.reports.sections.blocks import Figure, ReportTable
 from matcher.common.errors import no_such
 from matcher.common.files import distinct, safe_name
 from matcher.common.tables import column_key
+
+Item = TypeVar("Item", ReportTable, Figure)
 
 SIMULATED = "simulated_listeners"  # a column of every table, if there are any
 
@@ -46,11 +49,8 @@ class Report:
         return parts
 
     def _part(self, name: str, design: Design) -> PartReport:
-        answers, screening = (
-            where(self.answers, self.answers["part"] == name),
-            self.screenings.get(name),
-        )
-        return PartReport(name, design, answers, self.results, self.choices, screening)
+        rows = where(self.answers, self.answers["part"] == name)
+        return PartReport(name, design, rows, self.results, self.choices, self.screenings.get(name))
 
     @cached_property
     def people(self) -> People:
@@ -66,25 +66,13 @@ class Report:
         """What every figure and table must say."""
         return "Includes simulated listeners." if self.simulated else ""
 
-    @cached_property
-    def items(self) -> dict[str, ReportTable | Figure]:
-        """Every table and figure, under a name that suits a file."""
-        found = [*self._named(), *((f"table/{table.name}", table) for table in self.people.tables)]
-        names = distinct(name for name, _ in found)
+    def named(self, kind: type[Item]) -> dict[str, Item]:
+        """The tables, or the figures, under names that suit files."""
+        blocks = [(f"{p.name}_", block) for p in self.parts for block in p.section.blocks()]
+        blocks += [("", table) for table in self.people.tables]
+        found = [(prefix + item.name, item) for prefix, item in blocks if isinstance(item, kind)]
+        names = distinct(safe_name(name).replace(" ", "_") for name, _ in found)
         return {name: item for name, (_, item) in zip(names, found, strict=True)}
-
-    def _named(self) -> Iterator[tuple[str, Any]]:
-        for part in self.parts:
-            for block in part.section.blocks():
-                if isinstance(block, ReportTable | Figure):
-                    name = safe_name(f"{part.name}_{block.name}").replace(" ", "_")
-                    yield f"{'figure' if isinstance(block, Figure) else 'table'}/{name}", block
-
-    def named(self, kind: type) -> dict[str, Any]:
-        """The tables, or the figures, by name."""
-        return {
-            n.partition("/")[2]: item for n, item in self.items.items() if isinstance(item, kind)
-        }
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -92,9 +80,8 @@ class Report:
         tables = {name: table.data for name, table in self.named(ReportTable).items()}
         if self.results.questionnaire is not None:
             tables["questionnaire"] = self.results.questionnaire
-        return {name: self.marked(table) for name, table in tables.items()} | {
-            "answers": self.answers
-        }
+        marked = {name: self.marked(table) for name, table in tables.items()}
+        return marked | {"answers": self.answers}
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(**{SIMULATED: self.simulated}) if self.simulated else table
@@ -131,9 +118,7 @@ def build_report(
     """
     if p_values not in ("exact", "t"):
         raise EvalappError(f"p values are 'exact' or 't', not {p_values!r}")
-    designs = {
-        n: design for n, design in results.designs.items() if method in (None, design.method)
-    }
+    designs = {n: each for n, each in results.designs.items() if method in (None, each.method)}
     if results.designs and not designs:
         known = ", ".join(sorted({design.method for design in results.designs.values()}))
         raise EvalappError(f"no part has the method {method!r}; there are {known}")
@@ -158,8 +143,7 @@ def _spelt(kind: str, name: str, known: list[str]) -> str:
 
 
 def _pair(pair: Sequence[str], table: pd.DataFrame, results: Results) -> tuple[str, str]:
-    metrics = list(metrics_of(results))
-    conditions = conditions_of(table)
+    metrics, conditions = list(metrics_of(results)), list(condition_or_name(table).unique())
     first, second = (_spelt("metric or condition", name, metrics + conditions) for name in pair)
     if first == second or (first in metrics) != (second in metrics):
         raise EvalappError(

@@ -104,8 +104,8 @@ def _making(manifest: Manifest) -> Iterator[str]:
     ):
         yield f"The search minimised {objectives}."
     if selection := manifest.selection:
-        chosen = selection.description.rstrip(".")
-        yield f"The stimuli were chosen as follows: {chosen[:1].lower()}{chosen[1:]}."
+        chosen = say.uncapital(selection.description.rstrip("."))
+        yield f"The stimuli were chosen as follows: {chosen}."
 
 
 def _form(manifest: Manifest, folder: Path) -> Iterator[str]:

@@ -46,12 +46,11 @@ CAPTIONS = {
 
 def export_bytes(report: Report, name: str) -> bytes:
     """The content of one of the EXPORTS."""
-    exports, (name,) = _Exports(report), _known([name])
-    if name in exports.files:
-        return exports.files[name]()
-    members = exports.folders[name]()
+    exports = _Exports(report)
+    if isinstance(members := exports.make(*_known([name])), bytes):
+        return members
     if name == "tables.zip":
-        members |= {"answers.csv": exports.files["answers.csv"]()} | exports.recordings
+        members |= exports.in_folder("answers.csv")
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for member, content in members.items():
@@ -137,25 +136,26 @@ class _Exports:
 
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.recordings = {f"recordings/{n}": x for n, x in report.results.recordings.items()}
-        self.files: dict[str, Callable[[], bytes]] = {
-            "report.html": lambda: report_html(report, self.drawings).encode(),
+
+    def make(self, export: str) -> bytes | Files:
+        """A file's content, or the members of a zip."""
+        makers: dict[str, Callable[[], bytes | Files]] = {
+            "report.html": lambda: report_html(self.report, self.drawings).encode(),
             "report.json": self._json,
             "report.xlsx": self._workbook,
             "answers.csv": lambda: csv_bytes(self.answers),
-        }
-        self.folders: dict[str, Callable[[], Files]] = {
             "tables.zip": self._csv_tables,
             "figures.zip": self._figures,
             "latex.zip": self._latex,
         }
+        return makers[export]()
 
     def in_folder(self, export: str) -> Files:
         """An export's files, by their paths in a report's folder."""
-        if export in self.folders:
-            members = self.folders[export]().items()
-            return {f"{export.removesuffix('.zip')}/{name}": content for name, content in members}
-        return {export: self.files[export]()} | (self.recordings if export == "answers.csv" else {})
+        if not isinstance(made := self.make(export), bytes):
+            return {f"{export.removesuffix('.zip')}/{name}": each for name, each in made.items()}
+        spoken = self.report.results.recordings if export == "answers.csv" else {}
+        return {export: made} | {f"recordings/{name}": each for name, each in spoken.items()}
 
     @cached_property
     def drawings(self) -> dict[str, Drawing]:

@@ -35,20 +35,13 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
         for number, item in enumerate(report.named(kind).values(), 1)
     }
     pictures = {id(drawing.figure): drawing for drawing in drawings.values()}
-    return (
-        templates()
-        .get_template("report.html")
-        .render(
-            report=report,
-            paragraph=methods_paragraph(report),
-            version=versions()["evalapp"],
-            today=date.today(),
-            number_of=lambda item: numbers[id(item)],
-            picture=lambda figure: _address("image/svg+xml", pictures[id(figure)].svg),
-            phone_picture=lambda figure: _address(
-                "image/svg+xml", pictures[id(figure)].for_phone.svg
-            ),
-        )
+    page = templates().get_template("report.html")
+    return page.render(
+        report=report,
+        paragraph=methods_paragraph(report),
+        today=date.today(),
+        number_of=lambda item: numbers[id(item)],
+        drawing_of=lambda figure: pictures[id(figure)],
     )
 
 
@@ -57,6 +50,8 @@ def templates() -> Environment:
     environment = html.environment(ASSETS / "templates" / "reports")
     environment.globals |= {
         "say": say,
+        "version": versions()["evalapp"],
+        "picture": partial(_address, "image/svg+xml"),
         "zip": zip,
         "kind": lambda block: type(block).__name__,
         "slices": partial(slices, across=ACROSS),

@@ -11,6 +11,7 @@ import pandas as pd
 from evalapp import methods
 from evalapp.analysis.correlation import PValues
 from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.panel import condition_or_name
 from evalapp.reports.columns import COUNTED
 from evalapp.reports.designs import Design
 from evalapp.reports.groups import GROUP, Split
@@ -37,11 +38,6 @@ def report_of(method: str) -> type[MethodReport]:
 def where(rows: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
     """Some rows. A large table is not copied if they are all chosen."""
     return rows if chosen.all() else rows[chosen]
-
-
-def conditions_of(rows: pd.DataFrame) -> list[str]:
-    """What can be compared: each sound's condition, or else its own name."""
-    return list(rows["condition"].where(rows["condition"] != "", rows["stimulus"]).unique())
 
 
 def metrics_of(results: Results) -> dict[str, int]:
@@ -75,16 +71,9 @@ class Shift:
         return self.reported[figure], self.other.get(figure, Estimate())
 
     def values(self) -> dict[str, Any]:
-        def both(figure: str) -> dict[str, float]:
-            return {
-                n: x.value for n, x in zip(("reported", self.kind), self.pair(figure), strict=True)
-            }
-
-        return {
-            "figure": self.figure,
-            **both(self.figure),
-            "figures": {f: both(f) for f in self.reported},
-        }
+        pairs = {figure: self.pair(figure) for figure in self.reported}
+        figures = {f: {"reported": a.value, self.kind: b.value} for f, (a, b) in pairs.items()}
+        return {"figure": self.figure, **figures[self.figure], "figures": figures}
 
     def sentence(self) -> str:
         if not all(each.defined for each in self.pair(self.figure)):
@@ -154,16 +143,10 @@ class PartReport:
         named = [self.choices.metric, self.design.settings.get("metric")]
         wanted = [*named, *(first for first, _ in planned.pairs), PRIMARY, *known, *guesses]
         tested = next((name for name in wanted if name in metrics), None)
+        catches = answers[(answers["role"] == "catch") & (answers["excluded"] == "")]
+        p_values = self.choices.p_values
         return Part(
-            self.name,
-            rows,
-            self.design,
-            metrics,
-            tested,
-            self.choices.p_values,
-            planned,
-            unknown,
-            answers[(answers["role"] == "catch") & (answers["excluded"] == "")],
+            self.name, rows, self.design, metrics, tested, p_values, planned, unknown, catches
         )
 
     def _planned(self) -> Planned:
@@ -226,7 +209,7 @@ class PartReport:
         if groups is not None and groups.name != GROUP and not self.split:
             yield f"This part’s listeners do not differ in {groups.name}."
         named = {self.design.settings.get("metric"), *chain(*part.planned.pairs)} - {None}
-        absent = sorted(map(str, named - {*part.metrics, *conditions_of(self.rows)}))
+        absent = sorted(map(str, named - {*part.metrics, *condition_or_name(self.rows).unique()}))
         if absent and not self.choices.compare:
             yield f"The design names {say.listed(absent)}, which is no metric or condition here."
 

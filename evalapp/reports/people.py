@@ -13,7 +13,7 @@ from evalapp.reports.parts import PartReport, where
 from evalapp.reports.results import Results
 from evalapp.reports.screening import SCREENED
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.blocks import Block, ReportTable, Topic
+from evalapp.reports.sections.blocks import ReportTable, Topic
 
 UNANSWERED = "answered no trial that counts"
 SHIFTS = {
@@ -88,9 +88,7 @@ class People:
 
     @cached_property
     def tables(self) -> list[ReportTable]:
-        if self.roll.empty:
-            return []
-        return [*self._shift_tables(), self._roll_table()]
+        return [] if self.roll.empty else [*self._shift_tables(), self._roll_table()]
 
     def topic(self) -> Topic:
         everyone = say.counted(len(self.roll), "participant")
@@ -98,14 +96,8 @@ class People:
         text += " Whoever stopped early is kept, with the trials that they finished."
         if self.results.rules:
             text += f" The study’s rules left out whoever {say.listed(self.results.rules)}."
-        blocks: list[Block] = [
-            text,
-            *self.cautions,
-            *filter(None, [self.results.understood]),
-            *self.results.notes,
-            *self.tables,
-        ]
-        return Topic("Who took part", blocks)
+        notes = filter(None, [self.results.understood, *self.results.notes])
+        return Topic("Who took part", [text, *self.cautions, *notes, *self.tables])
 
     def _roll_table(self) -> ReportTable:
         roll = self.roll.sort_values("reason", key=lambda reason: reason == "", kind="stable")
@@ -141,8 +133,7 @@ class People:
                 cells = {
                     "Part": list(data["part"]),
                     "Figure": list(data["figure"].map(say.capital)),
-                    "As reported": say.numbers(data["reported"], digits),
-                    "95% interval": say.spans(data, "reported", digits),
+                    **say.estimates(data, "reported", "As reported", digits),
                     heading: say.numbers(data[kind], digits),
                     "Its interval": say.spans(data, kind, digits),
                 }

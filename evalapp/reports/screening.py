@@ -35,9 +35,8 @@ def screened(
             chosen = rule or design.settings.get("screening", "auto")
             suits = len(found.failed) <= MOST_SCREENED * found.listeners
             applied = chosen == "standard" or (chosen == "auto" and suits)
-            screenings[name] = replace(
-                found, applied=applied, overruled=chosen == "auto" and not suits
-            )
+            overruled = chosen == "auto" and not suits
+            screenings[name] = replace(found, applied=applied, overruled=overruled)
             if applied and found.failed:
                 out = open_rows & answers["participant"].isin(found.failed)
                 reasons = reasons.mask(out, SCREENED + answers["participant"].map(found.failed))

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from evalapp import methods
 from evalapp.reports.building import Report
 from evalapp.reports.page import templates
-from evalapp.reports.paragraph import methods_paragraph, versions
+from evalapp.reports.paragraph import methods_paragraph
 from evalapp.reports.parts import PartReport
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import ReportTable
@@ -52,7 +52,6 @@ def write_front(
         "about": about,
         "credits": [*about.credits, *dict.fromkeys(credits)],
         "paragraph": methods_paragraph(report),
-        "version": versions()["evalapp"],
         "command": shlex.join(["evalapp", "report", ANSWERS, "--out", "again", *options]),
         "has_questionnaire": report.results.questionnaire is not None,
         "sounds_of": lambda part: _by_trial(part, folder),

@@ -6,20 +6,12 @@ import pandas as pd
 from evalapp.analysis.comparisons import binomial
 from evalapp.analysis.crossed import crossed_mean
 from evalapp.analysis.estimate import Estimate, holm, t_interval
-from evalapp.analysis.panel import in_order
+from evalapp.analysis.panel import condition_or_name, in_order
 from evalapp.analysis.prediction import AcrossSounds
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
-from evalapp.reports.sections.blocks import (
-    Figure,
-    Gauge,
-    Headline,
-    ReportTable,
-    Section,
-    Tone,
-    Topic,
-)
+from evalapp.reports.sections.blocks import Figure, Gauge, Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.conditions import (
     ON_GAUGE,
     Conditions,
@@ -46,9 +38,7 @@ class AbxReport(MethodReport):
     def __init__(self, part: Part) -> None:
         super().__init__(part)
         rows = part.rows
-        self.rows = rows.assign(
-            condition=rows["condition"].where(lambda c: c != "", rows["stimulus"])
-        )
+        self.rows = rows.assign(condition=condition_or_name(rows))
         self.panel = part.panel(rows["correct"], 1)
         prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, prediction, "which differences are heard", "Share correct")
@@ -61,14 +51,12 @@ class AbxReport(MethodReport):
         return {SHARE: self.panel.named(self.panel.answers)}
 
     def _tally(self, *keys: str) -> pd.DataFrame:
-        counts = self.rows.groupby(list(keys))["correct"].agg(
-            correct="sum", n="count", asked="size"
-        )
+        grouped = self.rows.groupby(list(keys))["correct"]
+        counts = grouped.agg(correct="sum", n="count").astype(int)
+        counts["undecided"] = grouped.size() - counts["n"]
         for key in reversed(keys):
             counts = counts.reindex(in_order(self.rows[key]), level=key if len(keys) > 1 else None)
-        counts = (
-            counts.assign(undecided=counts.pop("asked") - counts["n"]).astype(int).reset_index()
-        )
+        counts = counts.reset_index()
         return counts.join(binomial(counts["correct"].to_numpy(), counts["n"].to_numpy()))
 
     @cached_property
@@ -79,12 +67,8 @@ class AbxReport(MethodReport):
     @cached_property
     def conditions(self) -> pd.DataFrame:
         pooled = self._tally("condition")
-        shares, p = (
-            self.listeners.pivot(index="participant", columns="condition", values=name)[
-                pooled["condition"]
-            ]
-            for name in ("share", "p")
-        )
+        wide = self.listeners.pivot(index="participant", columns="condition")
+        shares, p = (wide[name][pooled["condition"]] for name in ("share", "p"))
         low, high = (end.clip(0, 1) for end in t_interval(shares.to_numpy()))
         return pooled.assign(
             p_holm=holm(pooled["p"]),
@@ -96,11 +80,9 @@ class AbxReport(MethodReport):
         ).sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
     def section(self) -> Section:
+        planned = self.shares.planned_blocks()
         topics = [
-            Topic(
-                "Conditions",
-                [self._figure(), self._conditions_table(), *self.shares.planned_blocks()],
-            ),
+            Topic("Conditions", [self._figure(), self._conditions_table(), *planned]),
             *self.relation.topics(lead=[self.relation.headline().detail] if self.relation else []),
             Topic("Sounds", [sounds_table(self.panel, SCORE)]),
             Topic("Listeners", [self._listeners_table()]),
@@ -112,9 +94,8 @@ class AbxReport(MethodReport):
             conditions[name]["listeners"] = each.to_dict("index")
         values = self.relation.values() | {"conditions": conditions}
         values["planned_conditions"] = self.shares.planned_pairs.to_dict("records")
-        return Section(
-            self._headline(), topics, values, f"{ANALYSIS} {self.relation.analysis()}".strip()
-        )
+        analysis = say.joined(ANALYSIS, self.relation.analysis())
+        return Section(self._headline(), topics, values, analysis)
 
     def _headline(self) -> Headline:
         data = self.conditions
@@ -135,8 +116,8 @@ class AbxReport(MethodReport):
         shown = data.dropna(subset="share").head(ON_GAUGE).itertuples()
         marks = {row.condition: Estimate(row.share, row.share_low, row.share_high) for row in shown}
         gauge = Gauge("Share correct; guessing gives 0.5", 0, 1, marks) if marks else None
-        tone: Tone = "yes" if audible else "neutral"
-        return Headline("Can listeners hear a difference?", verdict, detail, tone, gauge)
+        question = "Can listeners hear a difference?"
+        return Headline(question, verdict, detail, "yes" if audible else "neutral", gauge)
 
     def _figure(self) -> Figure:
         shown = self.conditions.head(plots.MOST_ROWS)
@@ -176,11 +157,8 @@ def _cells(data: pd.DataFrame) -> dict[str, list[str]]:
     cells = {"Correct": [f"{k} of {n}" for k, n in zip(data["correct"], data["n"], strict=True)]}
     if data["undecided"].any():
         cells["Undecided"] = say.numbers(data["undecided"], 0)
-    return cells | {
-        "Share": say.numbers(data["share"]),
-        "95% interval": say.spans(data, "share"),
-        "p (Holm)": say.p_values(data["p_holm"]),
-    }
+    cells |= say.estimates(data, "share", "Share")
+    return cells | {"p (Holm)": say.p_values(data["p_holm"])}
 
 
 REPORT = AbxReport

@@ -39,8 +39,7 @@ class Bs1116Report(MethodReport):
         return self.conditions.key_tables()
 
     def section(self) -> Section:
-        conditions = self.conditions
-        sounds = sounds_table(self.panel, GRADE)
+        conditions, sounds = self.conditions, sounds_table(self.panel, GRADE)
         listeners = listeners_topic(self.part, self.prediction, "_grade", self.judged, "grades")
         topics = [
             conditions.topic(least=1),
@@ -73,8 +72,7 @@ class Bs1116Report(MethodReport):
             "Listener": self.panel.listeners,
             "Found the reference": say.numbers(data["found"], 0),
             "Mistook it": say.numbers(data["mistaken"], 0),
-            "Mean difference grade": say.numbers(data["mean"]),
-            "95% interval": say.spans(data, "mean"),
+            **say.estimates(data, "mean", "Mean difference grade"),
         }
         note = (
             "A listener whose interval is not below 0 may be guessing. Nobody is excluded for it."

@@ -10,7 +10,7 @@ import pandas as pd
 from evalapp.analysis.comparisons import differences, label_summary, pairwise, sound_summary
 from evalapp.analysis.crossed import Crossed, crossed_difference
 from evalapp.analysis.estimate import Estimate
-from evalapp.analysis.panel import Panel
+from evalapp.analysis.panel import Panel, condition_or_name
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Planned
@@ -47,26 +47,26 @@ class Score:
         if least < 0:
             return cls(name, -max(-least, most), max(-least, most))
         least = 1 if least >= 1 and most <= 11 else 0
-        return cls(
-            name, least, next((top for top in USUAL_TOPS if top >= most and top > least), most)
-        )
+        tops = (top for top in USUAL_TOPS if top >= most and top > least)
+        return cls(name, least, next(tops, most))
+
+    @property
+    def reach(self) -> float:
+        return self.most - self.least
 
     def clipped(self, summary: pd.DataFrame) -> pd.DataFrame:
         ends = [name for name in summary if name.endswith(("_low", "_high"))]
         return summary.assign(**summary[ends].clip(self.least, self.most))
 
     def cells(self, summary: pd.DataFrame) -> Cells:
-        rough, quartiles = max(self.digits - 1, 1), {}
-        if "q1" in summary:
-            ends = zip(summary["q1"], summary["q3"], strict=True)
-            quartiles["Interquartile range"] = [say.span(*each, rough) for each in ends]
+        rough = max(self.digits - 1, 1)
+        quartiles = zip(summary["q1"], summary["q3"], strict=True)
         return {
             "n": say.numbers(summary["n"], 0),
             "Median": say.numbers(summary["median"], rough),
-            **quartiles,
+            "Interquartile range": [say.span(*ends, rough) for ends in quartiles],
             "SD": say.numbers(summary["sd"], self.digits),
-            "Mean": say.numbers(summary["mean"], self.digits),
-            "95% interval": say.spans(summary, "mean", self.digits),
+            **say.estimates(summary, "mean", "Mean", self.digits),
         }
 
 
@@ -74,11 +74,10 @@ def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) 
     """A row for each sound. `extra` adds columns of counts, in the order of `panel.sounds`."""
     data = score.clipped(sound_summary(panel))
     cells = {"Sound": say.sound_labels(data)} | score.cells(data)
+    note = "These are t intervals over listeners. A dash means one listener, or no variation."
     if extra is not None:
         cells["Counts"] = [" · ".join(map(str, row)) for row in extra.to_numpy()]
         data = data.join(extra.add_prefix("count_"))
-    note = "These are t intervals over listeners. A dash means one listener, or no variation."
-    if extra is not None:
         note += f" Counts are of the ratings {extra.columns[0]} to {extra.columns[-1]}, in order."
     return ReportTable("sounds", f"{say.capital(score.name)} of each sound.", data, cells, note)
 
@@ -102,7 +101,7 @@ class Conditions:
         self, panel: Panel, score: Score, *, by_name: bool = False, planned: Planned | None = None
     ) -> None:
         self.score, self.planned = score, planned or Planned()
-        named = panel.sounds["condition"].where(lambda c: c != "", panel.sounds["stimulus"])
+        named = condition_or_name(panel.sounds)
         if by_name or self.planned.among(set(named)):
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
         self.panel = panel
@@ -136,8 +135,7 @@ class Conditions:
         return pairs
 
     def _possible(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        widest = self.score.most - self.score.least
-        return replace(self.score, least=-widest, most=widest).clipped(pairs)
+        return Score("", -self.score.reach, self.score.reach).clipped(pairs)
 
     @property
     def analysis(self) -> str:
@@ -158,16 +156,14 @@ class Conditions:
         return {f"the mean {self.score.name} of {n}": self.estimate(n) for n in self.tables}
 
     def key_tables(self) -> dict[str, pd.DataFrame]:
-        return dict(
-            zip(self.key_figures(), map(self.panel.named, self.tables.values()), strict=True)
-        )
+        tables = map(self.panel.named, self.tables.values())
+        return dict(zip(self.key_figures(), tables, strict=True))
 
     def values(self) -> dict[str, Any]:
         if not self:
             return {}
-        conditions = self.summary.set_index("condition").to_dict("index")
         return {
-            "conditions": conditions,
+            "conditions": self.summary.set_index("condition").to_dict("index"),
             "condition_pairs": self.pairs.to_dict("records"),
             "planned_conditions": self.planned_pairs.to_dict("records"),
         }
@@ -206,10 +202,10 @@ class Conditions:
 
     def topic(self, *, least: int = 2) -> Topic:
         """Empty unless there are at least `least` conditions."""
-        blocks: list[Block] = []
-        if len(self) >= least:
-            blocks = [self._figure(), self._table(), *self.planned_blocks(), *self._comparison()]
-        return Topic("Conditions", blocks)
+        if len(self) < least:
+            return Topic("Conditions", [])
+        comparisons = [*self.planned_blocks(), *self._comparison()]
+        return Topic("Conditions", [self._figure(), self._table(), *comparisons])
 
     def _figure(self) -> Figure:
         shown = {name: self.tables[name].values for name in list(self.tables)[: plots.MOST_ROWS]}
@@ -236,16 +232,9 @@ class Conditions:
         return ReportTable("conditions", caption, data, cells, note)
 
     def planned_blocks(self) -> list[Block]:
-        pairs = self.planned_pairs
-        if pairs.empty:
-            return []
-        cells, note = (
-            difference_cells(pairs, "Condition", self.score.digits),
-            planned_note(self.planned),
-        )
-        return [
-            ReportTable("planned_conditions", "Planned comparisons.", pairs, cells, note, keys=2)
-        ]
+        cells = difference_cells(self.planned_pairs, "Condition", self.score.digits)
+        table = ReportTable("planned_conditions", "Planned comparisons.", self.planned_pairs, cells)
+        return as_planned(table, self.planned)
 
     def _comparison(self) -> list[Block]:
         pairs = self.pairs
@@ -271,14 +260,15 @@ def difference_cells(pairs: pd.DataFrame, heading: str, digits: int = 2) -> Cell
     return {
         heading: list(pairs["first"]),
         "Minus": list(pairs["second"]),
-        "Difference": say.numbers(pairs["difference"], digits),
-        "95% interval": say.spans(pairs, "difference", digits),
+        **say.estimates(pairs, "difference", "Difference", digits),
         "p (Holm)" if len(pairs) > 1 else "p": say.p_values(pairs["p_holm"]),
     }
 
 
-def planned_note(planned: Planned) -> str:
-    return f"Named {planned.by}. The p values are two-sided, and adjusted only for each other."
+def as_planned(table: ReportTable, planned: Planned) -> list[Block]:
+    """A table of planned comparisons with its note, unless it is empty."""
+    note = f"Named {planned.by}. The p values are two-sided, and adjusted only for each other."
+    return [replace(table, note=note, keys=2)] if table.length else []
 
 
 def planned_finding(pair: Any, figure: str, digits: int = 2) -> str:

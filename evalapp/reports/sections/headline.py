@@ -25,10 +25,8 @@ def metric_headline(relation: "Relation") -> Headline:
     prediction, metric, rho, p = relation.prediction, relation.metric, relation.rho, relation.p
     test = "" if math.isnan(p) else f", {say.p_clause(p)}"
     sentences = [f"{relation.scope()} is {say.stated(rho)}{test}."]
-    marks = {say.metric_label(metric): rho}
-    marks |= {
-        say.metric_label(n): prediction.rho(n) for pair in relation.league.pairs[:1] for n in pair
-    }
+    planned = relation.league.pairs[0] if relation.league.pairs else ()
+    marks = {say.metric_label(name): prediction.rho(name) for name in (metric, *planned)}
     if ceiling := prediction.ceiling:
         if math.isnan(ceiling[0]):
             sentences.append("A noise ceiling needs three listeners in a trial.")
@@ -52,7 +50,7 @@ def metric_headline(relation: "Relation") -> Headline:
         gauge=Gauge("Spearman’s ρ", -1 if negative else 0, 1, marks) if rho.defined else None,
         cautions=list(_cautions(relation)),
     )
-    return _led_by_comparison(headline, relation) if relation.league.pairs else headline
+    return _led_by_comparison(headline, relation) if planned else headline
 
 
 def untested_column(relation: "Relation") -> str:
@@ -75,9 +73,7 @@ def _led_by_comparison(headline: Headline, relation: "Relation") -> Headline:
     verdict = f"This study cannot tell {pair.first} from {pair.second}."
     if pair.p_holm < 0.05:
         verdict = f"{say.capital(better)} predicts {relation.about} better than {worse}."
-    own = (
-        f"For {say.metric_name(relation.metric)}: {headline.detail[0].lower()}{headline.detail[1:]}"
-    )
+    own = f"For {say.metric_name(relation.metric)}: {say.uncapital(headline.detail)}"
     return replace(
         headline,
         question=f"Which predicts {relation.about} better, {pair.first} or {pair.second}?",
@@ -126,13 +122,8 @@ def _alone(cue: str, rho: Estimate) -> str:
 
 
 def _cautions(relation: "Relation") -> Iterator[str]:
-    part, prediction, metric, rho = (
-        relation.part,
-        relation.prediction,
-        relation.metric,
-        relation.rho,
-    )
-    panel = prediction.panel
+    part, prediction, metric = relation.part, relation.prediction, relation.metric
+    rho, panel = relation.rho, prediction.panel
     if rho.interval and len(panel.trials) < ROUGH_BELOW:
         trials = say.counted(len(panel.trials), "trial")
         yield f"With {trials}, under about a dozen, the interval is rough."

@@ -13,10 +13,11 @@ from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, ReportTable
-from evalapp.reports.sections.conditions import difference_cells, planned_note
+from evalapp.reports.sections.conditions import as_planned, difference_cells
 from matcher import METRICS
 
 ALIKE = 0.9  # rho between two metrics above which sounds can hardly separate them
+UNDEFINED = "A dash marks a metric or a difference that does not vary, or too few answers."
 MARKS = {
     "added": ("†", "Added after the study began."),
     "fitted": ("‡", "Fitted to these answers, which flatters it, so it is not ranked or tested."),
@@ -32,8 +33,7 @@ class League:
 
     @cached_property
     def planned(self) -> pd.DataFrame:
-        gaps = {pair: self.prediction.difference(*pair) for pair in self.pairs}
-        return differences(gaps)
+        return differences({pair: self.prediction.difference(*pair) for pair in self.pairs})
 
     @property
     def planned_by_name(self) -> pd.DataFrame:
@@ -77,22 +77,13 @@ class League:
         ]
 
     def _planned_table(self) -> list[Block]:
-        if self.planned.empty:
-            return []
-        cells, note = (
-            difference_cells(self.planned_by_name, "Metric"),
-            planned_note(self.part.planned),
-        )
-        caption = "Planned comparisons of ρ."
-        return [ReportTable("planned_metrics", caption, self.planned, cells, note, keys=2)]
+        cells = difference_cells(self.planned_by_name, "Metric")
+        table = ReportTable("planned_metrics", "Planned comparisons of ρ.", self.planned, cells)
+        return as_planned(table, self.part.planned)
 
     def _table(self, labels: list[str]) -> ReportTable:
         table, notes = self.table, []
-        cells = {
-            "Metric": labels,
-            "ρ": say.numbers(table["rho"]),
-            "95% interval": say.spans(table, "rho"),
-        }
+        cells = {"Metric": labels} | say.estimates(table, "rho", "ρ")
         if table["direction_fitted"].any():
             cells["Closer is"] = list(table["closer"])
         if table["sounds"].nunique() > 1:
@@ -105,9 +96,7 @@ class League:
             notes.append("Holm’s adjustment counts every pair of tested metrics.")
             notes.append("Planned comparisons keep their own p." if self.pairs else "")
             notes.append("The intervals are not adjusted.")
-        notes.append(
-            "A dash marks a metric or a difference that does not vary, or too few answers."
-        )
+        notes.append(UNDEFINED)
         notes += [" ".join(mark) for name, mark in MARKS.items() if table[name].any()]
         return ReportTable("metrics", "The metrics, best first.", table, cells, say.joined(*notes))
 

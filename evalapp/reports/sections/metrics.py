@@ -164,15 +164,8 @@ class Relation:
         named = self._named_trials()
         if 0 < len(named) < len(panel.trials):
             caption += f" The {len(named)} trials with the lowest ρ are named."
-        metric = say.metric_label(self.metric)
-        draw = partial(
-            plots.against_metric,
-            sounds=sounds,
-            metric=metric,
-            score=self.score,
-            joined=joined,
-            named=named,
-        )
+        axes = {"metric": say.metric_label(self.metric), "score": self.score}
+        draw = partial(plots.against_metric, sounds=sounds, joined=joined, named=named, **axes)
         return Figure("against_metric", caption, draw)
 
     def _named_trials(self) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from evalapp.analysis import reliability
@@ -31,14 +30,14 @@ AGREEMENTS = ("Cronbach’s α", "ICC(A,1)")
 class Scale:
     """One scale's ratings. `good` is "low", "high", "neither", or "" if the table does not say."""
 
-    def __init__(self, part: Part, name: str, good: str) -> None:
+    def __init__(self, part: Part, name: str, good: str, score: Score | None = None) -> None:
         rows = part.rows
         self.name, self.part = name, part
         stated = rows["good_end"][rows["good_end"] != ""]
         self.good = stated.iloc[0] if len(stated) else good
         self.assumed = stated.empty
-        self.score = Score.holding("rating", rows["rating"])
-        if rows["points"].notna().any():
+        self.score = score or Score.holding("rating", rows["rating"])
+        if not score and rows["points"].notna().any():
             self.score = Score("rating", min(rows["rating"].min(), 1), rows["points"].max())
         # A scale that is only called "rating" has no name to print.
         self.quality = re.sub(r"(^|[ _-])ratings?$", "", name, flags=re.IGNORECASE)
@@ -53,7 +52,7 @@ class Scale:
     def counts(self) -> pd.DataFrame | None:
         """How often each sound was given each point, on its first showing."""
         rows, score = self.part.rows.query("role == 'main'"), self.score
-        if score.most - score.least >= MOST_POINTS or (rows["rating"] % 1).any() or rows.empty:
+        if score.reach >= MOST_POINTS or (rows["rating"] % 1).any() or rows.empty:
             return None
         counts = rows.groupby(["trial", "stimulus", rows["rating"].astype(int)]).size().unstack()
         sounds = pd.MultiIndex.from_frame(self.panel.sounds[["trial", "stimulus"]])
@@ -81,10 +80,8 @@ class Scale:
     @property
     def span(self) -> str:
         """Such as "1 (Bad) to 5 (Excellent)". Empty if the scale's ends are not known."""
-        low, *_, high = self.stated.get("labels") or [
-            self.stated.get("low"),
-            self.stated.get("high"),
-        ]
+        stated = self.stated
+        low, *_, high = stated.get("labels") or (stated.get("low"), stated.get("high"))
         if low:
             return f"{self.score.least:g} ({low}) to {self.score.most:g} ({high})"
         known = self.part.rows["points"].notna().any()
@@ -196,6 +193,7 @@ class Scale:
 
 class RatingsReport(MethodReport):
     usual_good_end: ClassVar[str] = ""
+    score: ClassVar[Score | None] = None  # where the method fixes the range
 
     @cached_property
     def scales(self) -> list[Scale]:
@@ -203,7 +201,7 @@ class RatingsReport(MethodReport):
         scales = []
         for name, rows in self.part.rows.groupby("scale", sort=False):
             good = NAMED_ENDS.get(name.casefold().replace("-", "_"), self.usual_good_end)
-            scales.append(Scale(replace(self.part, rows=rows), name, good))
+            scales.append(Scale(replace(self.part, rows=rows), name, good, self.score))
         return sorted(scales, key=lambda scale: not scale.has_good_end)
 
     @property
@@ -251,9 +249,7 @@ class RatingsReport(MethodReport):
                 sounds = scale.panel.sounds
                 row = pd.Series(scale.panel.means, sounds["trial"] + " · " + sounds["stimulus"])
             means[scale.name] = row
-            shares[scale.name] = (row - scale.score.least) / np.ptp(
-                [scale.score.least, scale.score.most]
-            )
+            shares[scale.name] = (row - scale.score.least) / scale.score.reach
         table = pd.DataFrame(means)
         table = table.loc[in_order(table.index)]
         of = "condition" if conditions else "sound"
@@ -265,9 +261,8 @@ class RatingsReport(MethodReport):
         drawn = caption + (f" The first {MOST_LINES} are shown." if len(table) > MOST_LINES else "")
         height = max(plots.rows_height(len(means)), 2.2)
         figure = Figure("profile", drawn, partial(plots.profile, means=shown), height)
-        return Topic(
-            "Profile across scales", [figure, ReportTable("profile", caption, data, cells)]
-        )
+        blocks: list[Block] = [figure, ReportTable("profile", caption, data, cells)]
+        return Topic("Profile across scales", blocks)
 
 
 def _of_scale(topic: Topic, scale: str) -> Topic:
@@ -278,4 +273,4 @@ def _of_scale(topic: Topic, scale: str) -> Topic:
         else block
         for block in topic.blocks
     ]
-    return Topic(f"{scale}: {topic.title[0].lower()}{topic.title[1:]}", blocks)
+    return Topic(f"{scale}: {say.uncapital(topic.title)}", blocks)

@@ -36,11 +36,9 @@ class Trials:
         self.rho = replace(answers, values=np.full(len(answers.values), NAN))
         self.p = self.rho.values
         if part.metric:
-            self.rho, metric = (
-                prediction.cells(part.metric),
-                panel.metrics[part.metric][panel.sound],
-            )
-            self.p = p_by(panel.answer, panel.distances, metric, len(self.p), part.p_values)
+            self.rho, metric = prediction.cells(part.metric), panel.metrics[part.metric]
+            pairs = panel.distances, metric[panel.sound]
+            self.p = p_by(panel.answer, *pairs, len(self.p), part.p_values)
         rho, lower, upper = (
             cells.column_means(len(panel.trials)) for cells in (self.rho, *prediction.ceiling_cells)
         )
@@ -84,11 +82,8 @@ class Trials:
         return [Figure("rho", caption, draw, height), self._rho_table()]
 
     def _part_shown(self, listeners: int, trials: int) -> str:
-        sides = (
-            (listeners, self.panel.listeners, "listeners"),
-            (trials, self.panel.trials, "trials"),
-        )
-        cut = [f"{shown} {noun}" for shown, names, noun in sides if shown < len(names)]
+        cut = [f"{listeners} listeners"] * (listeners < len(self.panel.listeners))
+        cut += [f"{trials} trials"] * (trials < len(self.panel.trials))
         return f" The first {say.listed(cut)} are shown." if cut else ""
 
     def _rho_table(self) -> ReportTable:
@@ -96,11 +91,8 @@ class Trials:
         as_in_thesis = len(listeners) <= max(len(trials), 8)
         most = (MOST_COLUMNS, MOST_DRAWN) if as_in_thesis else (MOST_DRAWN, MOST_COLUMNS)
         listeners, trials = listeners[: most[0]], trials[: most[1]]
-        i, t, shown = (
-            self.rho.rows,
-            self.rho.columns,
-            np.full((len(listeners), len(trials)), "", object),
-        )
+        i, t = self.rho.rows, self.rho.columns
+        shown = np.full((len(listeners), len(trials)), "", object)
         kept = (i < len(listeners)) & (t < len(trials))
         shown[i[kept], t[kept]] = list(map(_starred, self.rho.values[kept], self.p[kept]))
         if as_in_thesis:
@@ -123,8 +115,7 @@ class Trials:
         cells = {
             "Trial": list(data["trial"]),
             "Listeners": say.numbers(data["n"], 0),
-            "Cronbach’s α": say.numbers(data["alpha"], 3),
-            "95% interval": say.spans(data, "alpha", 3),
+            **say.estimates(data, "alpha", "Cronbach’s α", 3),
             "Kendall’s W": say.numbers(data["kendall_w"], 3),
             "Noise ceiling": list(map(say.bounds, data["ceiling_low"], data["ceiling_high"])),
         }

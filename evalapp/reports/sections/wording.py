@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from evalapp.analysis.estimate import Estimate
+from evalapp.reports.sections.blocks import Cells
 from matcher import METRICS
 
 DASH = "—"
@@ -33,6 +34,11 @@ def spans(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
     """The intervals in a table's columns NAME_low and NAME_high."""
     ends = zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
     return [span(low, high, digits) for low, high in ends]
+
+
+def estimates(frame: pd.DataFrame, name: str, heading: str, digits: int = 2) -> Cells:
+    """A table's column NAME under a heading, and its intervals beside it."""
+    return {heading: numbers(frame[name], digits), "95% interval": spans(frame, name, digits)}
 
 
 def p_value(p: float) -> str:
@@ -74,12 +80,14 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def uncapital(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def metric_name(metric: str) -> str:
     """A metric's name in the middle of a sentence."""
-    if metric not in METRICS:
-        return metric
-    label = METRICS[metric].label
-    return label if label[:2].isupper() else label[0].lower() + label[1:]
+    label = metric_label(metric)
+    return uncapital(label) if metric in METRICS and not label[:2].isupper() else label
 
 
 def metric_label(metric: str) -> str:

@@ -16,7 +16,7 @@ from evalapp.errors import EvalappError
 from evalapp.reports import build_report, export_bytes, read_results
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.paragraph import methods_paragraph
-from evalapp.reports.sections.blocks import Figure
+from evalapp.reports.sections.blocks import Figure, ReportTable
 from evalapp.studies.export import study_results
 from tests.panels import ERROR, answers, first_part, report_on, saved, words
 from tests.support import Participant, new_study, part
@@ -72,7 +72,7 @@ def test_mushra_tables_have_the_interquartile_range(tmp_path):
     assert first_part(report)["conditions"]["match2"]["iqr"] == q3 - q1
     assert (
         f"{q1:.1f} to {q3:.1f}"
-        in report.items["table/mushra_conditions"].cells["Interquartile range"]
+        in report.named(ReportTable)["mushra_conditions"].cells["Interquartile range"]
     )
 
 

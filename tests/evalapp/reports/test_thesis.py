@@ -8,6 +8,7 @@ import math
 import pandas as pd
 import pytest
 
+from evalapp.reports.sections.blocks import ReportTable
 from tests.panels import ERROR, first_part, report_on
 
 LISTENERS = ["S1", "S2", "S3", "S4", "S5", "S6"]
@@ -66,14 +67,14 @@ def rankings():
 
 
 def test_table_8_1_with_the_stars_of_the_t_approximation(rankings, tmp_path):
-    shown = report_on(rankings, tmp_path, p_values="t").items["table/ranking_rho"].cells
+    shown = report_on(rankings, tmp_path, p_values="t").named(ReportTable)["ranking_rho"].cells
     for row, (rhos, alpha) in enumerate(TABLE_8_1.values()):
         assert " ".join(shown[name][row].split()[0] for name in LISTENERS) == rhos
         assert shown["Cronbach’s α"][row] == alpha
 
 
 def test_exact_p_values_take_the_star_from_a_rho_of_0_9(rankings, tmp_path):
-    shown = report_on(rankings, tmp_path).items["table/ranking_rho"].cells
+    shown = report_on(rankings, tmp_path).named(ReportTable)["ranking_rho"].cells
     assert shown["S1"][:2] == ["0.90 (0.083)", "0.70 (0.233)"]
     assert shown["S4"][0] == "1.00* (0.017)"
 
