@@ -11,7 +11,7 @@ study, which is what matcher/sound/timbre.py holds. Takes about a minute.
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import permutations
 from pathlib import Path
 from time import process_time
@@ -73,11 +73,12 @@ def read_study(folder: Path) -> Study:
     return Study(folder.name, sounds, others(ratings.to_numpy()), others(np.array(differences)))
 
 
-def read_studies(folder: Path) -> list[Study]:
-    return [read_study(path.parent) for path in sorted(folder.glob("*/dissimilarity.csv"))]
+def read_studies(folder: Path) -> tuple[Study, ...]:
+    return tuple(read_study(path.parent) for path in sorted(folder.glob("*/dissimilarity.csv")))
 
 
-def fit(studies: Sequence[Study], spread: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+@cache  # leaving out one family and then another comes to the same in either order
+def fit(studies: tuple[Study, ...], spread: float | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The facets' scales and weights. Without a spread, cross-validation chooses one."""
     spread = spread or max(SPREADS, key=lambda each: overall(held_out(studies, each)))
     scales = np.median([np.median(each.differences, axis=(0, 1)) for each in studies], axis=0)
@@ -90,10 +91,10 @@ def fit(studies: Sequence[Study], spread: float | None = None) -> tuple[np.ndarr
     return scales, fit_weights(compared, np.full(len(FACETS), 1 / len(FACETS)), spread)
 
 
-def held_out(studies: Sequence[Study], spread: float | None = None) -> list[np.ndarray]:
+def held_out(studies: tuple[Study, ...], spread: float | None = None) -> list[np.ndarray]:
     """For each study, each target's rho by a fit to the other families."""
     fits = {
-        family: fit([each for each in studies if each.family != family], spread)
+        family: fit(tuple(each for each in studies if each.family != family), spread)
         for family in {study.family for study in studies}
     }
     return [

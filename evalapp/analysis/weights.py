@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse, special
+from threadpoolctl import ThreadpoolController
 
 from evalapp.analysis.estimate import SEED, TINY, Array, Indices
 from evalapp.analysis.pairs import BetweenSounds
@@ -81,6 +82,8 @@ def _shares(panel: Panel, pairs: Indices) -> Array:
     return (1 + np.where(both.sum(axis=1) > 0, lean, by_means)) / 2
 
 
+# On matrices this small, threads only wait for each other: ten times as long on a busy machine.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_weights(compared: Sequence[Comparisons], prior: Array, spread: float = SPREAD) -> Array:
     """The most probable weights that are not negative and sum to 1.
 
