@@ -102,10 +102,8 @@ def fit_weights(compared: Sequence[Comparisons], prior: Array, spread: float = S
 
     def surprise(point: Array) -> tuple[float, Array]:
         """Minus the log of the posterior, and its gradient."""
-        value, gradient = (
-            np.square((point - centre) / spreads).sum() / 2,
-            (point - centre) / spreads**2,
-        )
+        deviations = (point - centre) / spreads
+        value, gradient = deviations @ deviations / 2, deviations / spreads
         for place, (gaps, shares, worth) in enumerate(panels, count):
             sums = gaps @ point[:count]
             odds = point[place] * sums

@@ -1,26 +1,35 @@
 """What the commands that analyse a study or a table share: options, reading and a summary."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from evalapp import methods
 from evalapp.cli.options import data_option, site
-from evalapp.cli.tables import Command, table_options
 from evalapp.errors import EvalappError
 from matcher.common.errors import suggest
 
 if TYPE_CHECKING:
     from evalapp.reports import Report, Results
 
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 ANALYSIS = ("metric", "compare", "by", "screening", "p_values")
 FOR_STUDY = ("identifiers", "recordings")
+ROLES = {
+    "participant": "names the listeners",
+    "trial": "names the trial, item or excerpt",
+    "stimulus": "names the sound judged",
+    "condition": "names the system or condition",
+    "scale": "names the question or scale",
+    "opponent": "names the other sound of a pair",
+}
 
 metric_option = click.option(
     "--metric",
@@ -30,49 +39,92 @@ metric_option = click.option(
 simulated_option = click.option("--simulated", is_flag=True, help="Include simulated listeners.")
 
 
-def source_options(command: Command) -> Command:
-    """The options that `read_source` takes."""
-    method_option = click.option(
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda f, option: option(f), reversed(options), command)
+
+
+def _listed(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+    def split(_context: click.Context, _option: click.Parameter, given: str | None) -> list[str]:
+        return given.split(",") if given else []
+
+    return click.option(name, metavar=metavar, callback=split, help=f"Table: {text}")
+
+
+# The options that `read_source` takes. Those for a table are keywords of `read_results`.
+source_options = _together(
+    click.option(
         "--method",
         type=click.Choice(methods.NAMES, case_sensitive=False),
         help="What kind of test a table holds; of several, the one to report.",
-    )
-    return method_option(simulated_option(table_options(data_option(command))))
-
-
-def analysis_options(command: Command) -> Command:
-    """The options that `build_report` takes, apart from the method."""
-    options = [
-        metric_option,
+    ),
+    simulated_option,
+    *(
+        click.option(f"--{role}", metavar="COLUMN", help=f"Table: the column that {text}.")
+        for role, text in ROLES.items()
+    ),
+    click.option(
+        "--answer",
+        metavar="COLUMN",
+        multiple=True,
+        help="Table: the column of answers. Repeat it for several scales.",
+    ),
+    _listed("--wide", "A,B,...", "its columns that are a sound each; * stands for any text."),
+    click.option(
+        "--names",
+        metavar="PATTERN",
+        help='Table: how its sounds are named, such as "{condition}/{trial}".',
+    ),
+    *(
         click.option(
-            "--compare",
-            nargs=2,
+            f"--{way}-is-closer",
+            metavar="METRIC",
             multiple=True,
-            metavar="A B",
-            help="A planned comparison of two metrics or conditions. May be repeated.",
-        ),
-        click.option(
-            "--by",
-            metavar="NAME",
-            help="Split the listeners by group, by a question or by a column.",
-        ),
-        click.option(
-            "--screening",
-            type=click.Choice(["auto", "standard", "none"], case_sensitive=False),
-            help="MUSHRA's post-screening. The default, auto, applies the standard's rule unless "
-            "that would leave out over half of the listeners.",
-        ),
-        click.option(
-            "--p-values",
-            type=click.Choice(["exact", "t"]),
-            default="exact",
-            show_default=True,
-            help="For single rankings. t is the approximation that SPSS uses.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+            help=f"Table: a metric that is {kind}. May be repeated.",
+        )
+        for way, kind in (("larger", "a similarity"), ("smaller", "a distance"))
+    ),
+    click.option(
+        "--good",
+        type=click.Choice(["low", "high", "neither"], case_sensitive=False),
+        help="Table: the good end of its rating scales.",
+    ),
+    _listed("--labels", "A,B,...", "the points of ratings that are words, lowest first."),
+    click.option(
+        "--stimuli",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Table: its stimulus set or folder of sounds, for metrics, spectra and players.",
+    ),
+    data_option,
+)
+# The options that `build_report` takes, apart from the method.
+analysis_options = _together(
+    metric_option,
+    click.option(
+        "--compare",
+        nargs=2,
+        multiple=True,
+        metavar="A B",
+        help="A planned comparison of two metrics or conditions. May be repeated.",
+    ),
+    click.option(
+        "--by",
+        metavar="NAME",
+        help="Split the listeners by group, by a question or by a column.",
+    ),
+    click.option(
+        "--screening",
+        type=click.Choice(["auto", "standard", "none"], case_sensitive=False),
+        help="MUSHRA's post-screening. The default, auto, applies the standard's rule unless "
+        "that would leave out over half of the listeners.",
+    ),
+    click.option(
+        "--p-values",
+        type=click.Choice(["exact", "t"]),
+        default="exact",
+        show_default=True,
+        help="For single rankings. t is the approximation that SPSS uses.",
+    ),
+)
 
 
 def metric_file(metric: str | None) -> Path | None:

@@ -1,13 +1,14 @@
 """Many simulated listeners at once."""
 
 import math
-import ssl
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from hashlib import sha256
 from random import Random
 from secrets import token_hex
+from ssl import create_default_context
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -56,12 +57,11 @@ def simulate(
     if not 0 <= noise < math.inf:
         raise EvalappError("the noise must be a number that is not negative")
     address = _address(link, app)
-    hearing = (
-        metric
-        if isinstance(metric, Hearing)
-        else hearing_by(metric, link, app.app_context if app else None)
-    )
-    crowd = _Crowd(address, hearing, noise, seed, patience, app, run_id or token_hex())
+    if not isinstance(metric, Hearing):
+        metric = hearing_by(metric, link, app.app_context if app else None)
+    # Certificates take long to load, so every listener shares them.
+    way = {"transport": httpx.WSGITransport(app)} if app else {"verify": create_default_context()}
+    crowd = _Crowd(address, metric, noise, seed, patience, run_id or token_hex(), way)
     crowd.make_contact()
     at_once = at_once or (1 if app else MOST_AT_ONCE)  # within one process, threads gain nothing
     with ThreadPoolExecutor(min(listeners, at_once)) as pool:
@@ -102,26 +102,17 @@ def hearing_by(
         return held_hearing(link, str(metric))
 
 
+@dataclass
 class _Crowd:
-    def __init__(
-        self,
-        link: httpx.URL,
-        hearing: Hearing,
-        noise: float,
-        seed: int,
-        patience: float,
-        app: "Flask | None",
-        run_id: str,
-    ) -> None:
-        self.link, self.hearing, self.noise, self.seed = link, hearing, noise, seed
-        self.patience, self.run_id, self.stop = patience, run_id, Event()
-        self.safe_replies: dict[str, Json] = {}
-        self.connecting: dict[str, Any]
-        if app:
-            self.connecting = {"transport": httpx.WSGITransport(app=app)}
-        else:
-            # Certificates take long to load, so every listener shares them.
-            self.connecting = {"verify": ssl.create_default_context()}
+    link: httpx.URL
+    hearing: Hearing
+    noise: float
+    seed: int
+    patience: float
+    run_id: str
+    connecting: dict[str, Any]  # options of every listener's client
+    stop: Event = field(default_factory=Event)
+    safe_replies: dict[str, Json] = field(default_factory=dict)
 
     def make_contact(self) -> None:
         with self._client() as client:

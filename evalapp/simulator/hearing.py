@@ -3,7 +3,7 @@
 import io
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 from random import Random
@@ -95,8 +95,6 @@ class PageEar:
     sounds: dict[str, bytes]
     noise: float
     random: Random
-    slots: list[str] = field(init=False)
-    has_target: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.slots = [slot for slot in self.sounds if slot != TARGET]

@@ -19,11 +19,8 @@ HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE
 BLOCKS = ("center", "header", "footer", "main", "aside", "address", "figure", "details", "summary")
 EMPHASES = {"s": "del", "strike": "del", "del": "del", "b": "b", "strong": "b", "i": "i", "em": "i"}
 SCRIPTS = {
-    "sup": (
-        "^",
-        dict(zip("0123456789+-−=()adehinorst", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵈᵉʰⁱⁿᵒʳˢᵗ", strict=True)),
-    ),
-    "sub": ("_", dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
+    "sup": ("^", str.maketrans("0123456789+-−=()adehinorst", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵈᵉʰⁱⁿᵒʳˢᵗ")),
+    "sub": ("_", str.maketrans("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")),
 }
 
 Keep = Callable[[str, str, str], tuple[str, str] | None]  # see `to_markdown`
@@ -76,8 +73,8 @@ def _parse(html: str, keep: Keep) -> tuple[BeautifulSoup, list[str]]:
     for element in soup(list(SCRIPTS)):
         mark, small = SCRIPTS[element.name]
         text = element.get_text()
-        fits = set(text) <= small.keys()
-        element.replace_with("".join(map(small.__getitem__, text)) if fits else f"{mark}({text})")
+        fits = set(map(ord, text)) <= small.keys()
+        element.replace_with(text.translate(small) if fits else f"{mark}({text})")
     return soup, sorted(dropped)
 
 
@@ -116,11 +113,9 @@ def _emphasise(soup: BeautifulSoup, run: list[NavigableString], style: frozenset
     if not words:
         return
     start, end = words[0][0], words[-1][1]
-    inner: Tag | NavigableString = NavigableString(text[start:end])
-    for name in sorted(style, key=["i", "b", "del"].index):
-        outer = soup.new_tag(name)
-        outer.append(inner)
-        inner = outer
+    inner = NavigableString(text[start:end])
     for each in run[1:]:
         each.extract()
     run[0].replace_with(*filter(None, [text[:start], inner, text[end:]]))
+    for name in sorted(style, key=["del", "b", "i"].index):
+        inner.wrap(soup.new_tag(name))

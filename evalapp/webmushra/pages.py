@@ -101,10 +101,6 @@ class Converted:
         return sounds
 
 
-def generic(page: schema.Generic, into: Converted) -> None:
-    into.begin("text", page)
-
-
 def consent(page: schema.Consent, into: Converted) -> None:
     into.begin("consent", page, required=page.must_consent)
 
@@ -166,10 +162,6 @@ def mushra(page: schema.Mushra, into: Converted) -> None:
         into.notes.append("`showConditionNames`: sounds are always shown by letter")
 
 
-def bs1116(page: schema.Referenced, into: Converted) -> None:
-    _in_pairs("bs1116", page, into)
-
-
 def paired_comparison(page: schema.PairedComparison, into: Converted) -> None:
     _in_pairs("abx", page, into)
     into.step |= {"x": "reference", "undecided": to_text(page.unforced)}
@@ -191,13 +183,29 @@ def _with_reference(kind: str, page: schema.Referenced, into: Converted, added: 
 
 
 def likert(page: schema.Likert, into: Converted) -> None:
-    scales = [points for points in page.response if len(points) > 1]
-    if not scales:
-        return _listening_only(page, into)
-    if len(scales) < len(page.response):
+    asked = [points for points in page.response if len(points) > 1]
+    if not asked:
+        _listening_only(page, into)
+        return
+    if len(asked) < len(page.response):
         into.notes.append("a scale of one point is left out")
-    page = page.model_copy(update={"response": scales})
-    return (_singly if page.type == "likert_single_stimulus" else _together)(page, into)
+    singly = page.type == "likert_single_stimulus"
+    if not singly:
+        _require_room(len(page.stimuli))
+    scales = [_scale(f"scale{n}", points, into) for n, points in enumerate(asked, 1)]
+    into.begin("category", page, scales=scales)
+    sounds = into.sounds(page, [])
+    into.trials = [matcher.SourceTrial(into.name, None, sounds)]
+    if singly:
+        _one_to_a_screen(page, sounds, into)
+    else:
+        into.step |= {"together": True, "shuffle_sounds": page.randomize}
+    if not page.must_rate:
+        into.notes.append("every sound must be played and rated, though `mustRate` is not set")
+    if page.must_playback == "ended":
+        shortest = min(len(x) / rate for x, rate in (matcher.read_sound(s.path) for s in sounds))
+        into.step["minimum_listening"] = math.floor(10 * shortest - 0.1) / 10 * (shortest > 0.1)
+        into.notes.append("`mustPlayback: ended` asks for as long as the page's shortest sound")
 
 
 def _listening_only(page: schema.Likert, into: Converted) -> None:
@@ -210,33 +218,14 @@ def _listening_only(page: schema.Likert, into: Converted) -> None:
     into.notes.append("its scale has one point, so it is a page for listening, with no answer")
 
 
-def _together(page: schema.Likert, into: Converted) -> None:
-    _require_room(len(page.stimuli))
-    _likert(page, into, together=True, shuffle_sounds=page.randomize)
-
-
-def _singly(page: schema.Likert, into: Converted) -> None:
-    sounds = _likert(page, into, shuffle_trials=page.randomize)
-    into.screens = len(sounds)
+def _one_to_a_screen(
+    page: schema.Likert, sounds: list[matcher.SourceSound], into: Converted
+) -> None:
+    into.step["shuffle_trials"], into.screens = page.randomize, len(sounds)
     if page.max_stimuli and page.max_stimuli < len(sounds):
         # Sittings are dealt trials, so each sound becomes one.
         into.trials = [matcher.SourceTrial(f"{into.name}-{s.name}", None, [s]) for s in sounds]
         into.step["trials_per_sitting"] = page.max_stimuli
-
-
-def _likert(page: schema.Likert, into: Converted, **settings: Any) -> list[matcher.SourceSound]:
-    names = [f"scale{n}" for n in range(1, len(page.response) + 1)]
-    scales = [_scale(*each, into) for each in zip(names, page.response, strict=True)]
-    into.begin("category", page, scales=scales, **settings)
-    sounds = into.sounds(page, [])
-    into.trials = [matcher.SourceTrial(into.name, None, sounds)]
-    if not page.must_rate:
-        into.notes.append("every sound must be played and rated, though `mustRate` is not set")
-    if page.must_playback == "ended":
-        shortest = min(len(x) / rate for x, rate in (matcher.read_sound(s.path) for s in sounds))
-        into.step["minimum_listening"] = math.floor(10 * shortest - 0.1) / 10 * (shortest > 0.1)
-        into.notes.append("`mustPlayback: ended` asks for as long as the page's shortest sound")
-    return sounds
 
 
 def _scale(name: str, points: list[schema.Point], into: Converted) -> Entry:
@@ -256,11 +245,11 @@ def _require_room(sounds: int) -> None:
 
 
 TYPES: dict[str, tuple[type[schema.Generic], Callable[[Any, Converted], None]]] = {
-    "generic": (schema.Generic, generic),
+    "generic": (schema.Generic, lambda page, into: into.begin("text", page)),
     "consent": (schema.Consent, consent),
     "volume": (schema.Volume, volume),
     "mushra": (schema.Mushra, mushra),
-    "bs1116": (schema.Referenced, bs1116),
+    "bs1116": (schema.Referenced, partial(_in_pairs, "bs1116")),
     "paired_comparison": (schema.PairedComparison, paired_comparison),
     "likert_single_stimulus": (schema.Likert, likert),
     "likert_multi_stimulus": (schema.Likert, likert),

@@ -43,10 +43,6 @@ ENTRY_POINTS = "matcher.metrics"
 Key = TypeVar("Key")
 
 
-def _samples(sound: np.ndarray) -> np.ndarray:
-    return sound
-
-
 @dataclass(frozen=True)
 class Metric:
     """`distance` compares what `analyse` makes of a target and a sound: by default, the samples.
@@ -58,7 +54,7 @@ class Metric:
     distance: Callable[[Any, Any], float]
     unit: str = ""
     _: KW_ONLY
-    analyse: Callable[[np.ndarray], Any] = _samples
+    analyse: Callable[[np.ndarray], Any] = np.asarray
     same_length: bool = False  # whether the sound is first cut or padded to the target's length
     definition: str = ""  # completes "This metric is ..." in a paper
     variant_of: str | None = None  # the metric that it is, with other settings

@@ -155,6 +155,10 @@ class Facet:
         gaps[: len(shorter)] -= shorter
         return float(np.mean(np.abs(gaps) ** self.order) ** (1 / self.order))
 
+    def distance(self, wanted: np.ndarray, got: np.ndarray) -> float:
+        """The logarithm keeps one great difference from drowning all the other facets."""
+        return math.log2(1 + self.difference(wanted, got) / self.scale)
+
 
 FACETS = {
     "facet_envelope": Facet(
@@ -228,12 +232,6 @@ def analyse_timbre(sound: np.ndarray) -> Timbre:
     return {name: facet.describe(note) for name, facet in FACETS.items()}
 
 
-def facet_distance(name: str, wanted: Timbre, got: Timbre) -> float:
-    """The logarithm keeps one great difference from drowning all the other facets."""
-    facet = FACETS[name]
-    return math.log2(1 + facet.difference(wanted[name], got[name]) / facet.scale)
-
-
 @dataclass(frozen=True)
 class WeightedSum:
     """A distance between analyses. Unlike a closure, it can be pickled and compared."""
@@ -241,7 +239,7 @@ class WeightedSum:
     weights: Mapping[str, float] = field(hash=False)
 
     def __call__(self, wanted: Timbre, got: Timbre) -> float:
-        return sum(w * facet_distance(name, wanted, got) for name, w in self.weights.items())
+        return sum(w * FACETS[n].distance(wanted[n], got[n]) for n, w in self.weights.items())
 
 
 class FittedMetric(Settings):

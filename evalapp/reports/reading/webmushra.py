@@ -1,9 +1,7 @@
 """webMUSHRA's five result files, as answers tables."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
@@ -22,8 +20,7 @@ CHOICES = {"correct": "1", "incorrect": "0", "undecided": "", "unknown": ""}
 
 def from_webmushra(table: Table, participant: str | None, notes: list[str]) -> tuple[Table, str]:
     """The file as an answers table, and its method. Its questionnaire describes the listeners."""
-    method, convert = _layout(table)
-    converted = convert(table)
+    method, converted = _converted(table)
     original = pd.DataFrame(table.columns, table.rows, dtype=str).loc[converted.rows]
     asked = [name for name in table.columns if name != participant and not OWN.fullmatch(name)]
     if participant or UUID in table.columns:
@@ -48,10 +45,21 @@ def from_webmushra(table: Table, participant: str | None, notes: list[str]) -> t
     return replace(table, columns=rows.to_dict("list"), rows=list(rows.index)), method
 
 
-def _layout(table: Table) -> tuple[str, Callable[[Table], Table]]:
-    for mark, layout in LAYOUTS.items():
-        if mark in table.columns:
-            return layout
+def _converted(table: Table) -> tuple[str, Table]:
+    """The file's method and that method's columns. Each file has a column that no other has."""
+    if "rating_score" in table.columns:
+        return "mushra", _renamed(table, stimulus="rating_stimulus", rating="rating_score")
+    if "rating_reference_score" in table.columns:
+        return "bs1116", _renamed(
+            table,
+            stimulus="rating_non_reference",
+            rating="rating_non_reference_score",
+            reference_rating="rating_reference_score",
+        )
+    if "choice_answer" in table.columns:
+        return "abx", _paired(table)
+    if table.columns.keys() & {LIKERT, f"{LIKERT}1"}:
+        return "category", _likert(table)
     raise TableError(
         f"{table.source}: of webMUSHRA's files, only mushra.csv, paired_comparison.csv, "
         "bs1116.csv, lms.csv and lss.csv can be read"
@@ -136,23 +144,3 @@ def _likert(table: Table) -> Table:
     columns["scale"] = [name.removeprefix("stimuli_") for name in scales for _ in table.rows]
     columns["rating"] = [cell for name in scales for cell in table.columns[name]]
     return replace(table, columns=columns, rows=table.rows * len(scales))
-
-
-_graded = partial(
-    _renamed,
-    stimulus="rating_non_reference",
-    rating="rating_non_reference_score",
-    reference_rating="rating_reference_score",
-)
-
-# By a column that only that file has: its method, and what gives that method's columns.
-LAYOUTS: dict[str, tuple[str, Callable[[Table], Table]]] = {
-    "rating_score": (
-        "mushra",
-        partial(_renamed, stimulus="rating_stimulus", rating="rating_score"),
-    ),
-    "rating_reference_score": ("bs1116", _graded),
-    "choice_answer": ("abx", _paired),
-    LIKERT: ("category", _likert),
-    f"{LIKERT}1": ("category", _likert),
-}
