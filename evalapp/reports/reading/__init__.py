@@ -169,8 +169,8 @@ def _as_rows(
         rows["good_end"] = good
     if not is_ours:
         naming.unify_spellings(rows, notes)
-        if used == ["mushra"]:
-            naming.rename_controls(rows, notes)
+        if len(used) == 1:
+            naming.rename_controls(rows, used[0], notes)
         if "role" not in table.columns:
             naming.set_training_apart(rows, table, notes)
     return table, rows

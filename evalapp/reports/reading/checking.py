@@ -6,16 +6,10 @@ import pandas as pd
 
 from evalapp import methods
 from evalapp.methods.columns import Columns, Fault
-from evalapp.methods.page import REFERENCE
+from evalapp.methods.guessing import guess_method
 from evalapp.reports.columns import ROLES
-from evalapp.reports.reading.naming import control_names
 from evalapp.reports.sections.wording import counted
-from matcher import METRICS
-from matcher.common.errors import one_of
-from matcher.common.tables import Table, TableError
-
-# Of methods that have the same columns, a table that names none is taken for one of these.
-USUAL = ("ranking", "semantic", "bs1116", "abx", "preference")
+from matcher.common.tables import Table
 
 
 def methods_of(table: Table, given: str | None, *, is_native: bool) -> list[str]:
@@ -23,36 +17,12 @@ def methods_of(table: Table, given: str | None, *, is_native: bool) -> list[str]
     cells = table.columns.get("method", [])
     names = {cell: cell.casefold() for cell in dict.fromkeys(cells)}
     if not names or (given and len(names) == 1):
-        method = one_of("method", given, methods.NAMES) if given else _recognise(table, is_native)
-        return [method] * len(table)
+        return [given or guess_method(table, is_native=is_native)] * len(table)
     for cell, name in names.items():
         if name not in methods.NAMES:
             cause = f"method is {name!r}, not one of {', '.join(methods.NAMES)}"
             raise table.error(cells.index(cell), cause)
     return [names[cell] for cell in cells]
-
-
-def _recognise(table: Table, is_native: bool) -> str:
-    needs = {name: methods.columns_of(name).numbers for name in methods.NAMES}
-    fitting = [name for name in needs if needs[name].keys() <= table.columns.keys()]
-    fitting = [name for name in fitting if name in USUAL] or fitting
-    most = max((len(needs[name]) for name in fitting), default=0)
-    best = [name for name in fitting if len(needs[name]) == most]
-    if len(best) != 1:
-        which = " or ".join(best or methods.NAMES)
-        raise TableError(f"{table.source}: this could be {which}; say which with --method")
-    return _kind_of_rating(table, is_native) if best == ["semantic"] else best[0]
-
-
-def _kind_of_rating(table: Table, is_native: bool) -> str:
-    columns = table.columns
-    if "scale" in columns:
-        return "semantic" if is_native else "category"
-    names = {*columns.get("stimulus", ()), *columns.get("condition", ())}
-    if REFERENCE in control_names(names).values() and any(x > 10 for x in table.numbers("rating")):
-        return "mushra"
-    # Ratings beside our own metrics may be the thesis's, on which low is good.
-    return "category" if columns.keys().isdisjoint(METRICS) else "semantic"
 
 
 def checked(table: Table, rows: pd.DataFrame, notes: list[str], *, repeats: float) -> pd.DataFrame:

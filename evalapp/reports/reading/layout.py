@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from evalapp import methods
+from evalapp.methods.guessing import SOUND_FILE
 from evalapp.reports.columns import LEADING, NAMES, NUMBERS, ROLES, TRAILING
 from evalapp.reports.reading.points import as_points
 from matcher.common.directions import is_label, known_direction
@@ -41,7 +42,6 @@ EXPECTED = frozenset(
 ASKED = {"participant": "the listener", "stimulus": "the sound", "answer": "the answer"}
 ABOUT = "about:"  # begins a column that is known to describe the listener
 
-SOUND_FILE = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|aac|aiff?)\b", re.IGNORECASE)
 NOT_A_JUDGEMENT = re.compile(
     r"(?<![a-z])(age|how_old|years?|hours?|experience|gender|sex|time|rt|duration|seconds|"
     r"total|mean|average|avg|progress|finished)(?![a-z])"

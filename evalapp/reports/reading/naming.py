@@ -9,9 +9,9 @@ from itertools import count
 import pandas as pd
 
 from evalapp.errors import EvalappError
+from evalapp.methods.guessing import SOUND_FILE, control_names
 from evalapp.methods.page import REFERENCE
 from evalapp.reports.columns import NAMES
-from evalapp.reports.reading.layout import SOUND_FILE
 from matcher.common.tables import Table, listed
 
 ONE_TRIAL = "all"
@@ -20,11 +20,6 @@ TRAINING = re.compile(
     r"(?<![a-z])(training|practi[cs]e|warm[ _-]?up|familiari[sz]ation)(?![a-z])", re.IGNORECASE
 )
 PHASES = ("task", "phase", "block", "stage", "section", "type")  # columns that may say "practice"
-CONTROLS = {
-    REFERENCE: re.compile(r"(hidden)?(ref|reference|orig|original)|href|hr"),
-    "anchor35": re.compile(r"(anchor|lp|lpf|lowpass)35(00|k|khz)?|lowanchor|anchorlow"),
-    "anchor70": re.compile(r"(anchor|lp|lpf|lowpass)7(0|000|k|khz)|midanchor|anchormid"),
-}
 
 
 def split_names(table: Table, pattern: str) -> Table:
@@ -93,19 +88,8 @@ def _counts_pages(columns: dict[str, list[str]]) -> bool:
     return one_each and moves and len(heard) > (1 - REPEATED) * len(pages)
 
 
-def control_names(names: set[str]) -> dict[str, str]:
-    """MUSHRA's hidden reference and anchors under other names, with ours for them."""
-    plain = {name: re.sub(r"[\W_]", "", SOUND_FILE.sub("", name).casefold()) for name in names}
-    found: dict[str, str] = {}
-    for control, pattern in CONTROLS.items():
-        fitting = [name for name in sorted(names) if pattern.fullmatch(plain[name])]
-        if len(set(map(plain.get, fitting))) == 1:
-            found |= dict.fromkeys(fitting, control)
-    return found
-
-
-def rename_controls(rows: pd.DataFrame, notes: list[str]) -> None:
-    for name, control in control_names(set(rows["stimulus"].unique())).items():
+def rename_controls(rows: pd.DataFrame, method: str, notes: list[str]) -> None:
+    for name, control in control_names(method, set(rows["stimulus"].unique())).items():
         if name.casefold() != control:
             what = "the hidden reference" if control == REFERENCE else "a standard anchor"
             notes.append(f"{name!r} was taken for {what}, and is called {control}.")

@@ -12,7 +12,8 @@ from itertools import accumulate
 
 import pandas as pd
 
-from evalapp.reports.reading.layout import ABOUT, SOUND_FILE, by_row, called, selected, stacked
+from evalapp.methods.guessing import SOUND_FILE
+from evalapp.reports.reading.layout import ABOUT, by_row, called, selected, stacked
 from evalapp.reports.sections.wording import counted
 from matcher.common.tables import MISSING, Table, column_key
 
