@@ -1,6 +1,5 @@
 """Tables as people save them: the one reader of CSV, TSV and Excel, and the one writer of CSV."""
 
-import codecs
 import csv
 import io
 import math
@@ -29,7 +28,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_MARKUP = re.compile(r"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
+_MARKUP = re.compile(rb"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Row = tuple[int, list[str]]  # the number that an editor shows, and the cells
@@ -130,16 +129,14 @@ def read_table(
     With `number_repeats`, a heading that repeats becomes `heading (2)`, unless it is expected.
     """
     name = name or (str(source) if isinstance(source, str | Path) else "the table")
-    if not (data := _read_bytes(source, name)).removeprefix(codecs.BOM_UTF8):
-        raise TableError(f"{name}: the file is empty")
+    data = _read_bytes(source, name)
     try:
         if data.startswith(b"PK\x03\x04"):
             readings = [("", rows) for rows in _sheets(data, name)]
+        elif _MARKUP.match(data := _as_utf8(data, name), endpos=1000):
+            raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
         else:
-            encoding = _encoding(data, name)
-            if _MARKUP.match(_text(data, encoding).read(1000)):
-                raise TableError(f"{name}: this is XML, HTML or JSON, not a table; save it as CSV")
-            readings = [(mark, _records(_text(data, encoding), mark)) for mark in ",;\t"]
+            readings = [(mark, _records(data, mark)) for mark in ",;\t"]
         separator, header, body = _best(name, readings, expect)
         headings = _numbered(header[1], expect) if number_repeats else header[1]
         return _table(name, (header[0], headings), body, separator)
@@ -194,26 +191,20 @@ def _read_bytes(source: str | Path | BinaryIO, name: str) -> bytes:
     return data
 
 
-def _encoding(data: bytes, name: str) -> str:
+def _as_utf8(data: bytes, name: str) -> bytes:
     """Excel saves text as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if found.contains_replacement_characters:
+    if found.unicode_markup and found.contains_replacement_characters:
         raise TableError(f"{name}: this is not text; save it as CSV UTF-8 or as .xlsx")
-    return found.original_encoding or "utf-8"
+    return (found.unicode_markup or "").encode()
 
 
-def _text(data: bytes, encoding: str) -> TextIO:
-    """Decoded as it is read, since a large file would take several times its size as one string."""
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace", newline="")
-    if text.read(1) != "\N{BYTE ORDER MARK}":
-        text.seek(0)
-    return text
-
-
-def _records(text: TextIO, separator: str) -> Iterator[list[str]]:
-    return csv.reader(text, delimiter=separator, skipinitialspace=True)
+def _records(data: bytes, separator: str) -> Iterator[list[str]]:
+    """Line by line, since a list of all the lines would take several times the file's size."""
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _sheets(data: bytes, name: str) -> list[Iterator[list[str]]]:
