@@ -22,13 +22,15 @@ CONTROLS = {
 }
 
 
-def guess_method(table: Table, *, is_native: bool) -> str:
+def guess_method(table: Table, notes: list[str], *, is_native: bool) -> str:
     """`is_native` says that the table came with our own headings."""
     needs = {name: methods.columns_of(name).numbers for name in methods.NAMES}
     fitting = [name for name in needs if needs[name].keys() <= table.columns.keys()]
-    fitting = [name for name in fitting if name in USUAL] or fitting
-    most = max((len(needs[name]) for name in fitting), default=0)
-    best = [name for name in fitting if len(needs[name]) == most]
+    likely = [name for name in fitting if name in USUAL] or fitting
+    most = max((len(needs[name]) for name in likely), default=0)
+    best = [name for name in likely if len(needs[name]) == most]
+    for name in (name for name in fitting if len(needs[name]) > most):
+        notes.append(f"It also has the columns of {name}; to read it so, give --method {name}.")
     if len(best) != 1:
         which = " or ".join(best or methods.NAMES)
         raise TableError(f"{table.source}: this could be {which}; say which with --method")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import re
 import sys
@@ -11,7 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, islice, zip_longest
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -32,6 +33,8 @@ _MARKUP = re.compile(rb"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Row = tuple[int, list[str]]  # the number that an editor shows, and the cells
+
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # our own message says enough
 
 
 class TableError(MatcherError, ValueError):
@@ -126,7 +129,7 @@ def read_table(
 
     Separators, blank rows and a title above the header make no difference. `expect` lists column
     names that help to find the header, and the sheet; `name` is what messages call the file.
-    With `number_repeats`, a heading that repeats becomes `heading (2)`, unless it is expected.
+    With `number_repeats`, a heading that repeats becomes `heading (1)`, `heading (2)` and so on.
     """
     name = name or (str(source) if isinstance(source, str | Path) else "the table")
     data = _read_bytes(source, name)
@@ -253,13 +256,12 @@ def _best(
 
 
 def _numbered(headings: list[str], expect: Collection[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    numbered = []
-    for heading in headings:
-        seen[key := column_key(heading)] += 1
-        is_repeat = key and seen[key] > 1 and key not in expect
-        numbered.append(f"{heading} ({seen[key]})" if is_repeat else heading)
-    return numbered
+    keys = list(map(column_key, headings))
+    # A second `rating` is a slip, but a third shows a question that is asked again and again.
+    turns = {key: count(1) for key, n in Counter(keys).items() if key and n > 1 + (key in expect)}
+    return [
+        f"{h} ({next(turns[k])})" if k in turns else h for h, k in zip(headings, keys, strict=True)
+    ]
 
 
 def _table(name: str, header: Row, body: Iterator[Row], separator: str) -> Table:
@@ -267,7 +269,7 @@ def _table(name: str, header: Row, body: Iterator[Row], separator: str) -> Table
     if any(keys[MAX_COLUMNS:]):
         raise TableError(f"{name}: a table may have at most {MAX_COLUMNS} columns")
     del keys[MAX_COLUMNS:]
-    for key in (key for key, count in Counter(keys).items() if key and count > 1):
+    for key in (key for key, n in Counter(keys).items() if key and n > 1):
         raise TableError(
             f"{name}, row {header[0]}: two columns are called {listed([key])!r}; "
             "give each a heading of its own"

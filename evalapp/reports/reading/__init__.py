@@ -1,7 +1,7 @@
 """An answers table from a file: one of ours, another tool's export, or anyone's spreadsheet.
 
 The file's cells are first brought into long form, with a column for each role (`webmushra`,
-`tools`, `layout`). They are then typed, named (`naming`) and checked (`checking`), and the
+`tools`, `layout`, `shapes`). They are then typed, named (`naming`) and checked (`checking`). The
 remaining columns are sorted into metrics and facts about listeners (`others`).
 """
 
@@ -116,21 +116,21 @@ def _in_long_form(
         participant = roles.participant and column_key(roles.participant)
         converted, kind = webmushra.from_webmushra(table, participant, notes)
         return _Long(converted, "webMUSHRA’s results", repeats=1, method=kind)
-    tool = ""
+    tools = []
     if not has_our_headings:
         for name in () if called("participant", table.columns.keys() - {"name"}) else methods.NAMES:
             if (convert := methods.columns_of(name).layout) and (matrix := convert(table)):
                 return _Long(matrix, f"a {name} matrix", is_native=True, repeats=0)
         for name, adapt in TOOLS.items():
             if found := adapt(table, notes):
-                table, tool = found, name
-                break
+                table = found
+                tools.append(name)
     layout = Layout(table, roles, method, labels)
     answers = layout.answers()
     own = reserved_columns()
     renamed = (f"{role}: {name}" for role, name in layout.account.items() if name not in own)
-    account = "; ".join(filter(None, [tool, *renamed]))
-    if layout.is_native and not tool:
+    account = "; ".join([*tools, *renamed])
+    if layout.is_native and not tools:
         return _Long(answers, account, is_native=True, repeats=0)
     return _Long(answers, account)
 
@@ -152,7 +152,7 @@ def _as_rows(
     long: _Long, method: str | None, good: str | None, notes: list[str]
 ) -> tuple[Table, pd.DataFrame]:
     """The table with its sounds named, and its reserved columns, indexed by their place in it."""
-    kinds = checking.methods_of(long.table, method, is_native=long.is_native)
+    kinds = checking.methods_of(long.table, method, notes, is_native=long.is_native)
     used = list(dict.fromkeys(kinds))
     singly = all("scale" in methods.columns_of(kind).texts for kind in used)
     is_ours = long.is_native and "method" in long.table.columns  # as we export them
@@ -260,6 +260,6 @@ def _understood(results: Results, account: str) -> str:
         "About listeners": list(results.traits),
     }
     second = [f"{what}: {listed(names, 80)}." for what, names in facts.items() if names]
-    if not conditions and len(rows) and sounds["stimulus"].str.contains(r"[-_/].*\.\w").all():
-        second.append('If file names hold the system, say where: --names "{trial}-{condition}".')
+    if not conditions and (pattern := naming.likely_pattern(set(sounds["stimulus"]))):
+        second.append(f'If file names hold the system, say where, as in --names "{pattern}".')
     return "\n".join(filter(None, [first, " ".join(second)]))

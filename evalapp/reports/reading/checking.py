@@ -12,12 +12,12 @@ from evalapp.reports.sections.wording import counted
 from matcher.common.tables import Table
 
 
-def methods_of(table: Table, given: str | None, *, is_native: bool) -> list[str]:
+def methods_of(table: Table, given: str | None, notes: list[str], *, is_native: bool) -> list[str]:
     """Each row's method."""
     cells = table.columns.get("method", [])
     names = {cell: cell.casefold() for cell in dict.fromkeys(cells)}
     if not names or (given and len(names) == 1):
-        return [given or guess_method(table, is_native=is_native)] * len(table)
+        return [given or guess_method(table, notes, is_native=is_native)] * len(table)
     for cell, name in names.items():
         if name not in methods.NAMES:
             cause = f"method is {name!r}, not one of {', '.join(methods.NAMES)}"

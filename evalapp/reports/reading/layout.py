@@ -1,6 +1,7 @@
 """Finding which column of a table plays which role, and stacking a wide table into a long one."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -9,7 +10,9 @@ from pathlib import Path
 from evalapp import methods
 from evalapp.methods.guessing import SOUND_FILE
 from evalapp.reports.columns import LEADING, NAMES, NUMBERS, ROLES, TRAILING
+from evalapp.reports.reading import shapes
 from evalapp.reports.reading.points import as_points
+from evalapp.reports.reading.shapes import by_row, stacked
 from matcher.common.directions import is_label, known_direction
 from matcher.common.errors import suggest
 from matcher.common.tables import Table, TableError, column_key, listed
@@ -47,7 +50,10 @@ NOT_A_JUDGEMENT = re.compile(
     r"total|mean|average|avg|progress|finished)(?![a-z])"
 )
 _LISTENER = re.compile(r"^(l|listener|rater|subject|participant|judge|assessor)_?\d+$")
-_GRID = re.compile(r"(.*?)\s*\[(.+)\]")  # Google Forms: the question, then [the row of its grid]
+_GRID = re.compile(r"\[.+\]")
+_REPEATED = re.compile(r"_\(\d+\)$")
+_SENTENCE = re.compile(r"\?|_.+_")
+_NOT_JUDGED = re.compile(r"ref|orig|target|clean|gold")  # a column of such files is not the stimuli
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,8 @@ class Layout:
         self._found = {role: self._column(heading) for role, heading in named.items() if heading}
         scores = self._answer_columns()
         wide = [] if scores else self._wide_columns()
+        if not scores and not wide:  # ratings in words that --labels has yet to explain
+            scores = self._surest("answer", called("answer", self._free()))
         across = self._role_across(wide)
         for role in named:
             if across != "stimulus" or role not in ("stimulus", "condition"):
@@ -105,6 +113,12 @@ class Layout:
     @property
     def _score(self) -> str:
         return methods.columns_of(self.method).score if self.method else "rating"
+
+    @property
+    def _sides(self) -> Sequence[str]:
+        """What a choice between two sounds calls them."""
+        of_pairs = self.method and "opponent" in methods.columns_of(self.method).texts
+        return self.labels if of_pairs and len(self.labels) == 2 else shapes.SIDES
 
     def _heading(self, key: str) -> str:
         return self.table.headings.get(key, key)
@@ -130,13 +144,31 @@ class Layout:
         if self.is_native and (role in free or role != "condition"):
             found = [role] if role in free else []
         else:
-            found = [key for key in called(role, free) if any(columns[key])]
+            found = self._candidates(role, free)
         if role == "participant" and role in found:
             found = [role]
         if all(_go_together(columns[found[0]], columns[key]) for key in found[1:]):
             self._found |= {role: found[0]} if found else {}
         elif not self.is_native:
             self._doubts[role] = found
+
+    def _candidates(self, role: str, free: list[str]) -> list[str]:
+        """The columns that have a role's name. With none for the stimulus, those of sound files."""
+        columns = self.table.columns
+        found = [key for key in called(role, free) if any(columns[key])]
+        if found or role != "stimulus":
+            return found
+        named = {key for other in HEADINGS for key in called(other, free)}
+        others = (key for key in free if key not in named and not _NOT_JUDGED.search(key))
+        return [key for key in others if all(map(SOUND_FILE.search, columns[key]))]
+
+    def _has(self, role: str, besides: Iterable[str] = ()) -> bool:
+        return role in self._found or bool(self._candidates(role, self._free(besides)))
+
+    def _surest(self, role: str, keys: list[str]) -> list[str]:
+        if len(keys) > 1:
+            self._doubts[role] = keys
+        return keys[:1]
 
     def _answer_columns(self) -> list[str]:
         if self.given.answer or self.given.wide:
@@ -145,19 +177,27 @@ class Layout:
         own = [methods.columns_of(name).score for name in filter(None, [self.method])]
         own += [methods.columns_of(name).score for name in methods.NAMES if not self.method]
         if found := [key for key in free if key in own]:
-            rivals = [key for key in ("score", "mos") if key in free and self._holds_points(key)]
+            rivals = [
+                key
+                for key in ("score", "mos", "response")
+                if key in free and self._holds_points(key)
+            ]
             if rivals and found[0] != "rating" and not self.method:
                 self._doubts["answer"] = [*rivals, found[0]]
             return found[:1]
-        found = called("answer", [key for key in free if self._holds_points(key)])
-        found = found or called("answer", free)
-        if len(found) > 1:
-            self._doubts["answer"] = found
-        return found[:1]
+        return self._surest("answer", called("answer", list(filter(self._holds_points, free))))
+
+    def _points(self, key: str) -> Table:
+        return replace(self.table, columns={key: as_points(self.table.columns[key], self.labels)})
 
     def _holds_points(self, key: str) -> bool:
-        points = {key: as_points(self.table.columns[key], self.labels)}
-        return replace(self.table, columns=points).is_numeric(key)
+        return self._points(key).is_numeric(key)
+
+    def _holds_choices(self, key: str) -> bool:
+        """Whether more of its cells choose a sound than say something else."""
+        (first, second), cells = self._sides, self.table.columns[key]
+        shares = Counter(shapes.preference(cell, [first], [second]) for cell in cells)
+        return shares["0"] + shares["1"] > shares[None]
 
     def _judgements(self) -> list[str]:
         """The columns that could hold answers, by their cells and headings."""
@@ -172,30 +212,34 @@ class Layout:
     def _wide_columns(self) -> list[str]:
         if self.given.wide:
             return list(dict.fromkeys(k for each in self.given.wide for k in self._matching(each)))
-        keys = [k for k in self._judgements() if SOUND_FILE.search(k) or not known_direction(k)]
+        judgements = self._judgements()
         for pattern in (SOUND_FILE, _GRID, _LISTENER):
-            if len(marked := [key for key in keys if pattern.search(key)]) > 1:
+            if len(marked := [key for key in judgements if pattern.search(key)]) > 1:
                 return marked
-        sounds = ("stimulus", "condition")
-        if len(keys) < 2 or any(r in self._found or called(r, self._free()) for r in sounds):
+        if self._has("stimulus") or self._has("condition"):
             return []
-        points = replace(
-            self.table, columns={k: as_points(self.table.columns[k], self.labels) for k in keys}
-        )
+        keys = [key for key in judgements if _REPEATED.search(key) or not known_direction(key)]
+        if len(choices := list(filter(self._holds_choices, self._free()))) > max(len(keys), 1):
+            return choices
+        if len(keys) < 2:
+            return []
         # Whole numbers under a metric's name, such as snr_10, may well be a condition's ratings.
-        named = [k for k in self._judgements() if k not in keys and "_" in k]
-        if whole := [k for k in named if "".join(self.table.columns[k]).isdecimal()]:
-            self._doubts["wide"] = [*keys, *whole]
+        named = [key for key in judgements if key not in keys and "_" in key]
+        whole = [key for key in named if "".join(self.table.columns[key]).isdecimal()]
         # Columns on different scales cannot all be answers to one question.
-        if len({any(x > 10 for x in points.numbers(key)) for key in keys}) > 1:
-            self._doubts["wide"] = keys
+        scales = {any(x > 10 for x in self._points(key).numbers(key)) for key in keys}
+        # Beside Clip 1 and Clip 2, a sentence is as likely to ask about the listener.
+        series = shapes.in_series(keys)
+        is_mixed = series and any(_SENTENCE.search(key) for key in keys if key not in series)
+        if whole or len(scales) > 1 or is_mixed:
+            self._doubts["wide"] = [*keys, *whole]
         return keys
 
     def _role_across(self, wide: list[str]) -> str:
         """What a wide table has a column for: listeners if its rows are sounds, or else sounds."""
         if not wide or any(map(SOUND_FILE.search, wide)):
             return "stimulus" if wide else ""
-        has = {r for r in HEADINGS if r in self._found or called(r, self._free(wide))}
+        has = {role for role in HEADINGS if self._has(role, besides=wide)}
         are_sounds = has & {"stimulus", "condition"} or all(map(_LISTENER.search, wide))
         return "participant" if are_sounds and "participant" not in has else "stimulus"
 
@@ -226,7 +270,7 @@ class Layout:
             headings = list(map(self._heading, keys))
             what = "not all of these may be ratings on one scale" if role == "wide" else ""
             causes.append(f"{what or f'the {role} could be any of'}: {listed(headings)}")
-            options[role] = "COLUMN,COLUMN,..." if role == "wide" else headings[0]
+            options[role] = _patterns(headings) if role == "wide" else headings[0]
         given = {role: v for role, v in vars(self.given).items() if isinstance(v, str)}
         given |= {"answer": self.given.answer[0]} if self.given.answer else {}
         typed = " ".join(f"--{role} {_quoted(v)}" for role, v in (given | options).items())
@@ -235,10 +279,11 @@ class Layout:
             f"Its columns are {listed(list(map(self._heading, self.table.columns)))}. Run:",
             f"  evalapp report {_quoted(self.table.source)} {typed} --out report",
         ]
-        if len(missing) > 1:
+        if {"stimulus", "answer"}.intersection(missing):
             lines.append(
                 "If each sound or each listener has a column, give --wide COLUMN,COLUMN,... "
-                "instead, and list any ratings that are words with --labels."
+                "instead. List any ratings that are words with --labels, or the two sounds of a "
+                "choice with --method preference --labels FIRST,SECOND."
             )
         raise TableError("\n".join(lines))
 
@@ -281,18 +326,24 @@ class Layout:
         kept = {k: v for k, v in table.columns.items() if k in wide or not known_direction(k)}
         table = replace(table, columns=kept)
         own = table.columns.get("participant", [""])
-        is_private = self._found.get("participant", "").startswith(("name", "email"))
-        is_unfit = is_private or "" in own or len(set(own)) < len(own)
-        if is_unfit and "trial" not in table.columns and not self.given.participant:
+        is_named = self._found.get("participant", "").startswith("name") or "@" in own[0]
+        has_trials = "trial" in table.columns
+        if (is_named or "" in own) and not has_trials and not self.given.participant:
             table = by_row(table)
             self.account["participant"] = "a row each"
-        parts = {key: _GRID.fullmatch(self._heading(key)) for key in wide}
-        facts = {key: {"stimulus": p[2] if p else self._heading(key)} for key, p in parts.items()}
-        if len({part[1] for part in parts.values() if part}) > 1 and "trial" not in table.columns:
-            # A grid for each excerpt, with a row for each system; or one for each question.
-            role = "scale" if all(p and p[1].endswith("?") for p in parts.values()) else "trial"
-            facts = {key: facts[key] | {role: p[1] if p else ""} for key, p in parts.items()}
-            self.account[role] = "each grid's title"
+        headings = {key: self._heading(key) for key in wide}
+        if all(map(self._holds_choices, wide)):
+            self.account["trial"] = self.account.pop("stimulus")
+            sides = dict(zip("ab", self._sides, strict=True))
+            facts = {key: sides | {"trial": heading} for key, heading in headings.items()}
+            return shapes.paired(stacked(table, "choice", facts), "ab", "choice")
+        facts = shapes.facts_of(headings, has_trials=has_trials)
+        roles = facts[wide[0]].keys() - {"stimulus"}
+        self.account |= dict.fromkeys(sorted(roles), "from those headings")
+        listeners = table.columns["participant"]
+        if not has_trials and not roles and len(set(listeners)) < len(listeners):
+            # With no stimulus, each of a listener's rows becomes a trial.
+            facts = {key: {"condition": fact["stimulus"]} for key, fact in facts.items()}
         return stacked(table, self._score, facts)
 
 
@@ -306,25 +357,10 @@ def called(role: str, keys: Collection[str]) -> list[str]:
     return []
 
 
-def stacked(table: Table, score: str, facts: dict[str, dict[str, str]]) -> Table:
-    """A row for each cell of the columns in `facts`, which says what is true of each column."""
-    kept = {key: cells for key, cells in table.columns.items() if key not in facts}
-    columns = {key: [cell for cell in cells for _ in facts] for key, cells in kept.items()}
-    for name in next(iter(facts.values())):
-        columns[name] = [fact[name] for fact in facts.values()] * len(table)
-    rows = zip(*(table.columns[key] for key in facts), strict=True)
-    columns[score] = [cell for row in rows for cell in row]
-    return replace(table, columns=columns, rows=[row for row in table.rows for _ in facts])
-
-
-def selected(table: Table, indices: Sequence[int]) -> Table:
-    columns = {key: [cells[i] for i in indices] for key, cells in table.columns.items()}
-    return replace(table, columns=columns, rows=[table.rows[i] for i in indices])
-
-
-def by_row(table: Table) -> Table:
-    """With each row as a listener, named after it, since names and addresses are private."""
-    return replace(table, columns=table.columns | {"participant": [f"row {n}" for n in table.rows]})
+def _patterns(headings: list[str]) -> str:
+    """What to give --wide for the numbered ones among some headings."""
+    series = (shapes.unnumbered(each).replace(",", "*") for each in shapes.in_series(headings))
+    return ",".join(dict.fromkeys(series)) or "COLUMN,COLUMN,..."
 
 
 def _names_methods(cells: list[str]) -> bool:

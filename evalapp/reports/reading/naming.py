@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import pandas as pd
@@ -31,19 +32,34 @@ def split_names(table: Table, pattern: str) -> Table:
     wild = {"*": ".*", "{trial}": "(?P<trial>[^/]+)", "{condition}": "(?P<condition>[^/]+)"}
     body = "".join(wild.get(piece) or re.escape(piece) for piece in pieces)
     table.require("stimulus")
-    names, found = table.columns["stimulus"], {}
-    for name in dict.fromkeys(names):
-        path = name.replace("\\", "/")[-200:]
-        for text in (SOUND_FILE.split(path)[0], path):
-            if match := re.fullmatch(f"(?:.*/)?{body}", text):
-                found[name] = match
-                break
-        else:
-            raise table.error(names.index(name), f"{name!r} does not fit --names {pattern}")
-    columns = {role: [found[name][role] for name in names] for role in roles}
+
+    def parts(column: str) -> list[re.Match[str]]:
+        names, found = table.columns[column], {}
+        for name in dict.fromkeys(names):
+            path = name.replace("\\", "/")[-200:]
+            whole = partial(re.fullmatch, f"(?:.*/)?{body}")
+            if not (match := whole(SOUND_FILE.split(path)[0]) or whole(path)):
+                raise table.error(names.index(name), f"{name!r} does not fit --names {pattern}")
+            found[name] = match
+        return [found[name] for name in names]
+
+    own = parts("stimulus")
+    columns = {role: [match[role] for match in own] for role in roles}
     if len(roles) == 2:
         columns["stimulus"] = columns["condition"]
+        if "opponent" in table.columns:
+            columns["opponent"] = [match["condition"] for match in parts("opponent")]
     return replace(table, columns=table.columns | columns)
+
+
+def likely_pattern(names: set[str]) -> str | None:
+    """What `split_names` might be given, if these are the names of files in several parts."""
+    if not names or not all(re.search(r"[-_/].*\.\w", name) for name in names):
+        return None
+    files = {name.rpartition("/")[2] for name in names}
+    if len(files) < len(names):
+        return "{condition}/{trial}"
+    return "{trial}-{condition}" if "-" in min(files) else "{trial}_{condition}"
 
 
 def with_sounds(table: Table, notes: list[str], *, rated_singly: bool) -> Table:

@@ -12,7 +12,9 @@ STANDARD = (
     ("strongly disagree", "disagree", "neither agree nor disagree", "agree", "strongly agree"),
 )
 # "4 - Good", "4 (Good)" or "Good (4)"
-_NUMBERED = re.compile(r"([+-]?\d+)(?:\s*[-–:=(]\s*|\.? +)[^\W\d]{2}\D*|\D+\(([+-]?\d+)\)")
+_NUMBERED = re.compile(
+    r"([+-]?\d+(?:\.\d+)?)(?:\s*[-–:=(]\s*|\.? +)[^\W\d]{2}\D*|\D+\(([+-]?\d+)\)"
+)
 
 
 def as_points(cells: list[str], labels: Sequence[str] = ()) -> list[str]:

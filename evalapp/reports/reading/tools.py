@@ -5,27 +5,34 @@ Each function gives a table whose roles its headings tell, or None for another k
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise, product
 
 import pandas as pd
 
 from evalapp.methods.guessing import SOUND_FILE
-from evalapp.reports.reading.layout import ABOUT, by_row, called, selected, stacked
+from evalapp.reports.reading.layout import ABOUT, called
+from evalapp.reports.reading.points import as_points
+from evalapp.reports.reading.shapes import by_row, paired, selected, stacked, unnumbered
 from evalapp.reports.sections.wording import counted
 from matcher.common.tables import MISSING, Table, column_key
 
-_ITEM = re.compile(r"(.*) rating(?: \(\d+\))?")  # read_table numbers a heading that repeats
-_NUMBERED = re.compile(r"(.*?)[_.]?(\d+)")
+Cells = dict[str, list[str]]  # by column
+
+_ITEM = re.compile(r"(.*) rating( \(\d+\))?")  # read_table numbers a heading that repeats
+_STEMS = ("", "system", "stimulus", "model", "sample", "condition", "file", "audio", "clip")
 _SIDES = [
-    (f"{stem}{a}", f"{stem}{b}")
-    for stem in ("", "system_", "stimulus_", "model_", "sample_", "condition_", "file_")
+    (f"{stem}{joint}{a}{end}", f"{stem}{joint}{b}{end}")
+    for stem, joint, end in product(_STEMS, ("_", ""), ("", "_url"))
     for a, b in (("a", "b"), ("1", "2"), ("left", "right"))
+    if joint or not stem or a == "1"
 ]
-_JSPSYCH_OWN = ("trial_type", "trial_index", "time_elapsed", "internal_node_id", "slider_start")
-_TIES = ("tie", "equal", "same", "neither", "none", "both", "no preference")
+_CHOSEN = ("choice", "chosen", "winner", "preference", "preferred")
+_REPLIES = ("response", "responses", "button_pressed", "key_press")  # all but the first: before 6.3
+_JSPSYCH_OWN = ("trial_type", "trial_index", "time_elapsed", "rt", "slider_start", *_REPLIES)
+_SOUND_CHECK = re.compile(r"(?i)(^|/)(volume|calibration|\w*(volume|sound|phones?)_?check)\d*\.")
 
 
 def go_listen(table: Table, notes: list[str]) -> Table | None:
@@ -38,8 +45,7 @@ def go_listen(table: Table, notes: list[str]) -> Table | None:
     for place, key in enumerate(table.header[2:], 3):
         cells = table.columns[key] if key else table.unnamed.get(place)
         if key:
-            found = items[key]
-            item = found and (found[1] + table.headings[key][found.end(1) + len(" rating") :])
+            item = (found := items[key]) and "".join(found.groups(""))
         if cells is None:
             continue
         if not item:
@@ -55,36 +61,65 @@ def go_listen(table: Table, notes: list[str]) -> Table | None:
 
 
 def jspsych(table: Table, notes: list[str]) -> Table | None:
-    """A row for each screen. A sound is answered on its own screen, or on the next."""
-    if not {"trial_type", "trial_index", "stimulus", "response"} <= table.columns.keys():
+    """A row for each screen. A sound is answered on its own screen, or on those that follow."""
+    if not table.columns.keys() >= {"trial_type", "trial_index"}:
         return None
-    kinds, stimuli, responses = (table.columns[k] for k in ("trial_type", "stimulus", "response"))
-    answers, sound = [], ""
-    for index, (stimulus, response) in enumerate(zip(stimuli, responses, strict=True)):
-        if SOUND_FILE.search(stimulus):
-            sound = next(filter(SOUND_FILE.search, re.split("[\"']", stimulus)))  # it may be HTML
-        if sound and response.casefold() not in MISSING:
-            answers += [(index, sound, *reply) for reply in _replies(response).items()]
-            sound = ""
-    if not answers:
+    responses = list(_responses(table))
+    if not (screens := _screens(table, responses)):
         return None
-    ((kind, _),) = Counter(kinds[index] for index, *_ in answers).most_common(1)
-    indices, sounds, scales, replies = zip(
-        *(a for a in answers if kinds[a[0]] == kind), strict=True
+    # A question follows most sounds. Unlike a button to go on, it is not always answered alike.
+    most = max(map(len, screens.values()))
+    usual = [screen for screen, sounds in screens.items() if 2 * len(sounds) > most]
+    varied = [s for s in usual if len({responses[index] for index in screens[s]}) > 1]
+    asked = [screen for screen in varied if screen[0] != "survey-text"] or usual[:1]
+    answers = sorted(
+        (index, sound, f"screen {turn} {question}".strip() if asked[1:] else question, reply)
+        for kind, turn in asked
+        for index, sound in screens[kind, turn].items()
+        for question, reply in _replies(responses[index]).items()
     )
+    indices, sounds, scales, replies = map(list, zip(*answers, strict=True))
+    kinds = " and ".join(dict.fromkeys(kind for kind, _ in asked))
     notes.append(
-        f"Answers are those of {kind}; {counted(len(table) - len(set(indices)), 'other row')} "
-        "left out." + " jsPsych counts points from 0." * ("slider" not in kind)
+        f"Answers are those of {kinds}; {counted(len(table) - len(set(indices)), 'other row')} "
+        "left out." + " jsPsych counts points from 0." * ("button" in kinds or "likert" in kinds)
     )
-    columns = dict(table.columns)
+    columns = {key: cells for key, cells in table.columns.items() if key not in _JSPSYCH_OWN}
     if not called("participant", columns):
-        starts = accumulate(index == "0" for index in columns["trial_index"])
+        places = [int(each) if each.isdecimal() else 0 for each in table.columns["trial_index"]]
+        starts = accumulate((after <= before for before, after in pairwise(places)), initial=1)
         columns["participant"] = [f"listener {n}" for n in starts]
-    columns = selected(replace(table, columns=columns), indices).columns
-    columns = {key: cells for key, cells in columns.items() if key not in _JSPSYCH_OWN}
-    columns |= {"stimulus": list(sounds), "response": list(replies)}
-    columns |= {"scale": list(scales)} if len(set(scales)) > 1 else {}
-    return replace(table, columns=columns, rows=[table.rows[i] for i in indices])
+    table = selected(replace(table, columns=columns), indices)
+    own = {"stimulus": sounds, "response": replies} | (
+        {"scale": scales} if len(set(scales)) > 1 else {}
+    )
+    return replace(table, columns=table.columns | own)
+
+
+def _responses(table: Table) -> Iterator[str]:
+    keys = [key for key in _REPLIES if key in table.columns]
+    for index in range(len(table)):
+        given = (key for key in keys if table.columns[key][index].casefold() not in MISSING)
+        cell = table.columns[key][index] if (key := next(given, "")) else ""
+        is_code = key == "key_press" and len(cell) == 2 and cell.isdecimal()
+        yield chr(int(cell)) if is_code else cell
+
+
+def _screens(table: Table, responses: list[str]) -> dict[tuple[str, int], dict[int, str]]:
+    """The answered rows with the sound last heard, by their plugin and their turn after it."""
+    files = {key: len(set(filter(SOUND_FILE.search, set(c)))) for key, c in table.columns.items()}
+    played = table.columns[max(files, key=lambda key: (files[key], key == "stimulus"))]
+    screens: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
+    sound, turn = "", 0
+    for index, (kind, cell) in enumerate(zip(table.columns["trial_type"], played, strict=True)):
+        if SOUND_FILE.search(cell):
+            words = re.split(r"""["'<>]|src=""", cell) if "<" in cell else [cell]
+            sound, turn = " + ".join(dict.fromkeys(filter(SOUND_FILE.search, words))), 1
+        elif responses[index]:
+            turn += 1
+        if sound and responses[index] and not _SOUND_CHECK.search(sound):
+            screens[kind, turn][index] = sound
+    return screens
 
 
 def _replies(response: str) -> dict[str, str]:
@@ -99,47 +134,51 @@ def _replies(response: str) -> dict[str, str]:
 def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
     """A row for each assignment, with `Input.` and `Answer.` columns, which may be numbered."""
     old = table.columns
-    if "workerid" not in old or not any(key.startswith("answer.") for key in old):
+    inputs, answers = ({k: old[k] for k in old if k.startswith(p)} for p in ("input.", "answer."))
+    if "workerid" not in old or not answers:
         return None
-    inputs, answers = (
-        {key.removeprefix(kind): old[key] for key in old if key.startswith(kind)}
-        for kind in ("input.", "answer.")
-    )
     shared = {"workerid": old["workerid"]}
     if "Rejected" in (states := old.get("assignmentstatus", [])):
         shared["excluded"] = ["rejected on Mechanical Turk" * (s == "Rejected") for s in states]
-    answers = _without_radios(answers | _unpacked(answers.pop("taskanswers", [])))
-    table = _by_number(replace(table, columns=shared | inputs | answers), inputs, answers)
-    headings = {key.partition(".")[2]: typed for key, typed in table.headings.items() if "." in key}
-    columns = dict(table.columns)
-    own = [key for key in columns if key not in shared and _is_of(key, answers)]
-    files = [key for key in columns if _is_of(key, inputs) and SOUND_FILE.search(columns[key][0])]
-    for role, keys in (("answer", own), ("stimulus", files)):
-        if len(keys) == 1 and keys[0] not in ("rating", "rank", "correct"):
-            columns[role], headings[role] = columns.pop(keys[0]), headings.get(keys[0], keys[0])
-    return replace(table, columns=columns, headings=table.headings | headings)
+    answers = _without_radios(answers | _unpacked(answers.pop("answer.taskanswers", [])))
+    table = _by_number(replace(table, columns=shared | inputs | answers))
+    replies = [key for key in table.columns if key.startswith("answer.")]
+    points = replace(table, columns={key: as_points(table.columns[key]) for key in replies})
+    rated = list(filter(points.is_numeric, replies))
+    rated = [key for key in rated if "#" in key] or rated or replies
+    # ITU-T P.808's toolkit pairs q1 with Q1_URL, among counts of plays that are numbered alike.
+    rated = [key for key in rated if f"{key}_url" in replies] or rated
+    names = {key: key.partition(".")[2].replace("#", "") or key for key in table.columns}
+    for key in table.columns:
+        is_file = SOUND_FILE.search(table.columns[key][0])
+        if key in replies and key not in rated and not is_file:
+            names[key] = ABOUT + names[key]
+        elif is_file and "#" in key:
+            names[key] = "stimulus"
+    if len(rated) == 1 and names[rated[0]] not in ("rating", "rank", "correct"):
+        is_choice = rated[0] not in filter(points.is_numeric, replies) and _sides(names.values())
+        names[rated[0]] = "choice" if is_choice else "answer"
+    columns = {names[key]: cells for key, cells in table.columns.items()}
+    headings = {names[key]: table.headings.get(key, key) for key in table.columns}
+    return replace(table, columns=columns, headings=headings)
 
 
-def _is_of(key: str, columns: dict[str, list[str]]) -> bool:
-    return any(key in (name, (_NUMBERED.fullmatch(name) or "  ")[1]) for name in columns)
-
-
-def _unpacked(cells: list[str]) -> dict[str, list[str]]:
+def _unpacked(cells: list[str]) -> Cells:
     """Some templates put all of an assignment's answers in one cell of JSON."""
     try:
         found = pd.json_normalize([json.loads(cell or "[{}]")[0] for cell in cells])
     except (ValueError, LookupError, TypeError, RecursionError):
-        return {"taskanswers": cells}
-    return {column_key(key): list(map(str, found[key].fillna(""))) for key in found}
+        return {"answer.taskanswers": cells}
+    return {column_key(f"answer.{key}"): list(map(str, found[key].fillna(""))) for key in found}
 
 
-def _without_radios(answers: dict[str, list[str]]) -> dict[str, list[str]]:
+def _without_radios(answers: Cells) -> Cells:
     """Radio buttons come as a column of true and false for each point: `rating.1`, `rating.2`."""
-    groups: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    groups: dict[str, Cells] = defaultdict(dict)
     plain = {}
     for key, cells in answers.items():
         question, _, point = key.rpartition(".")
-        if question and set(map(str.casefold, cells)) <= {"true", "false", ""}:
+        if "." in question and set(map(str.casefold, cells)) <= {"true", "false", ""}:
             groups[question][point] = cells
         else:
             plain[key] = cells
@@ -151,20 +190,28 @@ def _without_radios(answers: dict[str, list[str]]) -> dict[str, list[str]]:
     return plain
 
 
-def _by_number(table: Table, inputs: dict[str, list[str]], answers: dict[str, list[str]]) -> Table:
-    """With `audio1`, `score1`, `audio2` and `score2` stacked as `audio` and `score`."""
-    stems: dict[str, dict[int, str]] = defaultdict(dict)
-    for found in filter(None, map(_NUMBERED.fullmatch, inputs | answers)):
-        stems[found[1]][int(found[2])] = found[0]
-    asked = next((keys for keys in stems.values() if keys.values() & answers.keys()), {})
-    series = {stem: keys for stem, keys in stems.items() if keys.keys() == asked.keys()}
-    if len(asked) < 2 or len(series) < 2:
+def _by_number(table: Table) -> Table:
+    """With `audio1`, `score1`, `audio2` and `score2` stacked as `audio#` and `score#`."""
+    series: dict[str, dict[str, str]] = defaultdict(dict)
+    for key in table.columns:
+        series[unnumbered(key, "#")][" ".join(re.findall(r"\d+", key))] = key
+    firsts = {stem: table.columns[min(keys.values())][0] for stem, keys in series.items()}
+    files = [stem for stem in series if SOUND_FILE.search(firsts[stem]) and len(series[stem]) > 1]
+    asked = [set(series[s]) for s in series if s.startswith("answer.") and s not in files]
+    # A page that shuffles its sounds records their order among the answers, which come last.
+    heard = next((stem for stem in reversed(files) if set(series[stem]) in asked), None)
+    if heard is None:
         return table
-    used = {key for keys in series.values() for key in keys.values()}
-    columns = {k: cells * len(asked) for k, cells in table.columns.items() if k not in used}
+    numbers = list(series[heard])
+    columns = {key: cells * len(numbers) for key, cells in table.columns.items()}
+    headings = dict(table.headings)
     for stem, keys in series.items():
-        columns[stem] = [cell for number in asked for cell in table.columns[keys[number]]]
-    return replace(table, columns=columns, rows=table.rows * len(asked))
+        if stem in files and stem != heard:
+            columns = {key: cells for key, cells in columns.items() if key not in keys.values()}
+        elif keys.keys() == set(numbers):
+            columns[stem] = [c for n in numbers for c in columns.pop(keys[n])[: len(table)]]
+            headings[stem] = unnumbered(headings.get(keys[numbers[0]], stem), "#")
+    return replace(table, columns=columns, headings=headings, rows=table.rows * len(numbers))
 
 
 def qualtrics(table: Table, notes: list[str]) -> Table | None:
@@ -182,27 +229,12 @@ def qualtrics(table: Table, notes: list[str]) -> Table | None:
 
 def choices(table: Table, notes: list[str]) -> Table | None:
     """A row for each pair, which names both sounds and the one chosen."""
-    sides = next((pair for pair in _SIDES if set(pair) <= table.columns.keys()), None)
-    chosen = [
-        k for k in ("choice", "chosen", "winner", "preference", "preferred") if k in table.columns
-    ]
-    if not sides or not chosen:
-        return None
-    first, second = (table.columns[side] for side in sides)
-    wins = []
-    for index, choice in enumerate(map(str.casefold, table.columns[chosen[0]])):
-        meanings = dict.fromkeys(_TIES, 0.5) | dict.fromkeys(MISSING, float("nan"))
-        for side, win in zip(sides, (1, 0), strict=True):
-            meanings |= dict.fromkeys([side, side.rpartition("_")[2]], win)
-        meanings |= {first[index].casefold(): 1, second[index].casefold(): 0}
-        if choice not in meanings:
-            pair = f"{first[index]!r} nor {second[index]!r}"
-            raise table.error(index, f"{chosen[0]} is {choice!r}, which is neither {pair}")
-        wins.append(meanings[choice])
-    columns = {k: cells * 2 for k, cells in table.columns.items() if k not in (*sides, chosen[0])}
-    columns |= {"stimulus": first + second, "opponent": second + first}
-    columns["preferred"] = [str(win) for win in wins] + [str(1 - win) for win in wins]
-    return replace(table, columns=columns, rows=table.rows * 2)
+    sides, chosen = _sides(table.columns), [key for key in _CHOSEN if key in table.columns]
+    return paired(table, sides, chosen[0]) if sides and chosen else None
+
+
+def _sides(keys: Collection[str]) -> tuple[str, str] | None:
+    return next((pair for pair in _SIDES if pair[0] in keys and pair[1] in keys), None)
 
 
 TOOLS: dict[str, Callable[[Table, list[str]], Table | None]] = {

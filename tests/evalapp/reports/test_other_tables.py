@@ -1,6 +1,4 @@
-"""Tables as other tools and people write them."""
-
-import json
+"""Tables as people write them."""
 
 import pytest
 
@@ -100,117 +98,6 @@ def test_several_answer_columns_are_scales(read):
     assert cells(results, "scale rating") == [("Clear", 1), ("Loud", 2)]
 
 
-def test_go_listens_mushra_export(read):
-    results = read(
-        "Tags,,,speech,,,,music,,",
-        'Name,Date,"Age?","Voice rating",,Time (s),"Song rating",,Time (s)',
-        ",,,ref.wav,mp3.wav,,ref.wav,mp3.wav,",
-        "Ann,2024-01-02 10:00:00,31,100,40,12,95,50,14",
-        "Ann,2024-01-01 09:00:00,45,90,30,11,100,,15",
-    )
-    assert results.designs["mushra"].method == "mushra"
-    assert cells(results)[:4] == [
-        ("row 4", "Song", "mp3.wav", 50),
-        ("row 4", "Song", "reference", 95),
-        ("row 4", "Voice", "mp3.wav", 40),
-        ("row 4", "Voice", "reference", 100),
-    ]
-    assert (len(results.table), results.metrics) == (7, {})
-    assert list(results.traits["age?"]) == ["31", "45"]
-
-
-def test_go_listens_category_export(read):
-    results = read("Tags,,,", 'Name,Date,"One rating","Two rating"', 'Ann,2024-01-02,"4,2","5,1"')
-    assert cells(results, "trial stimulus rating") == [
-        ("One", "sound 1", 4),
-        ("One", "sound 2", 2),
-        ("Two", "sound 1", 5),
-        ("Two", "sound 2", 1),
-    ]
-
-
-def test_jspsychs_data(read):
-    def run(first, second):
-        return (
-            ",,,preload,0,5",
-            '800,"<p>Welcome, press a key</p>",f,html-keyboard-response,1,900',
-            "700,audio/volume.wav,0,audio-button-response,2,1700",
-            f"900,audio/old/a.wav,{first},audio-slider-response,3,2700",
-            f"950,audio/new/a.wav,{second},audio-slider-response,4,3700",
-            '3000,,"{""age"":""31""}",survey-text,5,6700',
-        )
-
-    header = "rt,stimulus,response,trial_type,trial_index,time_elapsed"
-    results = read(header, *run(20, 70), *run(30, 80), names="{condition}/{trial}")
-    assert conditions(results) == {"old": 25, "new": 75}
-    assert (results.table["participant"].nunique(), results.metrics) == (2, {})
-
-
-def test_jspsych_with_the_question_on_the_next_screen(read):
-    reply = json.dumps({"clear": 3, "loud": 1}).replace('"', '""')
-    results = read(
-        "subject_id,stimulus,response,trial_type,trial_index",
-        "s1,a.mp3,null,audio-keyboard-response,0",
-        f's1,,"{reply}",survey-likert,1',
-    )
-    assert cells(results, "participant stimulus scale rating") == [
-        ("s1", "a.mp3", "clear", 3),
-        ("s1", "a.mp3", "loud", 1),
-    ]
-
-
-def test_a_google_form_with_a_question_for_each_sound(read):
-    results = read(
-        "Timestamp,Email Address,How old are you?,How natural is it?,How natural is it?,Comments",
-        "1/2/2024 10:00:00,a@example.org,31,4 - Good,2 - Poor,fine",
-        "1/2/2024 11:00:00,b@example.org,45,5 - Excellent,1 - Bad,",
-    )
-    assert list(results.table["rating"]) == [4, 2, 5, 1]
-    assert "example.org" not in results.table.to_csv()
-
-
-def test_a_google_form_with_a_grid_for_each_excerpt(read):
-    results = read(
-        "Timestamp,Pets,Song [old],Song [new],Voice [old],Voice [new]",
-        "1/2/2024 10:00:00,2,Poor,Good,Bad,Excellent",
-    )
-    assert conditions(results) == {"old": 1.5, "new": 4.5}
-
-
-def test_columns_on_different_scales_are_not_taken_for_sounds(read):
-    lines = "Timestamp,Shoe size,Clip 1,Clip 2", "today,41,4,2"
-    with pytest.raises(TableError, match="--wide"):
-        read(*lines)
-    assert cells(read(*lines, wide="Clip *"), "stimulus rating") == [("Clip 1", 4), ("Clip 2", 2)]
-
-
-TURK = "HITId,Title,Reward,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeconds"
-
-
-@pytest.mark.parametrize(
-    ("header", "rows"),
-    [
-        ("Input.audio_url,Answer.naturalness", ["h/a.wav,4", "h/b.wav,2"]),
-        (
-            "Input.audio_url,Answer.audio-naturalness.label",
-            ["h/a.wav,Good - Mostly natural speech", "h/b.wav,Poor - Mostly unnatural speech"],
-        ),
-        ("Input.url,Answer.q.2,Answer.q.4", ["h/a.wav,false,true", "h/b.wav,true,false"]),
-        ("Input.url,Answer.taskAnswers", [f'h/{n}.wav,"[{{""q"":{x}}}]"' for n, x in ("a4", "b2")]),
-        ("Input.clip1,Input.clip2,Answer.mos1,Answer.mos2", ["h/a.wav,h/b.wav,4,2"]),
-    ],
-)
-def test_mechanical_turks_batches(read, header, rows):
-    workers = ("W1", "Approved"), ("W2", "Rejected")
-    lines = [f"H,Rate,$0.05,A,{w},{state},40,{row}" for w, state in workers for row in rows]
-    results = read(f"{TURK},{header}", *lines)
-    assert cells(results, "participant stimulus rating")[:2] == [
-        ("W1", "h/a.wav", 4),
-        ("W1", "h/b.wav", 2),
-    ]
-    assert build_report(results).people.included == ["W1"]
-
-
 def test_a_row_for_each_choice_becomes_two(read):
     results = read("listener,item,system_a,system_b,choice", "p,t,old,new,B", "p,u,new,old,new")
     assert conditions(results) == {"old": 0, "new": 1}
@@ -277,12 +164,6 @@ def test_a_table_of_only_listeners_systems_and_scores(read):
     assert conditions(read("listener,system,score", *rows)) == {"a": 1.5, "b": 4.5}
 
 
-def test_qualtricss_three_rows_of_headings(read):
-    ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("status", "QID1", "QID2"))
-    results = read("Status,Q1,Q2", "Response Type,Clip one,Clip two", ids, "0,4,2")
-    assert cells(results, "stimulus rating") == [("Clip one", 4), ("Clip two", 2)]
-
-
 def ratings(header, row):
     """Four listeners by three trials. `row(listener, trial)` gives the rest of each line."""
     lines = (f"p{p},t{t},{rest}" for p in range(4) for t in range(3) for rest in row(p, t))
@@ -341,5 +222,19 @@ def test_a_threshold_is_found_where_a_higher_level_is_harder(read):
         for turn in range(6)
         for level in (14, 17, 19, 21, 23, 26)
     )
-    results = read("participant,trial,stimulus,correct,level,measure", *lines, method="threshold")
+    lines = "participant,trial,stimulus,correct,level,measure", *lines
+    assert "--method threshold" in read(*lines).notes[0]
+    results = read(*lines, method="threshold")
     assert first_part(build_report(results))["threshold"] == pytest.approx(20, abs=1.2)
+
+
+def test_a_listener_with_several_rows_of_a_wide_table_is_still_one_listener(read):
+    results = read("listener,old,new", "p,1,4", "p,2,5", "q,1,3", "q,2,4")
+    assert set(results.table["participant"]) == {"p", "q"}
+    assert conditions(results) == {"old": 1.5, "new": 4}
+
+
+def test_a_column_of_sound_files_is_the_stimulus_whatever_its_heading(read):
+    results = read("rater,clean,degraded,score", "p,a.wav,x/a.wav,2", "p,a.wav,y/a.wav,4")
+    assert cells(results, "stimulus rating") == [("x/a.wav", 2), ("y/a.wav", 4)]
+    assert '--names "{condition}/{trial}"' in results.understood
