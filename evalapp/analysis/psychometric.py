@@ -43,7 +43,7 @@ class Axis:
 class Fit:
     """A threshold's posterior median and 95% interval, and the mean slope, on an `Axis`."""
 
-    threshold: float
+    place: float
     low: float
     high: float
     slope: float

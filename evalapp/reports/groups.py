@@ -154,8 +154,7 @@ class Split:
             "Figure": list(summary["figure"].map(say.capital)),
             "Group": list(summary["group"]),
             "Listeners": say.numbers(summary["listeners"], 0),
-            "Value": say.numbers(summary["value"], self.digits),
-            "95% interval": say.spans(summary, "value", self.digits),
+            **say.estimates(summary, "value", "Value", self.digits),
         }
         yield ReportTable("groups", f"The results by {self.by}.", summary, cells, keys=2)
         if len(gaps):

@@ -90,24 +90,24 @@ def volume_page(contents: Contents, step: str = ADDED_VOLUME) -> Page:
 
 
 def _places(
-    entries: list[Entry], shuffle: bool, slot: int, seed: str, group: str | None, within: Place = ()
+    entries: list[Entry], shuffle: bool, turn: int, seed: str, group: str | None, within: Place = ()
 ) -> Iterator[Place]:
     own = [index for index, entry in enumerate(entries) if is_for(entry, group)]
     if shuffle and own:
-        own = [own[place] for place in williams(len(own), slot, f"{seed}/{within}")]
+        own = [own[place] for place in williams(len(own), turn, f"{seed}/{within}")]
     for index in own:
         entry, place = entries[index], (*within, "pages", index)
         if isinstance(entry, Block):
-            yield from _places(entry.pages, entry.shuffle, slot, seed, group, place)
+            yield from _places(entry.pages, entry.shuffle, turn, seed, group, place)
         else:
             yield place
 
 
-def _pages(contents: Contents, name: str, slot: int, sitting_id: str) -> list[Page]:
+def _pages(contents: Contents, name: str, turn: int, sitting_id: str) -> list[Page]:
     match step := contents.step(name):
         case Task():
             seed = f"{contents.definition.seed}/{name}"
-            return PartPlanner(name, step, contents.materials.parts[name], slot, seed).pages()
+            return PartPlanner(name, step, contents.materials.parts[name], turn, seed).pages()
         case Volume():
             return [volume_page(contents, name)]
         case Headphones():

@@ -196,16 +196,15 @@ class _Stored:
 
     def traits(self) -> pd.DataFrame:
         """Each participant's group and single replies. A name used twice gains its page's."""
-        pages: dict[str, str] = {"group": ""} if self.contents.definition.groups else {}
         found: dict[str, dict[str, str]] = defaultdict(dict)
-        if pages:
+        if self.contents.definition.groups:
             found["group"] = self._people().set_index("participant")["group"].to_dict()
+        pages = dict.fromkeys(found, "")  # by name, the page that first used it
         for participant, page, question, reply in self._replies:
-            if isinstance(reply, str | float | int) and not isinstance(reply, bool) and reply != "":
-                name = (
-                    question if pages.setdefault(question, page) == page else f"{page}.{question}"
-                )
-                found[name][participant] = reply if isinstance(reply, str) else f"{reply:g}"
+            if type(reply) in (str, float, int) and reply != "":
+                is_first = pages.setdefault(question, page) == page
+                text = reply if isinstance(reply, str) else f"{reply:g}"
+                found[question if is_first else f"{page}.{question}"][participant] = text
         return pd.DataFrame(found)
 
     def recordings(self) -> dict[str, bytes]:

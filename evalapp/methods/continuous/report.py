@@ -1,23 +1,13 @@
-from functools import cached_property
 from typing import ClassVar
 
-from evalapp.reports.sections.conditions import Conditions, Score
-from evalapp.reports.sections.ratings import RatingsReport, Scale
-
-SLIDER = Score("rating", 0, 100, 1)
+from evalapp.reports.sections.conditions import Score
+from evalapp.reports.sections.ratings import RatingsReport
 
 
 class ContinuousReport(RatingsReport):
     title: ClassVar = "Continuous rating"
     procedure: ClassVar = "rated each sound on a slider from 0 to 100"
-
-    @cached_property
-    def scales(self) -> list[Scale]:
-        scales = super().scales
-        for scale in scales:  # its range is known, however little of it the listeners used
-            scale.score = SLIDER
-            scale.conditions = Conditions(scale.panel, SLIDER, planned=self.part.planned)
-        return scales
+    score: ClassVar = Score("rating", 0, 100, 1)
 
     def task_sentences(self) -> list[str]:
         settings = self.part.design.settings

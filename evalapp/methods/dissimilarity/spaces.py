@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Ellipse
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 from scipy.spatial.distance import squareform
 
@@ -28,6 +30,12 @@ FAIR_STRESS = 0.1  # Kruskal's; above it, a large enough set is mapped in three 
 SOUNDS_A_DIMENSION = 4  # with fewer, a low stress is no achievement
 CHI_95 = 2.448  # the radius that holds 95% of a standard normal in two dimensions
 MOST_PRINTED = 30  # sounds of a matrix, and players
+SIDES: list[dict[str, Any]] = [  # of a dot, for its name
+    {"position": (0, 4), "ha": "center", "va": "bottom"},
+    {"position": (0, -4), "ha": "center", "va": "top"},
+    {"position": (5, 0), "ha": "left", "va": "center"},
+    {"position": (-5, 0), "ha": "right", "va": "center"},
+]
 
 
 class TimbreSpace:
@@ -37,10 +45,8 @@ class TimbreSpace:
         self.label, self.trial = label, rows["trial"].iloc[0]
         self.names = in_order(rows["stimulus"])
         self.files = {n: files[self.trial, n] for n in self.names if (self.trial, n) in files}
-        first, second = (np.array(self.names)[each] for each in np.triu_indices(len(self.names), 1))
         table = rows.pivot_table("dissimilarity", "participant", ["stimulus", "opponent"])
-        pairs = pd.MultiIndex.from_arrays([first, second])
-        self.by_listener = table.reindex(columns=pairs).to_numpy(float)
+        self.by_listener = table.reindex(columns=[*combinations(self.names, 2)]).to_numpy(float)
         self.ratings = mean(self.by_listener, 0)
 
     @cached_property
@@ -65,13 +71,11 @@ class TimbreSpace:
         with suppress(matcher.MatcherError):  # a set that has lost its sounds still has a map
             sounds = {n: matcher.as_mono(*matcher.read_sound(p)) for n, p in self.files.items()}
             described = pd.DataFrame({n: describe(x) for n, x in sounds.items()}).T
-        described = described.reindex(self.names)
+        described = described.reindex(self.names).astype(float)
         rows = [
-            {"dimension": number, "descriptor": name, "rho": float(spearman(axis, x))}
-            | {"p": p_value(axis, x)}
+            (number, name, float(spearman(axis, x.to_numpy())), p_value(axis, x.to_numpy()))
             for number, axis in enumerate(self.space.points.T if self.space else (), 1)
-            for name in described
-            for x in [described[name].to_numpy(float)]
+            for name, x in described.items()
         ]
         table = pd.DataFrame(rows, columns=["dimension", "descriptor", "rho", "p"])
         return table.assign(p_holm=holm(list(table["p"]))).drop(columns="p")
@@ -206,33 +210,24 @@ def draw_map(
     axes.set(xlabel=titles[0], ylabel=titles[1])
     axes.margins(0.1)
     axes.set_aspect("equal", "datalim")  # distances are the message
+    canvas.draw_without_rendering()  # which settles where things are
     _name_points(axes, names, points)
 
 
 def _name_points(axes: Axes, names: list[str], points: Array) -> None:
     """Above each dot, or else wherever near it covers the fewest dots and earlier names."""
-    canvas = axes.get_figure(root=True)
-    assert canvas
-    canvas.draw_without_rendering()
     dots, taken = axes.transData.transform(points), list[Bbox]()
-    sides = [(0, 4, "center", "bottom"), (0, -4, "center", "top")]
-    sides += [(5, 0, "left", "center"), (-5, 0, "right", "center")]
+
+    def covered(text: Text, side: dict[str, Any]) -> int:
+        text.set(**side)
+        box = text.get_window_extent()
+        return 2 * box.count_overlaps(taken) + box.count_contains(dots)
+
     for name, point in zip(names, points, strict=True):
-        texts = [
-            axes.annotate(
-                plots.short(name, 20), point, (x, y), textcoords="offset points", ha=ha, va=va
-            )
-            for x, y, ha, va in sides
-        ]
-        for text in texts:
-            text.set(fontsize="small", in_layout=False)
-        boxes = [text.get_window_extent() for text in texts]
-        best = np.argmin(
-            [2 * box.count_overlaps(taken) + box.count_contains(dots) for box in boxes]
-        )
-        taken.append(boxes[best])
-        for text in texts[:best] + texts[best + 1 :]:
-            text.remove()
+        text = axes.annotate(plots.short(name, 20), point, (0, 0), textcoords="offset points")
+        text.set(fontsize="small", in_layout=False)
+        text.set(**min(SIDES, key=partial(covered, text)))
+        taken.append(text.get_window_extent())
 
 
 def draw_matrix(canvas: Canvas, names: list[str], matrix: Array) -> None:

@@ -106,7 +106,7 @@ class Dissimilarity(Task):
         return super().arrange(item, order, turn) | {"extra": {"rated": item.variant != RANGE}}
 
     def view(self, page: Page) -> dict[str, Any]:
-        return {"points": self.points, "rated": page.extra.get("rated", True)}
+        return {"points": self.points, "rated": page.extra["rated"]}
 
     def catch(self, item: Item, trial: Trial) -> Item:
         sound = Random(repr(item.sounds)).choice(item.sounds)
@@ -127,8 +127,9 @@ class Dissimilarity(Task):
         if not page.extra["rated"]:
             return []
         rating = {"dissimilarity": answer["rating"], "points": self.points}
-        opponents = dict(zip((each.name for each in page.sounds[::-1]), "AB", strict=True))
-        return [{"slot": slot, "opponent": name} | rating for name, slot in opponents.items()]
+        a, b = (sound.name for sound in page.sounds)
+        opponents = {"A": b, "B": a} if a != b else {"B": a}  # identical sounds make one row
+        return [{"slot": slot, "opponent": name} | rating for slot, name in opponents.items()]
 
     @staticmethod
     def simulate(view: dict[str, Any], ear: Ear) -> Answer:

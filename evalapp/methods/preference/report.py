@@ -8,6 +8,7 @@ from evalapp.analysis.crossed import Crossed, crossed_mean
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.analysis.prediction import WithinTrials
+from evalapp.methods.preference.task import BEST, TIE
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Headline, ReportTable, Section, Topic
@@ -24,8 +25,7 @@ from evalapp.reports.sections.metrics import Relation
 from evalapp.reports.sections.trials import Trials
 
 SHARE = Score("share of wins", 0, 1)
-GRADE = Score("grade", -3, 3)
-TIE = 0.5
+GRADE = Score("grade", -BEST, BEST)
 PENALTY = "half a win added to each side of every pair"
 ANALYSIS = f"Bradley–Terry scores were fitted in each trial, with {PENALTY}."
 RESULT = "A listener’s result for a sound is the share of its comparisons that it won."
@@ -42,6 +42,7 @@ class PreferenceReport(MethodReport):
         super().__init__(part)
         rows = part.rows
         self.graded = "grade" in rows and bool(rows["grade"].notna().any())
+        self.answers = say.counted(len(rows) // 2, "answer")
         self.ties = int((rows["preferred"] == TIE).sum()) // 2
         # Repeats are averaged first, so that a listener has one vote on each pair.
         keys, scores = ["participant", *self.judged], ["preferred", "grade"][: 1 + self.graded]
@@ -56,16 +57,13 @@ class PreferenceReport(MethodReport):
     def task_sentences(self) -> list[str]:
         settings = self.part.design.settings
         question, baseline = settings.get("question"), settings.get("baseline")
-        choices = say.counted(len(self.part.rows) // 2, "answer")
+        graded = "They graded the difference from −3 to 3 (comparison rating, ITU-T P.800)."
+        ties = f"{self.ties:,} of {self.answers} were ties, each counted as half a win"
         return [
             f"They were asked “{question}”" if question else "",
             f"Each sound was paired with {baseline}." if baseline else "",
-            "They graded the difference from −3 to 3 (comparison rating, ITU-T P.800)."
-            if self.graded
-            else "",
-            f"{self.ties:,} of {choices} were ties, each counted as half a win for both sounds."
-            if self.ties
-            else "",
+            graded if self.graded else "",
+            f"{ties} for both sounds." if self.ties else "",
         ]
 
     def key_figures(self) -> dict[str, Estimate]:
@@ -109,9 +107,7 @@ class PreferenceReport(MethodReport):
                 f"The CMOS of {duel.condition} against {duel.opponent} is {say.stated(grade)}."
             )
         if self.ties:
-            detail.append(
-                f"Ties: {self.ties:,} of {say.counted(len(self.part.rows) // 2, 'answer')}."
-            )
+            detail.append(f"Ties: {self.ties:,} of {self.answers}.")
         return replace(headline, detail=say.joined(*detail))
 
     def _duels(self) -> ReportTable:
@@ -137,19 +133,12 @@ class PreferenceReport(MethodReport):
             "Condition": list(data["condition"]),
             "Against": list(data["opponent"]),
             "n": say.numbers(data["n"], 0),
-            "Mean grade (CMOS)" if self.graded else "Share of wins": say.numbers(data["mean"]),
-            "95% interval": say.spans(data, "mean"),
+            **say.estimates(data, "mean", "Mean grade (CMOS)" if self.graded else "Share of wins"),
             "p (Holm)": say.p_values(data["p_holm"]),
         }
         note = f"The interval is over listeners and trials, and p tests a value of {even:g}."
-        return ReportTable(
-            "head_to_head",
-            "Conditions that were heard against each other.",
-            data,
-            cells,
-            note,
-            keys=2,
-        )
+        caption = "Conditions that were heard against each other."
+        return ReportTable("head_to_head", caption, data, cells, note, keys=2)
 
     def _scores(self) -> ReportTable:
         frames = []
@@ -168,7 +157,7 @@ class PreferenceReport(MethodReport):
         data = pd.concat(frames, ignore_index=True)
         cells = {
             "Sound": say.sound_labels(data),
-            "Wins": [f"{wins:g} of {n:g}" for wins, n in zip(data["wins"], data["n"], strict=True)],
+            "Wins": _wins(data),
             "Score": say.numbers(data["score"]),
         }
         note = (
@@ -181,20 +170,25 @@ class PreferenceReport(MethodReport):
 
     def _pairs(self) -> ReportTable:
         once = self.votes[self.votes["stimulus"] < self.votes["opponent"]]
-        data = once.groupby(list(self.judged))["preferred"].agg(wins="sum", n="count").reset_index()
+        pairs = once.groupby(list(self.judged))
+        data = pairs["preferred"].agg(wins="sum", n="count").reset_index()
         cells = {
             "Trial": list(data["trial"]),
             "Stimulus": list(data["stimulus"]),
             "Opponent": list(data["opponent"]),
-            "Wins": [f"{wins:g} of {n}" for wins, n in zip(data["wins"], data["n"], strict=True)],
+            "Wins": _wins(data),
         }
         if self.ties:
-            data["ties"] = once.groupby(list(self.judged))["tied"].sum().to_numpy()
+            data["ties"] = pairs["tied"].sum().to_numpy()
             cells["Ties"] = [f"{ties:g}" for ties in data["ties"]]
         note = "A tie counts as half a win." if self.ties else ""
         return ReportTable(
             "pairs", "How often each stimulus beat each opponent.", data, cells, note, keys=3
         )
+
+
+def _wins(data: pd.DataFrame) -> list[str]:
+    return [f"{wins:g} of {n:g}" for wins, n in zip(data["wins"], data["n"], strict=True)]
 
 
 REPORT = PreferenceReport

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from evalapp.analysis import psychometric
 from evalapp.analysis.crossed import Crossed, crossed_mean
 from evalapp.analysis.estimate import Estimate, t_interval
-from evalapp.analysis.panel import in_order
+from evalapp.analysis.panel import numbered
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
@@ -32,6 +32,15 @@ ANALYSIS = (
     "threshold lay beyond either end of their ladder were counted and not averaged. The others’ "
     "{mean} has a 95% interval that treats listeners and targets as crossed random samples."
 )
+
+
+def _fitted(track: pd.DataFrame, hardest: float, easiest: float) -> dict[str, Any]:
+    fit = psychometric.fit(track["place"], track["correct"], (hardest, easiest))
+    result = FLOOR if fit.place < hardest else CEILING if fit.place > easiest else MEASURED
+    is_descending = result == FLOOR and track["rung"].min() > 1
+    result = SHORT if len(track) < FEWEST_ANSWERS or is_descending else result
+    values = {name: x if result == MEASURED else math.nan for name, x in vars(fit).items()}
+    return {"n": len(track), "result": result} | values
 
 
 class ThresholdReport(MethodReport):
@@ -65,23 +74,12 @@ class ThresholdReport(MethodReport):
     def tracks(self) -> pd.DataFrame:
         """A row for each listener and trial. Only a measured track has a `place` on the axis."""
         ladders = self.rows.groupby("trial")["place"].agg(["min", "max"])
-        found = {}
-        for (trial, listener), rows in self.rows.groupby(["trial", "participant"]):
-            hardest, easiest = ladders.loc[trial]
-            places, correct = rows[["place", "correct"]].to_numpy().T
-            fit = psychometric.fit(places, correct, (hardest, easiest))
-            result = FLOOR if fit.threshold < hardest else MEASURED
-            result = CEILING if fit.threshold > easiest else result
-            if len(rows) < FEWEST_ANSWERS or (result == FLOOR and rows["rung"].min() > 1):
-                result = SHORT  # it was still on its way down
-            own = {"place": fit.threshold, "low": fit.low, "high": fit.high, "slope": fit.slope}
-            found[trial, listener] = {"n": len(rows), "result": result} | (
-                own if result == MEASURED else dict.fromkeys(own, math.nan)
-            )
-        order = [in_order(self.rows[name].unique()) for name in ("trial", "participant")]
-        index = pd.MultiIndex.from_product(order, names=["trial", "participant"])
-        index = index[index.isin(found)]
-        return pd.DataFrame([found[key] for key in index], index).reset_index()
+        tracks = pd.DataFrame(
+            {"trial": trial, "participant": listener} | _fitted(rows, *ladders.loc[trial])
+            for (trial, listener), rows in self.rows.groupby(["trial", "participant"])
+        )
+        keys = ["trial", "participant"]
+        return tracks.sort_values(keys, key=lambda names: numbered(names)[1], ignore_index=True)
 
     def _threshold(self, tracks: pd.DataFrame) -> Estimate:
         """In the measure's units. Undefined if the ladder missed most of the tracks."""
@@ -174,8 +172,7 @@ class ThresholdReport(MethodReport):
         )
         cells = {
             "Trial": list(data["trial"]),
-            "Threshold": say.numbers(data["threshold"], self.digits),
-            "95% interval": say.spans(data, "threshold", self.digits),
+            **say.estimates(data, "threshold", "Threshold", self.digits),
             "Measured": say.numbers(data["measured"], 0),
             "Heard all": say.numbers(data["at_floor"], 0),
             "Heard none": say.numbers(data["at_ceiling"], 0),
