@@ -25,7 +25,6 @@ StudyState = Literal["draft", "open", "paused", "closed"]
 SittingState = Literal["started", "finished", "screened_out", "no_consent"]
 AnyQuery: TypeAlias = "Select[*tuple[Any, ...]]"
 Role = Literal["analyst", "experimenter", "owner"]
-JobKind = Literal["match", "import", "export", "pilot", "load"]
 JobState = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 
