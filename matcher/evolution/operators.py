@@ -48,23 +48,21 @@ def recombine(
 def mutate(offspring: Population, settings: StrategySettings, rng: Generator) -> Population:
     """Move every offspring, and adapt its step sizes."""
     adapt = _derandomised if settings.mutation == "derandomised" else _log_normal
-    move, sigma = adapt(offspring.sigma, rng)
+    move, sigma = adapt(offspring.sigma, settings.damping or offspring.x.shape[1], rng)
     x = confine(offspring.x + move, settings.boundary)
     return Population.unevaluated(x, np.minimum(sigma, settings.sigma_max), offspring.species)
 
 
-def _derandomised(sigma: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    count, n = sigma.shape
+def _derandomised(sigma: Floats, n: int, rng: Generator) -> tuple[Floats, Floats]:
     beta, beta_scal = sqrt(1 / n), 1 / n
-    xi = np.where(rng.random((count, 1)) < 0.5, ALPHA, 1 / ALPHA)
+    xi = np.where(rng.random((len(sigma), 1)) < 0.5, ALPHA, 1 / ALPHA)
     z = rng.standard_normal(sigma.shape)
     move = xi * sigma * z  # eq. 2.14
     return move, xi**beta * np.exp(beta_scal * (np.abs(z) - sqrt(2 / pi))) * sigma  # eq. 2.15
 
 
-def _log_normal(sigma: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    count, n = sigma.shape
-    shared = rng.standard_normal((count, 1)) / sqrt(2 * n)
+def _log_normal(sigma: Floats, n: int, rng: Generator) -> tuple[Floats, Floats]:
+    shared = rng.standard_normal((len(sigma), 1)) / sqrt(2 * n)
     own = rng.standard_normal(sigma.shape) / sqrt(2 * sqrt(n))
     sigma = sigma * np.exp(shared + own)  # eq. 2.10 to 2.12, which misprint the two rates
     return sigma * rng.standard_normal(sigma.shape), sigma  # eq. 2.8

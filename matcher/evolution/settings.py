@@ -125,6 +125,8 @@ class StrategySettings(StepSettings):
     """Whether discrete recombination copies a step size with its parameter, or averages them."""
     mutation: Literal["derandomised", "log-normal"] = "derandomised"
     """How step sizes adapt."""
+    damping: Size | None = None
+    """The n in the rates of adaptation: by default the parameters that a population holds."""
 
     @property
     def mu(self) -> int:

@@ -10,6 +10,8 @@ from matcher.synth.models import Model
 
 # The thesis gives none. Longer steps skip over FM's narrow basins, and shorter ones miss them.
 FIRST_STEP = 0.07
+# A subpopulation that holds one parameter can afford to scan the whole of its range.
+SCANNING_STEP = 0.3
 
 # For one, two and three elements: the parents in each subpopulation, and the subpopulations.
 _STATIC_CCES = ((50, 4), (25, 8), (17, 12))
@@ -29,7 +31,11 @@ def defaults(algorithm: str, model: Model | str) -> dict[str, Any]:
             return {"step": FIRST_STEP}
         case "cces1" | "cces2":
             parents, groups = (_STATIC_CCES if model.kind == "static" else _DYNAMIC_CCES)[size]
-            return {"parents": parents, "groups": groups, "step": FIRST_STEP}
+            sizes = {"parents": parents, "groups": groups}
+            if groups < model.dimensions:
+                return sizes | {"step": FIRST_STEP}
+            # Undamped, a lone parameter's step shrinks before the other parameters have settled.
+            return sizes | {"step": SCANNING_STEP, "damping": groups}
         case "cces-mu":  # only run on test functions, with two subpopulations (section 5.4.3)
             return {"parents": 12, "groups": _by_element(model, most=2), "step": FIRST_STEP}
         case "ccces":

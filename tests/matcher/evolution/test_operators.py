@@ -67,12 +67,13 @@ def at_centre(count, n):
     return Population.unevaluated(x, np.full_like(x, 0.01), np.zeros(count, int))
 
 
-def test_derandomised_mutation_ties_each_step_size_to_the_step_taken(rng):
-    child = mutate(at_centre(1000, 4), ESSettings(), rng)
+@pytest.mark.parametrize(("damping", "n"), [(None, 4), (25, 25)])
+def test_derandomised_mutation_ties_each_step_size_to_the_step_taken(rng, damping, n):
+    child = mutate(at_centre(1000, 4), ESSettings(damping=damping), rng)
 
     def follows_equation_2_15(xi):
         z = (child.x - 0.5) / (xi * 0.01)
-        sigma = 0.01 * xi**0.5 * np.exp((abs(z) - (2 / np.pi) ** 0.5) / 4)
+        sigma = 0.01 * xi ** (n**-0.5) * np.exp((abs(z) - (2 / np.pi) ** 0.5) / n)
         return np.isclose(child.sigma, sigma).all(axis=1)
 
     longer, shorter = follows_equation_2_15(1.4), follows_equation_2_15(1 / 1.4)
