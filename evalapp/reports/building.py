@@ -20,6 +20,7 @@ from evalapp.reports.parts import Choices, PartReport, metrics_of, where
 from evalapp.reports.people import People
 from evalapp.reports.results import Results
 from evalapp.reports.screening import ScreeningRule, screened
+from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Screening
 from evalapp.reports.sections.blocks import Figure, ReportTable
 from matcher.common.errors import no_such
@@ -65,6 +66,12 @@ class Report:
     def mark(self) -> str:
         """What every figure and table must say."""
         return "Includes simulated listeners." if self.simulated else ""
+
+    @property
+    def warning(self) -> str:
+        """What a page with simulated listeners must begin with."""
+        who = say.counted(self.simulated, "simulated listener")
+        return f"These results include {who}. They show how the study runs, not what people hear."
 
     def named(self, kind: type[Item]) -> dict[str, Item]:
         """The tables, or the figures, under names that suit files."""
