@@ -35,6 +35,7 @@ class Prediction(ABC):
     """Rho between a panel's judgements and each of its metrics. Positive means agreement."""
 
     averaged: ClassVar[bool] = False  # whether its rho is a mean of many
+    independent_sounds = False  # whether each sound is a sample, and not each trial
 
     def __init__(self, panel: Panel) -> None:
         self.panel = panel
@@ -171,6 +172,7 @@ class AcrossSounds(Prediction):
         # The sounds of a trial are alike, so they are left out together unless there is no other.
         trials = panel.sounds["t"].to_numpy()
         self.units = trials if len(panel.trials) > 1 else np.arange(len(trials))
+        self.independent_sounds = len(set(self.units)) == len(trials)
         self._left_out = cache(self._without_each_group)
 
     def rho(self, metric: str) -> Estimate:
@@ -191,7 +193,7 @@ class AcrossSounds(Prediction):
 
     def p(self, metric: str) -> float:
         """Two-sided: by permutation if the sounds are independent, or else from the jackknife."""
-        if len(set(self.units)) < len(self.units):
+        if not self.independent_sounds:
             return self.rho(metric).p
         return p_value(self.means, self.metrics[metric])
 

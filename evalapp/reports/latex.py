@@ -96,7 +96,7 @@ def _pieces(word: str, widest: float) -> list[str]:
 
 
 def latex_paragraph(text: str) -> str:
-    return rf"{{\sloppy {escaped(text)}\par}}" + "\n"
+    return "".join(rf"{{\sloppy {escaped(each)}\par}}" + "\n" for each in text.split("\n\n"))
 
 
 def latex_table(table: ReportTable, mark: str = "") -> str:

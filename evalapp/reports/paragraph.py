@@ -1,9 +1,13 @@
 """The methods paragraph, ready to paste into a paper."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+
+import pandas as pd
 
 from evalapp import methods
 from evalapp.analysis.estimate import SEED
@@ -11,6 +15,7 @@ from evalapp.reports.building import Report
 from evalapp.reports.parts import PartReport
 from evalapp.reports.people import NARROW_BAND
 from evalapp.reports.sections import wording as say
+from evalapp.reports.sections.base import MethodReport
 
 LIBRARIES = {
     "numpy": "NumPy",
@@ -18,6 +23,11 @@ LIBRARIES = {
     "pandas": "pandas",
     "pingouin": "pingouin",
     "choix": "choix",
+}
+PLAYBACK = {
+    "loop": "A sound looped until it was stopped.",
+    "keep_position": "On a switch between sounds, playback went on from the same moment.",
+    "hold": "A sound played only while its button was held.",
 }
 
 
@@ -28,76 +38,111 @@ def versions() -> dict[str, str]:
 
 
 def methods_paragraph(report: Report) -> str:
-    """It says all that was done, and nothing that was not."""
+    """It says all that was done, and nothing that was not. Several parts get a paragraph each."""
     answered = [part for part in report.parts if part.analysis]
-    sentences, said = list(_people(report)), dict[str, str]()
-
-    def once(subject: str, text: str, part: PartReport) -> str:
-        first = said.setdefault(text, part.name)
-        return (
-            f"{subject} the same as in the part “{first}”." if text and first != part.name else text
-        )
-
+    if len(answered) == 1:
+        (part,) = answered
+        own = [_task(part), *part.design.account, *_running(part), part.section.analysis]
+        return say.joined(*_people(report), *own, *_tools(report, answered))
+    accounts = [part.design.account for part in answered] or [()]
+    shared = [text for text in accounts[0] if all(text in account for account in accounts)]
+    paragraphs, analysed = [[*_people(report), *shared]], dict[str, str]()
     for part in answered:
-        sentences += [f"Part “{part.name}”:"] if len(answered) > 1 else []
-        sentences += _task(part)
-        sentences.append(once("The stimuli and playback were", " ".join(part.design.account), part))
-        sentences += _running(part)
-        sentences.append(once("The analysis was", part.section.analysis, part))
-    analyses = [part.analysis for part in answered if part.analysis]
-    sentences += dict.fromkeys(text for analysis in analyses for text in analysis.definitions())
-    unused = {"choix"} - {name for part in answered for name in part.method.libraries}
-    ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
-    sentences.append(f"The analysis ran in {ours}, on {say.listed(libraries)}.")
-    if any(relation for part in answered for relation in part.relations):
-        sentences.append(f"Where a p value needed Monte Carlo draws, their seed was {SEED}.")
-    if report.results.seed is not None:
-        sentences.append(f"The orders of presentation had the seed {report.results.seed}.")
-    return say.joined(*sentences)
+        analysis = part.section.analysis
+        if analysis and (first := analysed.setdefault(analysis, part.name)) != part.name:
+            analysis = f"The analysis was the same as in the part “{first}”."
+        account = (text for text in part.design.account if text not in shared)
+        paragraphs.append(
+            [f"Part “{part.name}”.", _task(part), *account, *_running(part), analysis]
+        )
+    paragraphs.append(list(_tools(report, answered)))
+    return "\n\n".join(say.joined(*sentences) for sentences in paragraphs)
 
 
 def _people(report: Report) -> Iterator[str]:
-    people, rules = report.people, report.results.rules
-    who = "simulated listener" if report.simulated == len(people.roll) else "listener"
+    people = report.people
+    who = "simulated listener" if 0 < report.simulated == len(people.roll) else "listener"
     yield f"The study had {say.counted(len(people.roll), who)}."
     if 0 < report.simulated < len(people.roll):
-        yield f"Of these, {report.simulated} were simulated."
-    if rules:
-        yield f"Rules fixed beforehand excluded whoever {' or '.join(rules)}."
+        yield f"These included {say.counted(report.simulated, 'simulated listener')}."
+    yield people.rules()
     if people.excluded:
         yield people.left_out()
     if narrow := len(people.narrow_band):
-        yield f"For {narrow} of them, audio was played at under {NARROW_BAND // 1000} kHz."
+        listeners = say.counted(narrow, "listener")
+        yield f"For {listeners}, audio was played at under {NARROW_BAND // 1000} kHz."
 
 
-def _task(part: PartReport) -> Iterator[str]:
-    assert part.analysis
+def _task(part: PartReport) -> str:
     rows = part.rows
     sides = ["stimulus", *filter(None, [methods.columns_of(part.design.method).against])]
-    heard = {sound for side in sides for sound in zip(rows["trial"], rows[side], strict=True)}
-    sounds = say.counted(len(heard), "sound")
-    trials, listeners = rows["trial"].nunique(), rows["participant"].nunique()
-    yield (
-        f"In {say.counted(trials, 'trial')} of {sounds} in all, "
-        f"{say.counted(listeners, 'listener')} {part.method.procedure}."
-    )
+    heard = pd.concat(rows[["trial", side]].set_axis(["trial", "sound"], axis=1) for side in sides)
+    sounds = say.counted(len(heard.drop_duplicates()), "sound")
+    trials = rows["trial"].nunique()
     each = rows[["participant", "trial"]].drop_duplicates()["participant"].value_counts()
+    text = (
+        f"In {say.counted(trials, 'trial')} ({sounds} in all), "
+        f"{say.counted(len(each), 'listener')} {part.method.procedure}."
+    )
     if each.min() < trials:
-        yield f"Each listener answered {say.bounds(each.min(), each.max(), 0)} of the trials."
-    yield from part.analysis.task_sentences()
+        text += f" Each listener answered {say.bounds(each.min(), each.max(), 0)} of the trials."
+    return text
 
 
 def _running(part: PartReport) -> Iterator[str]:
-    settings, roles = part.design.settings, set(part.answers["role"].unique())
-    orders = {"pages": settings.get("shuffle_trials")}
-    orders["sounds on a page"] = settings.get("shuffle_sounds") and part.rows["position"].max() > 1
-    if shuffled := [f"of {name}" for name, is_shuffled in orders.items() if is_shuffled]:
-        yield f"The order {say.listed(shuffled)} was counterbalanced."
-    if seconds := settings.get("minimum_listening"):
-        yield f"Each sound had to be heard for at least {seconds:g} s."
+    yield from _settings_of_pool(part)
+    roles = set(part.answers["role"].unique())
     if unscored := [role for role in ("practice", "catch") if role in roles]:
         yield f"{say.capital(say.listed(unscored))} trials were not scored."
     if "repeat" in roles and not methods.columns_of(part.design.method).asked_again:
         yield "Repeated trials were averaged."
     if part.screening:
         yield part.screening.outcome()
+
+
+def _settings_of_pool(part: PartReport) -> Iterator[str]:
+    """What holds for only some of the pooled parts is said of those by name."""
+    assert part.analysis
+    design, whole = part.design, part.analysis.part
+    if not design.pool:
+        yield from _settings(part.analysis)
+        return
+    said: dict[str, list[str]] = {}  # by a part's changes, since many parts may be run alike
+    holders: dict[str, list[str]] = defaultdict(list)
+    for name, changes in design.pool.items():
+        if (key := repr(changes)) not in said:
+            own = replace(design, settings=design.settings | changes, pool={})
+            said[key] = list(filter(None, _settings(part.method(replace(whole, design=own)))))
+        for sentence in dict.fromkeys(said[key]):
+            holders[sentence].append(f"“{name}”")
+    yield from (sentence for sentence, names in holders.items() if len(names) == len(design.pool))
+    for sentence, names in holders.items():
+        if len(names) < len(design.pool):
+            parts = f"part{'s' * (len(names) > 1)} {say.listed(names)}"
+            yield f"In the pooled {parts}, {say.uncapital(sentence)}"
+
+
+def _settings(analysis: MethodReport) -> Iterator[str]:
+    settings, rows = analysis.part.design.settings, analysis.part.rows
+    if groups := settings.get("groups"):
+        yield f"The listeners were those of the group {' or '.join(groups)}."
+    yield from analysis.task_sentences()
+    orders = {"pages": settings.get("shuffle_trials")}
+    orders["sounds on a page"] = settings.get("shuffle_sounds") and rows["position"].max() > 1
+    if shuffled := [f"of {name}" for name, is_shuffled in orders.items() if is_shuffled]:
+        yield f"The order {say.listed(shuffled)} was counterbalanced."
+    if seconds := settings.get("minimum_listening"):
+        yield f"Each sound had to be heard for at least {seconds:g} s."
+    yield from (PLAYBACK[name] for name, is_on in (settings.get("playback") or {}).items() if is_on)
+
+
+def _tools(report: Report, answered: list[PartReport]) -> Iterator[str]:
+    analyses = [part.analysis for part in answered if part.analysis]
+    yield from dict.fromkeys(text for analysis in analyses for text in analysis.definitions())
+    unused = {"choix"} - {name for part in answered for name in part.method.libraries}
+    ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
+    yield f"The analysis ran in {ours}, on {say.listed(libraries)}."
+    if any(relation for part in answered for relation in part.relations):
+        yield f"Where a p value needed Monte Carlo draws, their seed was {SEED}."
+    if report.results.seed is not None:
+        yield f"The orders of presentation had the seed {report.results.seed}."

@@ -140,7 +140,7 @@ class PartReport:
         # A column that nobody has called a metric is tested only if there is nothing else to say.
         conditions = set(rows["condition"].unique()) - {""}
         guesses = list(metrics) if self.method.about_metrics or len(conditions) < 2 else []
-        named = [self.choices.metric, self.design.settings.get("metric")]
+        named = [self.choices.metric, *self.design.stated("metric")]
         wanted = [*named, *(first for first, _ in planned.pairs), PRIMARY, *known, *guesses]
         tested = next((name for name in wanted if name in metrics), None)
         catches = answers[(answers["role"] == "catch") & (answers["excluded"] == "")]
@@ -152,11 +152,12 @@ class PartReport:
     def _planned(self) -> Planned:
         if self.choices.compare:
             return Planned(self.choices.compare, "by the analyst")
-        names, by = self.design.settings.get("compare"), "in the study’s design"
+        lists, by = self.design.stated("compare"), "in the study’s design"
         selection = self.design.selection
-        if not names and selection and selection.method == "disagreement":
-            names, by = selection.metrics, "when the stimuli were made"
-        return Planned(tuple((names[0], other) for other in names[1:]), by) if names else Planned()
+        if not lists and selection and selection.method == "disagreement":
+            lists, by = [selection.metrics], "when the stimuli were made"
+        pairs = dict.fromkeys((names[0], other) for names in lists for other in names[1:])
+        return Planned(tuple(pairs), by)
 
     def analysis_of(self, rows: pd.DataFrame) -> MethodReport:
         """The same analysis, of other rows."""
@@ -208,8 +209,8 @@ class PartReport:
         groups = self.choices.groups
         if groups is not None and groups.name != GROUP and not self.split:
             yield f"This part’s listeners do not differ in {groups.name}."
-        named = {self.design.settings.get("metric"), *chain(*part.planned.pairs)} - {None}
-        absent = sorted(map(str, named - {*part.metrics, *condition_or_name(self.rows).unique()}))
+        named = {*self.design.stated("metric"), *chain(*part.planned.pairs)}
+        absent = sorted(named - {*part.metrics, *condition_or_name(self.rows).unique()})
         if absent and not self.choices.compare:
             yield f"The design names {say.listed(absent)}, which is no metric or condition here."
 

@@ -57,6 +57,10 @@ class People:
     def excluded(self) -> dict[str, str]:
         return self.roll["reason"][~self.roll["included"]].to_dict()
 
+    def rules(self) -> str:
+        rules = " or ".join(self.results.rules)
+        return rules and f"Rules fixed beforehand excluded whoever {rules}."
+
     def left_out(self) -> str:
         """How many were left out altogether, and why."""
         reasons = Counter(
@@ -91,11 +95,12 @@ class People:
         return [] if self.roll.empty else [*self._shift_tables(), self._roll_table()]
 
     def topic(self) -> Topic:
-        everyone = say.counted(len(self.roll), "participant")
-        text = f"Of {everyone}, the results count {len(self.included)}."
-        text += " Whoever stopped early is kept, with the trials that they finished."
-        if self.results.rules:
-            text += f" The study’s rules left out whoever {say.listed(self.results.rules)}."
+        everyone = say.counted(len(self.roll), "listener")
+        text = say.joined(
+            f"The results count {len(self.included):,} of {everyone}.",
+            "Whoever stopped early is kept, with the trials that they finished.",
+            self.rules(),
+        )
         notes = filter(None, [self.results.understood, *self.results.notes])
         return Topic("Who took part", [text, *self.cautions, *notes, *self.tables])
 
@@ -104,8 +109,8 @@ class People:
         counts = roll["included"].map({True: "Yes", False: "No"})
         cells = {
             "Participant": list(roll.index),
-            "Trials": say.numbers(roll["trials"], 0),
-            "Counted": list(counts.mask(roll["included"] & (roll["reason"] != ""), "In part")),
+            "Trials counted": say.numbers(roll["trials"], 0),
+            "Included": list(counts.mask(roll["included"] & (roll["reason"] != ""), "In part")),
         }
         if (roll["reason"] != "").any():
             cells["Left out because"] = list(roll["reason"])

@@ -32,7 +32,7 @@ def screened(
         open_rows = (answers["part"] == name) & (reasons == "")
         rows = where(answers, open_rows & answers["role"].isin(COUNTED))
         if len(rows) and (found := report_of(design.method).screen(rows)):
-            chosen = rule or design.settings.get("screening", "auto")
+            chosen = rule or next((x for x in design.stated("screening") if x != "auto"), "auto")
             suits = len(found.failed) <= MOST_SCREENED * found.listeners
             applied = chosen == "standard" or (chosen == "auto" and suits)
             overruled = chosen == "auto" and not suits

@@ -11,7 +11,7 @@ from sqlalchemy import Row as Record
 from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
-from evalapp.methods.base import Row
+from evalapp.methods.base import Row, Task
 from evalapp.methods.page import REFERENCE, Page
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.designs import Design
@@ -172,18 +172,18 @@ class _Stored:
         materials = self.contents.materials
         late = frozenset(name for name, each in self.added.items() if each.get("afterwards", True))
         study = self.contents.definition.model_dump(mode="json")
-        designs: dict[str, Design] = {}
-        # A pool has its first part's settings, which should not be those of a training part.
-        for name, task in sorted(self.tasks.items(), key=lambda each: each[1].is_all_practice):
+        pools: dict[str, dict[str, Task]] = defaultdict(dict)
+        heard = {}
+        for name, task in self.tasks.items():
+            pools[task.report_as or name][name] = task
             made = materials.sets[task.stimuli]
-            heard = materials.parts[name].model_copy(
-                update={"recipe": made.recipe, "version": made.version}
-            )
-            design = Design.of(task.kind, heard, data_folder().sounds, study)
-            design = replace(design, settings=task.model_dump(), added_metrics=late)
-            pool = task.report_as or name
-            designs[pool] = designs[pool].pooled(design) if pool in designs else design
-        return designs
+            known = {"recipe": made.recipe, "version": made.version}
+            heard[name] = materials.parts[name].model_copy(update=known)
+        folder = data_folder().sounds
+        return {
+            name: replace(Design.of_study(tasks, heard, folder, study), added_metrics=late)
+            for name, tasks in pools.items()
+        }
 
     def questionnaire(self) -> pd.DataFrame | None:
         """A row for each reply, and for each option of one that chose several."""

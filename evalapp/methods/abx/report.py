@@ -26,8 +26,8 @@ SCORE = Score("share correct", 0, 1)
 SHARE = "the share correct"
 ANALYSIS = (
     "Each listener’s answers in each condition had a one-sided exact binomial test against "
-    "guessing, with a Clopper–Pearson interval; undecided answers were left out. A condition was "
-    "called audible if its pooled answers passed that test after Holm’s adjustment."
+    "guessing, with a Clopper–Pearson interval. A condition was called audible if its pooled "
+    "answers passed that test after Holm’s adjustment."
 )
 
 
@@ -43,6 +43,16 @@ class AbxReport(MethodReport):
         prediction = AcrossSounds(self.panel)
         self.relation = Relation(part, prediction, "which differences are heard", "Share correct")
         self.shares = Conditions(self.panel, SCORE, by_name=True, planned=part.planned)
+
+    def task_sentences(self) -> list[str]:
+        settings, sentences = self.part.design.settings, []
+        if settings.get("x") == "reference":
+            sentences.append("X was always the reference.")
+        if settings.get("presentations", 1) > 1:
+            sentences.append(f"Each sound was presented {settings['presentations']} times.")
+        if undecided := self.rows["correct"].isna().sum():
+            sentences.append(f"Undecided answers ({undecided:,}) were left out.")
+        return sentences
 
     def key_figures(self) -> dict[str, Estimate]:
         return {SHARE: crossed_mean(self.panel.answers).within(0, 1)}
@@ -101,7 +111,8 @@ class AbxReport(MethodReport):
         data = self.conditions
         heard = data["p_holm"] < 0.05
         audible, rest = (list(data["condition"][which]) for which in (heard, ~heard))
-        verdict = f"Yes, in {say.listed(audible)}." if audible else "No difference was shown."
+        where = "every condition" if not rest and len(audible) > 1 else say.listed(audible)
+        verdict = f"Yes, in {where}." if audible else "No difference was shown."
         detail = f"{data['correct'].sum():,} of {data['n'].sum():,} decided answers were correct."
         if rest:
             detail += (

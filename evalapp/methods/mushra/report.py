@@ -23,9 +23,6 @@ CONTROLS = {
     MID_ANCHOR: "a mid anchor (7 kHz low-pass)",
 }
 THRESHOLD, TOLERATED, TOO_HARD = 90, 0.15, 0.25  # ITU-R BS.1534-3, section 4.1.2
-LEFT_OUT = (
-    "The hidden reference and any standard anchors are left out of correlations and agreement."
-)
 STANDARD = Score("rating", 0, 100, 1)
 
 
@@ -36,7 +33,8 @@ class MushraReport(MethodReport):
     def __init__(self, part: Part) -> None:
         super().__init__(part)
         ratings, names = part.rows["rating"], _names(part.rows)
-        self.controls = [name for name in CONTROLS if (names == name).any()]
+        trials = part.rows["trial"].groupby(names).nunique()
+        self.controls = {name: trials[name] for name in CONTROLS if name in trials}  # in how many
         self.score = Score.holding("rating", ratings) if _short_scale(part.rows) else STANDARD
         self.panel = part.panel(ratings, -1)
         self.conditions = Conditions(self.panel, self.score, by_name=True, planned=part.planned)
@@ -76,8 +74,22 @@ class MushraReport(MethodReport):
         scale += f", labelled {say.listed(labels, len(labels))}." if labels else "."
         if _short_scale(self.part.rows):
             scale = f"Ratings ran from {ratings.min():g} to {ratings.max():g}."
-        hidden = say.listed([CONTROLS[name] for name in self.controls])
-        return [scale, f"The sounds included {hidden}." if hidden else ""]
+        total = len(self.panel.trials)
+        hidden = [
+            CONTROLS[name] + (f" in {trials} of the trials" if trials < total else "")
+            for name, trials in self.controls.items()
+        ]
+        others = (name for name in self.conditions.tables if name.casefold() not in CONTROLS)
+        hidden += [f"the anchor “{name}”" for name in others if _is_control(name)]
+        return [scale, f"The sounds included {say.listed(hidden)}." if hidden else ""]
+
+    def _left_out(self) -> list[str]:
+        if self.tested is self.panel:
+            return []
+        anchors = len(self.controls.keys() - {REFERENCE})
+        names = ["the hidden reference"] * (REFERENCE in self.controls)
+        names += [f"the low-pass anchor{'s' * (anchors > 1)}"] * bool(anchors)
+        return [f"Correlations and agreement leave out {say.listed(names)}."]
 
     @property
     def digits(self) -> int:
@@ -96,7 +108,7 @@ class MushraReport(MethodReport):
         prediction, score, conditions = self.relation.prediction, self.score, self.conditions
         within = prediction if isinstance(prediction, WithinTrials) else WithinTrials(self.tested)
         trials = Trials(self.part, within)
-        left_out = [LEFT_OUT] if self.tested is not self.panel else []
+        left_out = self._left_out()
         topics = [
             conditions.topic(least=1),
             *self.relation.topics(lead=[*left_out, *trials.rho_blocks()]),
@@ -117,7 +129,7 @@ class MushraReport(MethodReport):
         controls = frozenset(name for name in conditions.tables if _is_control(name))
         best = conditions.headline("Which condition was rated highest?", ignoring=controls)
         headline = self.relation.headline_or(best, conditions)
-        if headline.verdict != best.verdict:
+        if headline.verdict != best.verdict and len(conditions) - len(controls) > 1:
             headline = replace(headline, detail=f"{headline.detail} {best.verdict}")
         if REFERENCE in self.controls and not _short_scale(self.part.rows):
             return headline

@@ -54,7 +54,7 @@ class RankingReport(MethodReport):
         values = {"mean_rho": None, "mean_rho_ci": None} | self.relation.values()
         values |= conditions.values() | {"trials": self.trials.values()}
         headline = self.relation.headline_or(self._without_a_metric(), conditions)
-        analysis = say.joined(self.relation.analysis(), Trials.analysis, conditions.analysis)
+        analysis = say.joined(self.relation.analysis(), self.trials.analysis, conditions.analysis)
         return Section(headline, topics, values, analysis)
 
     def _without_a_metric(self) -> Headline:

@@ -80,7 +80,8 @@ class Screening:
 
     def outcome(self) -> str:
         """What it did, and why."""
-        count = f"{len(self.failed) or 'none'} of {say.counted(self.listeners, 'listener')}"
+        count = f"{len(self.failed)} of {say.counted(self.listeners, 'listener')}"
+        count = count if self.failed else "nobody"
         rule = f"The post-screening of {self.standard} excludes whoever {self.rule}."
         if self.applied:
             return f"{rule} It left out {count}."

@@ -26,9 +26,10 @@ from evalapp.reports.sections.blocks import (
 
 MOST_COMPARED = 40  # conditions, which make 780 pairs
 TOO_MANY = f"Over {MOST_COMPARED} conditions are not compared in pairs."
+TOO_FEW = "A test of two conditions needs two listeners and two trials."
 NO_INTERVAL = "there are too few answers, or they do not vary"
 ON_GAUGE = 10
-USUAL_TOPS = (1, 5, 7, 9, 10, 11, 100)
+USUAL_TOPS = (1, 5, 6, 7, 9, 10, 11, 100)
 
 
 @dataclass(frozen=True)
@@ -134,20 +135,25 @@ class Conditions:
             pairs.loc[same, ["p_holm", "planned"]] = own.p_holm, True
         return pairs
 
+    @property
+    def tested(self) -> int:
+        """How many pairs have a p, which takes two listeners and two trials."""
+        return int(self.pairs["p"].count()) if len(self.pairs) else 0
+
     def _possible(self, pairs: pd.DataFrame) -> pd.DataFrame:
         return Score("", -self.score.reach, self.score.reach).clipped(pairs)
 
     @property
     def analysis(self) -> str:
         """For the methods paragraph."""
-        if self.pairs.empty and self.planned_pairs.empty:
+        if not self.tested and self.planned_pairs["p"].isna().all():
             return ""
-        text = (
-            "Conditions were compared in pairs, with intervals that treat listeners and trials as "
-            "crossed random samples"
+        adjusted = ", with Holm’s adjustment" if self.tested > 1 else ""
+        return say.joined(
+            f"Conditions were compared in pairs{adjusted}. The 95% intervals of their means and "
+            "differences treat listeners and trials as crossed random samples.",
+            self.planned.sentence(self.planned.among(self.tables)),
         )
-        text += ", and with Holm’s adjustment." if len(self.pairs) > 1 else "."
-        return say.joined(text, self.planned.sentence(self.planned.among(self.tables)))
 
     def estimate(self, name: str) -> Estimate:
         return self.means[name].within(self.score.least, self.score.most)
@@ -173,9 +179,12 @@ class Conditions:
         best, *others = [name for name in self.tables if name not in ignoring] or self.tables
         detail = f"The mean {self.score.name} of {best} is "
         detail += f"{say.stated(self.estimate(best), self.score.digits)}."
-        level = [name for name in others if not self._differ(best, name)]
+        level = [name for name in others if self.tested and not self._differ(best, name)]
         if not others:
             verdict = f"There is one condition, {best}."
+        elif not self.tested:
+            verdict = f"{best} has the best mean, but the differences were not tested."
+            detail += f" {self._why_untested}"
         elif not level:
             verdict = f"{best} is ahead of every other condition."
         else:
@@ -189,14 +198,16 @@ class Conditions:
         question = f"Does {pair.first} differ from {pair.second}?"
         return Headline(question, found.format(*order), f"{planned} {detail}", gauge=self.gauge())
 
+    @property
+    def _why_untested(self) -> str:
+        return TOO_MANY if len(self) > MOST_COMPARED else TOO_FEW
+
     def gauge(self) -> Gauge:
         marks = {name: self.estimate(name) for name in list(self.tables)[:ON_GAUGE]}
         score = self.score
         return Gauge(f"Mean {score.name}", score.least, score.most, marks, score.digits)
 
     def _differ(self, first: str, second: str) -> bool:
-        if self.pairs.empty:
-            return False
         pair = (self.pairs["first"] == first) & (self.pairs["second"] == second)
         return bool((self.pairs["p_holm"][pair] < 0.05).any())
 
@@ -246,13 +257,11 @@ class Conditions:
         )
         note += " Planned comparisons keep their own p." if pairs["planned"].any() else ""
         cells = difference_cells(pairs, "Condition", self.score.digits)
-        differing = int((pairs["p_holm"] < 0.05).sum())
-        return [
-            f"Pairs that differ after Holm’s adjustment: {differing} of {len(pairs)}.",
-            ReportTable(
-                "condition_pairs", "Differences between conditions.", pairs, cells, note, keys=2
-            ),
-        ]
+        differing = (pairs["p_holm"] < 0.05).sum()
+        found = f"After Holm’s adjustment, {differing} of the {self.tested} tested pairs differ."
+        caption = "Differences between conditions."
+        table = ReportTable("condition_pairs", caption, pairs, cells, note, keys=2)
+        return [found if self.tested else TOO_FEW, table]
 
 
 def difference_cells(pairs: pd.DataFrame, heading: str, digits: int = 2) -> Cells:

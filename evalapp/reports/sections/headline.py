@@ -124,9 +124,16 @@ def _alone(cue: str, rho: Estimate) -> str:
 def _cautions(relation: "Relation") -> Iterator[str]:
     part, prediction, metric = relation.part, relation.prediction, relation.metric
     rho, panel = relation.rho, prediction.panel
-    if rho.interval and len(panel.trials) < ROUGH_BELOW:
-        trials = say.counted(len(panel.trials), "trial")
-        yield f"With {trials}, under about a dozen, the interval is rough."
+    count, unit = len(panel.trials), relation.unit
+    if prediction.independent_sounds:
+        count, unit = len(panel.sounds), "sound"
+    if rho.interval and count < ROUGH_BELOW:
+        yield f"With {say.counted(count, unit)}, under about a dozen, the interval is rough."
+    if rho.low <= 0 < rho.value and relation.p < 0.05:
+        yield (
+            "The p says that the metric beats chance on these sounds. The interval, which the "
+            "verdict follows, also allows for other sounds and listeners."
+        )
     if (covered := prediction.coverage(metric)) < len(panel.sounds):
         yield f"The metric has values for only {covered} of {len(panel.sounds)} sounds."
     if isinstance(prediction, WithinTrials) and 0 < rho.n < (answered := len(panel.answers.values)):

@@ -115,7 +115,7 @@ class League:
         text = f"{say.metric_label(best)} has the highest ρ, {say.number(league['rho'][0])}."
         if worse:
             text += f" It predicts better than {_metric_list(worse)}."
-        if level:
+        if level and rest["p_holm"].notna().any():
             text += f" This study cannot tell it apart from {_metric_list(level)}."
         for gappy in tested[~tested["ranked"]].head(say.LISTED).itertuples():
             there = self.prediction.on_common_ground(best, gappy.metric).rho(best).value

@@ -1,8 +1,9 @@
 """Topics that relate a panel to the metrics: the plot, the league and the disputed pairs."""
 
+import math
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -23,16 +24,26 @@ MOST_PAIRED = 100  # sounds of one trial
 SHOWN_PAIRS = 3  # with spectra and players
 NAMED_TRIALS = 6  # on the plot, if there are too many to name them all
 
-WITHIN_TRIALS = (
-    "Spearman’s ρ between each listener’s answers and {metric} was computed in each trial and "
-    "averaged. Its 95% interval treats listeners and trials as crossed random samples, and is "
-    "widened towards zero for the skew of ρ near 1. Its {sides}-sided p comes from permuting the "
-    "metric within trials, alike for all listeners."
-)
-ACROSS_SOUNDS = (
-    "Spearman’s ρ was computed between the sounds’ mean results and {metric}, signed so that "
-    "positive means agreement, with a jackknife interval over listeners and trials."
-)
+# How rho, its interval and its p are found, by whether it is a mean over trials.
+PROCEDURES = {
+    True: (
+        "Spearman’s ρ between each listener’s answers and {metric} was computed in each trial and "
+        "averaged.",
+        "Its 95% interval treats listeners and trials as crossed random samples, and is widened "
+        "towards zero for the skew of ρ near 1.",
+        "Its {sides}-sided p comes from permuting the metric within trials, alike for all "
+        "listeners.",
+    ),
+    False: (
+        "Spearman’s ρ was computed between the sounds’ mean results and {metric}, signed so that "
+        "positive means agreement.",
+        "Its 95% interval is a jackknife’s over listeners and trials, on Fisher’s z.",
+        "Its two-sided p comes from {test}.",
+    ),
+}
+CEILING = "The noise ceiling runs from listeners’ mean ρ with the others to that with everyone."
+COMPARED = "Metrics were compared by paired differences of ρ, with Holm’s adjustment."
+FACETS = "Each facet of timbre was analysed likewise, and their weights were fitted together."
 
 
 class Relation:
@@ -41,6 +52,8 @@ class Relation:
     `about` names what is predicted ("the rankings"), and `score` labels a plot's axis. A method
     with a `Prediction` of its own overrides `scope` and `procedure`.
     """
+
+    unit: ClassVar[str] = "trial"  # what its panel's trials are
 
     def __init__(self, part: Part, prediction: Prediction, about: str, score: str) -> None:
         self.part, self.prediction, self.about, self.score = part, prediction, about, score
@@ -74,9 +87,17 @@ class Relation:
 
     def procedure(self) -> str:
         """How rho was computed, for the methods paragraph."""
-        text = WITHIN_TRIALS if self.prediction.averaged else ACROSS_SOUNDS
-        sides = "two" if self.metric in self.part.unknown_direction else "one"
-        return text.format(metric=say.metric_name(self.metric) or "each metric", sides=sides)
+        prediction = self.prediction
+        rho, interval, p = PROCEDURES[prediction.averaged]
+        has_interval = self.league.table["rho_low"].notna().any()
+        has_p = bool(self) and not math.isnan(self.p)
+        has_ceiling = prediction.ceiling is not None and not math.isnan(prediction.ceiling[0])
+        text = say.joined(rho, interval * bool(has_interval), p * has_p, CEILING * has_ceiling)
+        return text.format(
+            metric=say.metric_name(self.metric) or "each metric",
+            sides="two" if self.metric in self.part.unknown_direction else "one",
+            test="permuting the sounds" if prediction.independent_sounds else "the jackknife too",
+        )
 
     def key_figures(self) -> dict[str, Estimate]:
         return {self.figure: self.rho} if self else {}
@@ -111,13 +132,14 @@ class Relation:
         return values | {"undefined_because": rho.why or None}
 
     def analysis(self) -> str:
-        part = self.part
-        if not part.metrics:
+        if not self.part.metrics:
             return ""
-        compared = "Metrics were compared by paired differences of ρ, with Holm’s adjustment."
         pairs = [(say.metric_name(a), say.metric_name(b)) for a, b in self.league.pairs]
         return say.joined(
-            self.procedure(), compared * (len(part.metrics) > 1), part.planned.sentence(pairs)
+            self.procedure(),
+            COMPARED if self.league.table["p_holm"].notna().any() else "",
+            self.part.planned.sentence(pairs),
+            FACETS if self.facets.values() else "",
         )
 
     def definitions(self) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -73,9 +74,10 @@ class Scale:
 
     @property
     def stated(self) -> dict[str, Any]:
-        """The scale's settings in its study, if it has one."""
-        scales = self.part.design.settings.get("scales", [])
-        return next((scale for scale in scales if scale["name"] == self.name), {})
+        """The scale's settings in its study, if it has one whose pooled parts agree on them."""
+        scales = chain(*self.part.design.stated("scales"))
+        given = [scale for scale in scales if scale["name"] == self.name]
+        return given[0] if given and all(x == given[0] for x in given) else {}
 
     @property
     def span(self) -> str:
@@ -83,7 +85,7 @@ class Scale:
         stated = self.stated
         low, *_, high = stated.get("labels") or (stated.get("low"), stated.get("high"))
         if low:
-            return f"{self.score.least:g} ({low}) to {self.score.most:g} ({high})"
+            return f"1 ({low}) to {stated['points']} ({high})"
         known = self.part.rows["points"].notna().any()
         return f"{self.score.least:g} to {self.score.most:g}" if known else ""
 
@@ -213,9 +215,12 @@ class RatingsReport(MethodReport):
         return [scale.relation for scale in self.scales if scale.has_good_end]
 
     def task_sentences(self) -> list[str]:
-        mirrored = "flipped" in self.part.rows and (self.part.rows["flipped"] == 1).any()
-        flips = ["Scales were mirrored for half of the listeners."] if mirrored else []
-        return [*(scale.sentence() for scale in self.scales), *flips]
+        settings, rows = self.part.design.settings, self.part.rows
+        asked = [scale for scale in self.scales if scale.stated or not settings.get("scales")]
+        sentences = [scale.sentence() for scale in asked]
+        if settings.get("flip_poles", "flipped" in rows and (rows["flipped"] == 1).any()):
+            sentences.append("Scales were mirrored for half of the listeners.")
+        return sentences
 
     def key_figures(self) -> dict[str, Estimate]:
         return self.scales[0].key_figures()

@@ -28,8 +28,6 @@ P_NOTES = {
 class Trials:
     """Table 8.1 of Mitchell (2010), for any method that judges a trial's sounds together."""
 
-    analysis = "Agreement in each trial is given as Cronbach’s α and Kendall’s W."
-
     def __init__(self, part: Part, prediction: WithinTrials) -> None:
         self.part, self.panel = part, prediction.panel
         panel, answers = self.panel, self.panel.answers
@@ -45,6 +43,13 @@ class Trials:
         self.agreement = pd.DataFrame(map(_agreement, panel.trials, panel.by_trial())).assign(
             mean_rho=rho, ceiling_low=lower, ceiling_high=upper
         )
+
+    @property
+    def analysis(self) -> str:
+        """For the methods paragraph."""
+        if self.agreement["kendall_w"].isna().all():
+            return ""
+        return "Agreement in each trial is given as Cronbach’s α and Kendall’s W."
 
     def values(self) -> dict[str, Any]:
         """By trial, for report.json."""

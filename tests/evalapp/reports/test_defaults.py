@@ -17,6 +17,7 @@ from evalapp.reports import build_report, export_bytes, read_results
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.paragraph import methods_paragraph
 from evalapp.reports.sections.blocks import Figure, ReportTable
+from evalapp.reports.sections.metrics import FACETS
 from evalapp.studies.export import study_results
 from tests.panels import ERROR, answers, first_part, report_on, saved, words
 from tests.support import Participant, new_study, part
@@ -226,14 +227,67 @@ def test_a_studys_paragraph_says_what_was_done_and_survives_its_answers_file(app
     ):  # fmt: skip
         assert said in text
     assert text.count("is the Euclidean distance") == text.count("44.1 kHz") == 1
-    assert "The stimuli and playback were the same as in the part “quality”." in text
+    assert [each[:14] for each in text.split("\n\n")[1:3]] == ["Part “quality”", "Part “ranking”"]
     assert not re.search("choix|screening|Repeated|[Pp]ractice", text)
     (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
     again = build_report(read_results(tmp_path / "answers.csv"))
-    assert methods_paragraph(again) == text
+    assert methods_paragraph(again) == text.replace(f" {FACETS}", "")
     expected = first_part(report)
     del expected["scales"]["good-bad"]["facets"]  # which this set leaves to be measured
     assert first_part(again) == expected
+
+
+def test_the_paragraph_of_pooled_parts_says_how_each_was_run(app, tmp_path):
+    def scale(low, high, **more):
+        return [{"name": "close", "low": low, "high": high, "good": "low"} | more]
+
+    pooled = {"report_as": "all", "comments": "none"}
+    pages = (
+        part("semantic", name="training", trials=["tone4"], practice_trials=["tone4"], **pooled)
+        | {"minimum_listening": 0.1},
+        part("semantic", name="a", trials=["tone1"], scales=scale("Near", "Far"), **pooled),
+        part("semantic", name="b", trials=["tone2"], scales=scale("Near", "Far"), **pooled),
+        part("semantic", name="c", trials=["tone3"], **pooled)
+        | {"scales": scale("Same", "Unlike", points=5), "minimum_listening": 0.2}
+        | {"playback": {"loop": True}, "compare": ["algorithm1", "algorithm2"]},
+    )
+    study = new_study(app, tmp_path, *pages, sounds={"trials": 4, "stimuli": 2})
+    for _ in range(2):
+        Participant(app, study.path).finish()
+    with app.app_context():
+        report = build_report(study_results("study"))
+    text = methods_paragraph(report)
+    for said in (
+        "The targets came from tone1, tone2 and tone3.",
+        ". The order of pages was counterbalanced.",
+        "In the pooled parts “a” and “b”, the scale “close” ran from 1 (Near) to 7 (Far).",
+        "In the pooled part “c”, the scale “close” ran from 1 (Same) to 5 (Unlike).",
+        "In the pooled part “c”, each sound had to be heard for at least 0.2 s.",
+        "In the pooled part “c”, a sound looped",
+        "algorithm1 with algorithm2 was named in the study’s design",
+    ):
+        assert text.count(said) == 1
+    assert not re.search(r"tone4|0\.1 s|training", text)
+    assert "(Near)" not in words(report)
+    (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
+    again = methods_paragraph(build_report(read_results(tmp_path / "answers.csv")))
+    assert again.partition("Spearman")[0] == text.partition("Spearman")[0]
+
+
+@pytest.mark.parametrize("method", ["ranking", "mushra", "category", "bs1116", "preference"])
+def test_a_pilot_of_one_claims_no_analysis_that_needs_more(method, tmp_path):
+    rows = answers(method, 1, 3, 3).assign(mfcc_distance=lambda x: by_sound(x, 0))
+    report = report_on(rows.assign(condition=rows["stimulus"]), tmp_path)
+    assert not re.search("interval|Holm|Cronbach|ceiling", methods_paragraph(report))
+    assert not re.search("cannot tell|pairs differ", words(report))
+
+
+def test_mushras_paragraph_names_the_anchors_that_there_were(tmp_path):
+    rows = answers("mushra", 3, 3, 4).replace({"match4": "Anchor", "match3": "anchor35"})
+    rows = rows.query("stimulus != 'anchor35' or trial != 'tone1'")
+    text = methods_paragraph(report_on(rows, tmp_path))
+    assert "(3.5 kHz low-pass) in 2 of the trials and the anchor “Anchor”." in text
+    assert "leave out the hidden reference and the low-pass anchor." in text
 
 
 def test_groups_are_compared_with_an_interval(tmp_path):
