@@ -6,8 +6,7 @@ A mark is a keyed hash, so a copy of the database does not say who took part.
 import hmac
 from typing import Literal
 
-from flask import current_app
-
+from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import WithdrawalMark, db
 
 Kind = Literal["code", "person"]
@@ -22,5 +21,6 @@ def is_marked(study_id: str, kind: Kind, text: str) -> bool:
 
 
 def _digest(study_id: str, kind: Kind, text: str) -> str:
-    secret = current_app.config["SECRET_KEY"].encode()
+    folder = data_folder()
+    secret = folder.key(folder.marks_key).encode()
     return hmac.new(secret, f"{study_id} {kind} {text}".encode(), "sha256").hexdigest()
