@@ -63,7 +63,7 @@ def serve(
         threading.Thread(target=_greet, args=greeting, daemon=True).start()
         load = partial(_load, Path(data), database_url, proxies, log_requests)
         make_app = partial(create_app, Path(data), database_url=database_url)
-        with worker.running(make_app), _housekeeping(app):
+        with worker.running(make_app), housekeeping(app):
             run_wsgi(load, address, port, processes)
 
 
@@ -201,7 +201,7 @@ def _load(data: Path, database_url: str | None, proxies: int, log_requests: bool
 
 
 @contextmanager
-def _housekeeping(app: Flask) -> Iterator[None]:
+def housekeeping(app: Flask) -> Iterator[None]:
     """Wipe the last traces of withdrawals, and finish any that a crash or a fault held up."""
     stopping = threading.Event()
 

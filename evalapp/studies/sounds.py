@@ -16,7 +16,6 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from filelock import FileLock
 from sqlalchemy import Text, cast, select, text
 
 from evalapp.errors import EvalappError
@@ -98,7 +97,7 @@ def keeping(staged: Path, materials: Materials) -> Iterator[None]:
     new, folder = list(staged.iterdir()), data_folder().sounds
     with ThreadPoolExecutor(8) as pool:  # waits for the disk that overlap are shared
         list(pool.map(flush, new))
-    with _turn():
+    with data_folder().lock("sounds"):
         try:
             folder.mkdir(exist_ok=True)
             for sound in new:
@@ -114,18 +113,13 @@ def keeping(staged: Path, materials: Materials) -> Iterator[None]:
 
 def discard_unused(files: set[str], *, but_for: Study | None = None) -> None:
     """Delete those of the files that no study uses, or none but the one."""
-    with _turn():
+    with data_folder().lock("sounds"):
         studies = select(Study.id, Study.materials_revision)
         for study_id, revision in db.session.execute(studies).all() if files else []:
             if not but_for or study_id != but_for.id:
                 files = files - materials_of(study_id, revision).files()
         for name in files | set(map(flac_name, files)):
             (data_folder().sounds / name).unlink(missing_ok=True)
-
-
-def _turn() -> FileLock:
-    """Held while a study takes sounds up or gives them up, so that none in use is discarded."""
-    return FileLock(data_folder().root / "sounds.lock", is_singleton=True)
 
 
 def missing_sound() -> Fault | None:
