@@ -8,6 +8,7 @@ from flask_babel import gettext as _
 
 from evalapp.methods.page import AnswerError, Page
 from evalapp.participant import presenting, preview
+from evalapp.participant.downloads import download
 from evalapp.participant.leaving import deleted_page
 from evalapp.participant.visit import COOKIE, Visit, blueprint, current, refusal, refuse
 from evalapp.serving.limits import RECORDING_BYTES
@@ -16,14 +17,9 @@ from evalapp.sittings.answers import Standing, Submission
 from evalapp.sittings.plans import volume_page
 from evalapp.sittings.stored_plan import SittingGone, page_at, page_count, upcoming
 from evalapp.storage.tables import Answer, Sitting, db
-from evalapp.studies.sounds import deliver
 from evalapp.studies.withdrawal import is_withdrawn, spaced
 
 RECORDING_TYPE = re.compile(r"(audio|video)/[\w.+-]{1,30}(; ?codecs=[\w., \"-]{1,40})?", re.ASCII)
-SOUND_CACHING = {
-    "Cache-Control": "private, max-age=86400, immutable, no-transform",
-    "Vary": "Accept",
-}
 
 SITTING = "/sittings/<sitting_id>"
 PAGE = f"{SITTING}/pages/<int(max=100000):position>"
@@ -168,14 +164,10 @@ def _reachable(sitting: Sitting, position: int) -> Page:
 def _sound(page: Page, slot: str) -> Response:
     if slot not in page.playable:
         refuse(404, _("This page is out of date. Please reload it."))
-    # Not send_file: its ETag, date, file name and size would each tell one stimulus from another.
     wanted = request.accept_mimetypes.best_match(["audio/flac", "audio/wav"])
     file = page.playable[slot].file
     alike = [sound.file for sound in page.to_hear.values()] if slot in page.to_hear else [file]
-    sent = deliver(file, alike, compressed=wanted == "audio/flac")
-    response = Response(sent.chunks, mimetype=sent.media_type, headers=SOUND_CACHING)
-    response.content_length = sent.size
-    return response
+    return download(file, alike, compressed=wanted == "audio/flac")
 
 
 def _receipt(progress: Standing | Sitting, stored: bool) -> Response:

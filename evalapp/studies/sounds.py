@@ -1,4 +1,4 @@
-"""The stored sounds: sending them to a browser, and keeping those that studies use.
+"""The stored sounds: keeping those that studies use, and no others.
 
 A sound is a WAV file named after its content, which never changes and which studies share. One
 that participants hear has a FLAC file beside it. That is only a smaller way to send it, so an
@@ -8,13 +8,12 @@ encoder's version has no part in a study's identity.
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
 
 from sqlalchemy import Text, cast, select, text
 
@@ -25,17 +24,7 @@ from evalapp.storage.tables import Study, StudyMaterials, db
 from evalapp.studies.contents import Materials
 from matcher.common.files import flush
 
-CHUNK = 2**16
-_STREAMINFO_END = 42  # the magic word, and the block that must come first
-_LAST_BLOCK, _PADDING, _LONGEST_BLOCK = 0x80, 1, 2**24
-
 _parsing: dict[str, "Lock"] = {}
-
-
-class Delivery(NamedTuple):
-    media_type: str
-    size: int
-    chunks: Iterator[bytes]
 
 
 def sound_name(content: bytes, suffix: str = ".wav") -> str:
@@ -44,46 +33,6 @@ def sound_name(content: bytes, suffix: str = ".wav") -> str:
 
 def flac_name(file: str) -> str:
     return f"{file.rpartition('.')[0]}.flac"
-
-
-def deliver(file: str, page: Collection[str], *, compressed: bool = True) -> Delivery:
-    """One of a page's sounds, padded to the size of the largest so that no size tells on it."""
-    folder = data_folder().sounds
-    if compressed and all((folder / flac_name(each)).exists() for each in page):
-        size = max((folder / flac_name(each)).stat().st_size for each in page) + 4
-        return Delivery("audio/flac", size, _padded_flac(folder / flac_name(file), size))
-    sizes = {(folder / each).stat().st_size for each in page}
-    size = max(sizes) + 8 * (len(sizes) > 1)
-    return Delivery("audio/wav", size, _padded_wav(folder / file, size))
-
-
-def _padded_flac(path: Path, size: int) -> Iterator[bytes]:
-    spare = size - path.stat().st_size
-    count = -(-spare // _LONGEST_BLOCK)
-    with path.open("rb") as file:
-        opening = bytearray(file.read(_STREAMINFO_END))
-        last = opening[4] & _LAST_BLOCK
-        opening[4] -= last
-        yield bytes(opening)
-        for block in range(count):
-            length = (spare + block) // count - 4
-            yield bytes([_PADDING | last * (block == count - 1)]) + length.to_bytes(3)
-            yield from _zeros(length)
-        yield from iter(lambda: file.read(CHUNK), b"")
-
-
-def _padded_wav(path: Path, size: int) -> Iterator[bytes]:
-    spare = size - path.stat().st_size
-    with path.open("rb") as file:
-        yield file.read(8)[:4] + (size - 8).to_bytes(4, "little")
-        yield from iter(lambda: file.read(CHUNK), b"")
-    if spare:
-        yield b"JUNK" + (spare - 8).to_bytes(4, "little")
-        yield from _zeros(spare - 8)
-
-
-def _zeros(count: int) -> Iterator[bytes]:
-    return (bytes(min(CHUNK, count - start)) for start in range(0, count, CHUNK))
 
 
 def stored() -> set[str]:

@@ -39,7 +39,8 @@ def test_slow_listeners_do_not_each_cost_a_whole_file(app, tmp_path):
             listeners.append(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
             listeners[-1].sendall(f"GET {path} HTTP/1.1\r\nHost: x\r\n{lines}\r\n".encode())
             assert listeners[-1].recv(100).startswith(b"HTTP/1.1 200")
-        assert client.get(server.url + path, headers=headers).content == whole
+        again = client.get(server.url + path, headers=headers).content
+        assert again.partition(b"data")[2] == whole.partition(b"data")[2] != b""
         grown = web.memory_info().rss - before
         for listener in listeners:
             listener.close()

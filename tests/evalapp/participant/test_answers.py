@@ -1,4 +1,4 @@
-import hashlib
+import io
 import json
 import re
 
@@ -21,6 +21,10 @@ QUESTIONS = [
     },
     {"name": "plays", "label": "Plays", "type": "choices", "options": ["a", "b"], "optional": True},
 ]
+
+
+def samples(wav):
+    return soundfile.read(wav)[0].tobytes()
 
 
 def test_nothing_sent_gives_a_stimulus_away(app, tmp_path):
@@ -141,13 +145,14 @@ def test_a_questionnaire_checks_and_screens(app, tmp_path, replies, status, next
 def test_the_headphone_check_wants_six_of_six_in_two_attempts(app, tmp_path, mistakes, next_kind):
     study = new_study(app, tmp_path, {"kind": "headphones"}, part())
     with app.app_context():
-        tones = {noise.file: int(noise.name) for noise in contents(study).materials.noises}
+        noises = contents(study).materials.noises
+    tones = {samples(tmp_path / "data/sounds" / noise.file): int(noise.name) for noise in noises}
     person = Participant(app, study.path)
     for wrong in mistakes:
         page = person.page
         assert (page["kind"], page["upcoming"]) == ("headphones", 2)
         wavs = {slot: person.client.get(page["sounds"][slot]).data for slot in "ABCDEF"}
-        heard = {s: tones[hashlib.sha256(w).hexdigest()[:32] + ".wav"] for s, w in wavs.items()}
+        heard = {s: tones[samples(io.BytesIO(w))] for s, w in wavs.items()}
         heard["F"] = (heard["F"] + wrong - 1) % 3 + 1
         person.submit({"intervals": heard})
     assert person.page["kind"] == next_kind
