@@ -10,6 +10,7 @@ from typing import Any
 from flask import Flask, Response, abort
 
 from evalapp.assets import ASSETS
+from matcher.common.html import THEME
 
 FOREVER = "public, max-age=31536000, immutable"
 _TYPES = MimeTypes()  # Python's own table: Windows' registry may call a script plain text
@@ -33,6 +34,7 @@ def init_app(app: Flask) -> None:
     root = ASSETS / "static"
     paths = sorted(path for path in root.rglob("*") if path.is_file())
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    files["style.css"] = THEME.read_bytes() + files["style.css"]  # which saves a request
     current = hashlib.sha256(repr(files).encode()).hexdigest()[:10]
 
     @app.get("/static/<version>/<path:filename>")
