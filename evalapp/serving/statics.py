@@ -14,7 +14,7 @@ from matcher.common.html import THEME
 
 FOREVER = "public, max-age=31536000, immutable"
 _TYPES = MimeTypes()  # Python's own table: Windows' registry may call a script plain text
-IMPORT = re.compile(r'^@?import (?:[^";]* from )?"(.+)";$', re.MULTILINE)
+IMPORT = re.compile(r'^(?:@?import|export) (?:[^";]* from )?"(.+)";$', re.MULTILINE)
 
 
 @cache
