@@ -1,15 +1,11 @@
 """The ways out: withdrawing, and handing the device to the next participant."""
 
-import re
-
 from flask import Response, make_response, redirect, render_template, request
 from flask_babel import gettext as _
 
 from evalapp.participant.visit import blueprint, current, notice
 from evalapp.serving.limits import WRONG_CODES, limiter
-from evalapp.studies.withdrawal import find_by_code, spaced, was_withdrawn, withdraw
-
-SITTING_ID = re.compile(r"[0-9a-f]{32}")
+from evalapp.studies.withdrawal import SITTING_ID, find_by_code, spaced, was_withdrawn, withdraw
 
 
 @blueprint.get("/withdraw")

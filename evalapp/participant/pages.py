@@ -1,7 +1,7 @@
 """A sitting under way: its pages, sounds, answers and spoken comments."""
 
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 from flask import Response, make_response, render_template, request
 from flask_babel import gettext as _
@@ -99,7 +99,7 @@ def submit(sitting_id: str, position: int) -> Response:
     """Store an answer. Sending it again changes nothing; the first answer to a page stands."""
     visit, sitting = _held(sitting_id)
     if position > sitting.position or position >= page_count(sitting):
-        refuse(409, _("This page is out of date. Please reload it."))
+        _out_of_date()
     page = page_at(sitting, position)
     try:
         submission = answers.check_submission(visit.contents, page, request.get_data())
@@ -123,13 +123,13 @@ def record(sitting_id: str, position: int) -> tuple[str, int]:
     visit, sitting = _held(sitting_id)
     is_current = position == sitting.position and sitting.state == "started"
     if not is_current or not visit.contents.step_of(page_at(sitting, position)).records_speech:
-        refuse(409, _("This page is out of date. Please reload it."))
+        _out_of_date()
     request.max_content_length = RECORDING_BYTES
     media_type, audio = request.content_type or "", request.get_data()
     if not audio or not RECORDING_TYPE.fullmatch(media_type) or len(media_type) > 100:
         refuse(422, _("The recording could not be saved. Please type your comment instead."))
     if visit.purpose != "preview" and not answers.store_recording(sitting, media_type, audio):
-        refuse(409, _("This page is out of date. Please reload it."))
+        _out_of_date()
     return "", 204
 
 
@@ -153,17 +153,21 @@ def _require_running(visit: Visit, sitting: Sitting) -> None:
         refuse(403, _("This study has closed."), "full")
 
 
+def _out_of_date(status: int = 409) -> NoReturn:
+    refuse(status, _("This page is out of date. Please reload it."))
+
+
 def _reachable(sitting: Sitting, position: int) -> Page:
     """The current page or the one after it. Nobody looks further ahead, or back."""
     is_due = position == sitting.position or position == upcoming(sitting, sitting.position)
     if sitting.state != "started" or not is_due:
-        refuse(409, _("This page is out of date. Please reload it."))
+        _out_of_date()
     return page_at(sitting, position)
 
 
 def _sound(page: Page, slot: str) -> Response:
     if slot not in page.playable:
-        refuse(404, _("This page is out of date. Please reload it."))
+        _out_of_date(404)
     wanted = request.accept_mimetypes.best_match(["audio/flac", "audio/wav"])
     file = page.playable[slot].file
     alike = [sound.file for sound in page.to_hear.values()] if slot in page.to_hear else [file]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -11,7 +10,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from evalapp.methods.base import Task
 from evalapp.methods.page import AnswerError, Page, Submitted
 from evalapp.sittings import exclusion
-from evalapp.sittings.plans import plan_after
+from evalapp.sittings.plans import replayed
 from evalapp.sittings.stored_plan import page_at, page_count, whole_plan
 from evalapp.storage.group_commit import committed
 from evalapp.storage.tables import Answer, Recording, Sitting, SittingState, db, now
@@ -95,9 +94,8 @@ def store_answer(contents: Contents, sitting: Sitting, submission: Submission) -
         reason = _final_rule(contents, sitting, submission, now() - started_at)
         progress = replace(progress, excluded_by_rule=reason)
     if progress.state == "started" and page_at(sitting, progress.position).pending:
-        answers = partial(_answers, sitting, submission)
-        if plan := plan_after(contents, whole_plan(sitting), progress.position, answers):
-            columns["plan"] = plan
+        answers = _answers(sitting, submission)
+        columns["plan"] = replayed(contents, whole_plan(sitting), answers, progress.position)
     here = {"sitting_id": sitting.id, "position": sitting.position}
     row = submission.model_dump(exclude={"answer"}) | {"content": submission.answer}
     step = contents.step_of(page_at(sitting, sitting.position))

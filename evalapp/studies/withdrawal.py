@@ -12,9 +12,9 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.group_commit import committed
 from evalapp.storage.tables import Job, Sitting, Study, db
 
-PENDING = (
-    ".pending"  # a withdrawal's progress is in the name of a note, so that it outlasts a crash
-)
+# A withdrawal's progress is in the name of a note, so that it outlasts a crash.
+PENDING = ".pending"
+SITTING_ID = re.compile(r"[0-9a-f]{32}")
 
 
 def spaced(code: str) -> str:
@@ -34,7 +34,7 @@ def was_withdrawn(study: Study, code: str) -> bool:
 
 
 def is_withdrawn(sitting_id: str) -> bool:
-    is_id = re.fullmatch("[0-9a-f]{32}", sitting_id)
+    is_id = SITTING_ID.fullmatch(sitting_id)
     return bool(is_id) and (data_folder().withdrawn / sitting_id).exists()
 
 

@@ -1,3 +1,1 @@
-import mount from "./scales.js";
-
-export default mount;
+export { default } from "./scales.js";

@@ -71,11 +71,7 @@ export function sliders(form, { deck, draft = {} }) {
     if (deck.playing && deck.playing !== active) activate(deck.playing);
   });
 
-  return {
-    answer: () => ({ ratings }),
-    complete: () => rows.every((row) => row.dataset.slot in ratings),
-    draft: () => ratings,
-  };
+  return { answer: () => ({ ratings }), draft: () => ratings };
 }
 
 function clear(row, said) {
