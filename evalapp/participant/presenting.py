@@ -46,6 +46,7 @@ def describe(visit: Visit, page: Page, address: str, has_target: bool = True) ->
         view=view,
         slots=list(page.slots),
         has_target=has_target,
+        has_examples=bool(page.examples),
         is_trial=page.role is not None,
         is_practice=page.role == "practice",
         number=page.number,

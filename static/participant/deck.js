@@ -6,7 +6,7 @@ const TICK = 100; // milliseconds between updates of what is loading or playing
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /**
- * Brings `[data-play=SLOT]` and `[data-stop]` buttons to life.
+ * Brings `[data-play=SLOT]`, `[data-in-turn]` and `[data-stop]` buttons to life.
  * Fires "change" when a sound starts or stops, and "silent" if the browser will not play.
  */
 export class Deck extends EventTarget {
@@ -52,10 +52,11 @@ export class Deck extends EventTarget {
   /** Play each sound once, from its start, until anything else is played or stopped. */
   async playInTurn(slots) {
     const request = ++this.#request;
+    await this.ready.catch(() => {}); // the page reports failure
     for (const slot of slots) {
+      if (request !== this.#request) return;
       await (await this.#sound(slot, request, {}))?.ended;
       await new Promise((resolve) => setTimeout(resolve, GAP));
-      if (request !== this.#request) return;
     }
   }
 
@@ -169,6 +170,7 @@ export class Deck extends EventTarget {
 
     on(form, "click", (event) => {
       if (event.target.closest("[data-stop]")) this.stop();
+      else if (event.target.closest("[data-in-turn]")) this.playInTurn(this.#page.compared);
       // A click without a press comes from assistive technology, which cannot hold.
       else if (slotOf(event) && (!this.playback.hold || event.detail === 0)) this.play(slotOf(event));
     });
