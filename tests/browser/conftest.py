@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from jinja2 import FileSystemBytecodeCache
 from playwright.sync_api import Error, sync_playwright
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -29,7 +30,8 @@ def unavailable(reason):
 
 @pytest.fixture(scope="session")
 def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The headless shell is the same engine without a window, and takes half the time.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     flags = [
         "--disable-background-networking",
         "--disable-component-update",
@@ -38,6 +40,8 @@ def chromium():
         "--use-fake-ui-for-media-stream",
         f"--host-resolver-rules=MAP {LAB_HOST} 127.0.0.1, MAP *.prolific.com ~NOTFOUND",
         "--no-proxy-server",
+        "--disable-gpu",
+        "--disable-software-rasterizer",
         f"--disable-features={','.join(UNWANTED.split())}",
     ]
     with sync_playwright() as playwright:
@@ -60,7 +64,8 @@ def new_tab(chromium):
             faults.append(message.text)
 
     def open_tab(device=DESKTOP, **options):
-        contexts.append(chromium.new_context(**device | options))
+        still = {"reduced_motion": "reduce"}  # or a playing button is drawn 60 times a second
+        contexts.append(chromium.new_context(**still | device | options))
         contexts[-1].set_default_timeout(20_000)
         contexts[-1].on("weberror", lambda error: faults.append(error.error))
         contexts[-1].on("console", note)
@@ -141,9 +146,28 @@ class Site:
         self.server.server_close()
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+
+
 @pytest.fixture
-def site(app):
+def site(app, compiled_templates):
+    app.jinja_env.bytecode_cache = compiled_templates
     app.testing = False  # a browser should see what a participant would
     running = Site(app)
     yield running
     running.stop()
+
+
+@pytest.fixture
+def formats_sent(app):
+    """The types of the sounds sent so far. A browser that cannot decode FLAC asks again for WAV."""
+    types = set()
+
+    @app.after_request
+    def note(response):
+        types.update([response.mimetype] * response.mimetype.startswith("audio/"))
+        return response
+
+    return types

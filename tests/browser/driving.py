@@ -1,13 +1,20 @@
 """Acting as a participant in a real browser, and checking what they see."""
 
 import time
+from functools import cache
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from evalapp.console.accounts import create_account
+
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 LAB_HOST = "lab.test"  # mapped to loopback, where it is not a secure context
+VIOLATIONS = """async (only) => {
+  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...only });
+  return violations.flatMap(({ nodes }) => nodes.map((n) => `${n.html}: ${n.failureSummary}`));
+}"""
 
 expect.set_options(timeout=20_000)
 
@@ -20,10 +27,14 @@ def until(found, what):
     return result
 
 
+@cache
+def has_finger(tab):
+    return bool(tab.evaluate("navigator.maxTouchPoints"))
+
+
 def press(control):
     """Tap on a touch screen, and click otherwise."""
-    touch = control.page.evaluate("navigator.maxTouchPoints")
-    control.tap() if touch else control.click()
+    control.tap() if has_finger(control.page) else control.click()
 
 
 def button(tab, name):
@@ -38,13 +49,28 @@ def begin(tab, link, code=None):
     tab.wait_for_selector("main[data-kind]")
 
 
+def sign_in(tab, site, path):
+    """Open a page of the console as its first experimenter."""
+    with site.app.app_context():
+        create_account("admin", "correct horse")
+    tab.goto(f"{site.url}/console")
+    tab.get_by_label("Name").fill("admin")
+    tab.get_by_label("Password").fill("correct horse")
+    button(tab, "Sign in").click()
+    expect(tab.get_by_label("Password")).to_have_count(0)
+    tab.goto(f"{site.url}/console{path}")
+
+
 def kind(tab):
     return tab.locator("main").get_attribute("data-kind")
 
 
+def playable(tab):
+    return set(tab.eval_on_selector_all("[data-play]", "all => all.map((e) => e.dataset.play)"))
+
+
 def slots(tab):
-    found = tab.eval_on_selector_all("[data-play]", "all => all.map(each => each.dataset.play)")
-    return sorted(set(found) - {"target"})
+    return sorted(playable(tab) - {"target"})
 
 
 def hear(tab, slot):
@@ -53,13 +79,18 @@ def hear(tab, slot):
 
 
 def hear_all(tab):
-    for slot in ["target"] * tab.locator('[data-play="target"]').count() + slots(tab):
+    for slot in sorted(playable(tab), key=lambda slot: (slot != "target", slot)):
         hear(tab, slot)
 
 
 def rank(tab, order):
     for slot in order:
         press(tab.locator(f'[data-slot="{slot}"] [data-move="add"]'))
+
+
+def ranked(tab):
+    """The sound at each rank, or a dot."""
+    return "".join(text.strip() or "." for text in tab.locator(".place").all_inner_texts())
 
 
 def go_on(tab, action=None):
@@ -70,10 +101,13 @@ def go_on(tab, action=None):
 
 
 def complete_page(tab):
-    """Give any valid answer to a page of text, consent, volume, ranking or scales."""
+    """Give any valid answer to a page, unless it is a questionnaire."""
     hear_all(tab)
     if kind(tab) == "ranking":
         rank(tab, slots(tab))
+    for slot in slots(tab)[: tab.locator(".rating").count()]:
+        activate(tab, slot)
+        tab.keyboard.press("End")
     for scale in tab.locator("fieldset").all():
         press(scale.locator("input").first)
     go_on(tab)
@@ -105,9 +139,8 @@ def point_on(element, share=0.5):
 def touch(element, share=0.5, times=1):
     """Tap or click at a point, whatever is there by then."""
     tab, point = element.page, point_on(element, share)
-    is_touched = tab.evaluate("navigator.maxTouchPoints")
     for count in range(1, times + 1):
-        if is_touched:
+        if has_finger(tab):
             tab.touchscreen.tap(*point)
         else:
             tab.mouse.move(*point)
@@ -120,7 +153,7 @@ def touch(element, share=0.5, times=1):
 def swipe(tab, *points, lift=True):
     """Move a finger, which the browser may take for a scroll, or else the mouse, through points."""
     first, *rest = points
-    if not tab.evaluate("navigator.maxTouchPoints"):
+    if not has_finger(tab):
         tab.mouse.move(*first)
         tab.mouse.down()
         for point in rest:
@@ -153,10 +186,12 @@ def scroll_from(element, share=0.5, *, sideways=8, up=120):
 
 def assert_accessible(tab):
     """axe-core finds nothing in light or dark, and nothing scrolls sideways."""
-    for scheme in ("dark", "light"):
+    if not tab.evaluate("'axe' in window"):
+        tab.evaluate(Axe().axe_script)
+    colours = {"runOnly": ["color-contrast", "link-in-text-block"]}  # all that differs in the dark
+    for scheme, only in ("dark", colours), ("light", {}):
         tab.emulate_media(color_scheme=scheme)
-        results = Axe().run(tab, options={"resultTypes": ["violations"], "preload": False})
-        assert results.violations_count == 0, results.generate_report()
+        assert tab.evaluate(VIOLATIONS, only) == []
     width = tab.viewport_size["width"]
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 

@@ -9,6 +9,7 @@ BRIEF = {
     "dissimilarity": {"hear_range": False, "catch_trials": 0, "pairs_per_sitting": 1},
     "threshold": {"answers": 2},
 }
+MUSHRA = part("mushra", practice=0, **BRIEF["mushra"])
 
 
 def every_method(**settings):

@@ -18,7 +18,8 @@ from tests.browser.driving import (
     activate,
     begin,
     go_on,
-    hear,
+    has_finger,
+    hear_all,
     kind,
     point_on,
     scroll_from,
@@ -49,12 +50,10 @@ class Fumbler:
 
     def __init__(self, tab, random):
         self.tab, self.random = tab, random
-        self.has_finger = tab.evaluate("navigator.maxTouchPoints")
 
     def answer(self):
         """Returns the judgements meant, and the comment."""
-        for slot in ["target"] * self.tab.locator('[data-play="target"]').count() + slots(self.tab):
-            hear(self.tab, slot)
+        hear_all(self.tab)
         meant = self.rank() + self.slide() + self.choose()
         comment = self.random.choice(["", "2,5 & <b>", "zu dumpf 🎺"])
         self.tab.get_by_label("Comment").fill(comment)
@@ -102,7 +101,7 @@ class Fumbler:
             self.tab.reload()
             expect(self.tab.locator("[data-play]").first).to_be_enabled()
             expect(self.tab.locator("[data-play]:disabled")).to_have_count(0)
-        elif slip < 0.7 and self.has_finger:
+        elif slip < 0.7 and has_finger(self.tab):
             slant = {"sideways": self.random.randint(-20, 20), "up": self.random.randint(60, 140)}
             scroll_from(near, self.random.uniform(0.2, 0.8), **slant)
             self.wait_for_rest(near)

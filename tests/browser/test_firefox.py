@@ -59,7 +59,7 @@ def firefox(desktop):
         yield Firefox(socket)
 
 
-def test_a_whole_sitting_in_firefox(app, site, firefox, tmp_path):
+def test_a_whole_sitting_in_firefox(app, site, firefox, tmp_path, formats_sent):
     pages = [{"kind": "consent"}, part(trials=["tone1"]), part("semantic", trials=["tone1"])]
     playback = {"keep_position": True}
     sounds = {"stimuli": 2, "seconds": 5}
@@ -89,3 +89,4 @@ def test_a_whole_sitting_in_firefox(app, site, firefox, tmp_path):
     assert ranking.content["order"] == ["B", "A"]
     assert [rating.content["ratings"]["A"] for rating in ratings] == [[3], [4]]
     assert sum(heard["seconds"] for heard in ranking.listening.values()) > 0.5  # its clock ran
+    assert formats_sent == {"audio/flac"}

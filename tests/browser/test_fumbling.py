@@ -15,14 +15,15 @@ from tests.browser.driving import (
     hear_all,
     point_on,
     rank,
+    ranked,
     scroll_from,
     swipe,
     touch,
     track,
 )
+from tests.browser.methods import MUSHRA
 from tests.support import new_study, part, stored
 
-MUSHRA = part("mushra", practice=0, anchor35=False, anchor70=False)
 TWO = {"trials": 1, "stimuli": 2, "seconds": 2.917}
 SHORT_PHONE = PHONE | {"viewport": {"width": 390, "height": 560}}
 
@@ -42,10 +43,6 @@ navigator.audioSession = {
   },
 };
 """
-
-
-def ranked(tab):
-    return "".join(text.strip() or "." for text in tab.locator(".place").all_inner_texts())
 
 
 def test_a_scroll_that_sets_off_sideways_moves_no_slider_or_loop(app, site, new_tab, tmp_path):
@@ -164,6 +161,8 @@ def test_enter_in_a_field_or_on_a_slider_does_not_end_the_page(app, site, tab, t
         tab.keyboard.press("End")
     tab.keyboard.press("Enter")
     tab.keyboard.press("ArrowLeft")
+    tab.reload()  # which sliders survive too
+    expect(tab.locator(".score")).to_have_text(["100", "100", "99"])
     go_on(tab)
     replies, rated = (answer.content for answer in stored(app, Answer))
     assert (replies["q"], rated["ratings"]["C"]) == ("Ada Byron", 99)

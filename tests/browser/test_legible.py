@@ -12,11 +12,13 @@ from tests.browser.driving import (
     assert_accessible,
     begin,
     button,
+    complete_page,
     complete_sitting,
     go_on,
     hear,
 )
 from tests.browser.hearing import EAR, pitch
+from tests.browser.methods import MUSHRA
 from tests.support import new_study, part, stored
 
 ONE = {"trials": 1, "stimuli": 1}
@@ -73,7 +75,7 @@ def test_scales_keep_their_poles_words_and_width(app, site, new_tab, device, tmp
     assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
 
 
-@pytest.mark.parametrize("method", [part("mushra", anchor35=False, anchor70=False), part()])
+@pytest.mark.parametrize("method", [MUSHRA, part()])
 def test_the_controls_stay_in_view_with_many_sounds_and_large_text(
     app, site, new_tab, tmp_path, method
 ):
@@ -158,8 +160,11 @@ def test_a_preview_does_not_claim_to_have_saved(app, site, tab, tmp_path):
 
 def test_the_studys_playback_reaches_the_methods_with_a_reference(app, site, tab, tmp_path):
     tab.add_init_script(EAR)
-    study = new_study(app, tmp_path, part("abx"), playback={"loop": True}, sounds=ONE)
+    parts = [part(kind, practice=0) for kind in ("abx", "bs1116")]
+    study = new_study(app, tmp_path, *parts, MUSHRA, playback={"loop": True}, sounds=ONE)
     begin(tab, site.url + study.path)
-    hear(tab, "target")
-    tab.wait_for_timeout(600)  # the sound lasts 250 ms
-    assert pitch(tab) is not None
+    for _ in range(3):
+        hear(tab, "target")
+        tab.wait_for_timeout(400)  # the sound lasts 250 ms
+        assert pitch(tab) is not None
+        complete_page(tab)

@@ -23,10 +23,10 @@ from tests.browser.driving import (
     track,
 )
 from tests.browser.hearing import EAR, listen
+from tests.browser.methods import MUSHRA
 from tests.support import RATE, make_set, new_study, part, stored
 
 TWO = {"trials": 1, "stimuli": 2, "seconds": 0.6137}
-MUSHRA = part("mushra", practice=0, anchor35=False, anchor70=False)
 EVERY_METHOD = [
     MUSHRA,
     part("bs1116", practice=0),

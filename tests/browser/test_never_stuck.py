@@ -1,13 +1,20 @@
 """Awkward sounds, slow connections, old browsers and devices that misbehave."""
 
+import re
 import time
 
 import numpy as np
 import pytest
 import soundfile
 from playwright.sync_api import expect
+from werkzeug.exceptions import ServiceUnavailable
 
+from evalapp.reports import build_report
 from evalapp.storage.tables import Answer, Sitting
+from evalapp.studies.catalogue import load_study
+from evalapp.studies.definition import Definition
+from evalapp.studies.export import study_results
+from evalapp.studies.links import study_path
 from tests.browser.driving import (
     PHONE,
     activate,
@@ -18,14 +25,12 @@ from tests.browser.driving import (
     complete_sitting,
     go_on,
     hear,
-    hear_all,
     kind,
-    slots,
 )
 from tests.browser.hearing import AT_RATE, EAR, pitch
+from tests.browser.methods import MUSHRA
 from tests.support import RATE, make_set, new_study, part, stored
 
-MUSHRA = part("mushra", practice=0, anchor35=False, anchor70=False)
 ONE = {"trials": 1, "stimuli": 2, "seconds": 3.0713}
 
 # The browser's own timers run 30 times as fast, so that a minute's patience takes two seconds.
@@ -47,11 +52,7 @@ def test_a_sound_of_any_length_can_be_submitted(app, site, tab, tmp_path, frames
         soundfile.write(tmp_path / f"set/tone1/{name}.wav", tone, 48_000)
     tab.add_init_script(AT_RATE % rate)
     begin(tab, site.url + new_study(app, tmp_path, MUSHRA).path)
-    hear_all(tab)
-    for slot in slots(tab):
-        activate(tab, slot)
-        tab.keyboard.press("End")
-    go_on(tab)
+    complete_page(tab)
     assert stored(app, Answer)[0].content["ratings"] == {"A": 100, "B": 100}
 
 
@@ -171,6 +172,9 @@ def test_a_headset_in_call_mode_is_to_be_mended_first(app, site, new_tab, tmp_pa
     tab.wait_for_selector('main[data-kind="ranking"]')
     complete_page(tab)
     assert stored(app, Answer)[0].sample_rate == rate
+    with app.app_context():
+        flagged = build_report(study_results("study")).values.get("narrow_band", {})
+    assert list(flagged.values()) == [rate] * (not mended)
 
 
 def test_a_headset_that_goes_into_call_mode_later_is_noticed(app, site, tab, tmp_path):
@@ -180,3 +184,33 @@ def test_a_headset_that_goes_into_call_mode_later_is_noticed(app, site, tab, tmp
                     navigator.mediaDevices.dispatchEvent(new Event("devicechange"))""")
     complete_page(tab)
     expect(tab.locator("h1")).to_have_text("Your sound is at telephone quality")
+
+
+def test_a_long_example_can_be_stopped_without_a_keyboard(app, site, tab, tmp_path):
+    make_set(tmp_path / "set", 1, 1, seconds=30)
+    pages = [{"kind": "text", "text": "Like ![this](set/tone1/0.wav)"}, part("category")]
+    definition = Definition(name="study", set_volume=False, pages=pages)
+    (tmp_path / "study.toml").write_text(definition.to_toml())
+    with app.app_context():
+        begin(tab, site.url + study_path(load_study(tmp_path / "study.toml")))
+    hear(tab, "example1")
+    button(tab, "Stop").click()
+    expect(tab.locator("[aria-current]")).to_have_count(0, timeout=10_000)
+
+
+def test_every_script_that_fails_to_arrive_is_asked_for_again(app, site, tab, tmp_path):
+    study = new_study(app, tmp_path, {"kind": "text"}, part("continuous"), sounds=ONE)
+    whole, asked = app.wsgi_app, set()
+
+    def fails_once(environ, start_response):
+        path = environ["PATH_INFO"]
+        if re.search(r"/methods/\w+\.js", path) and path not in asked:
+            asked.add(path)
+            return ServiceUnavailable()(environ, start_response)
+        return whole(environ, start_response)
+
+    app.wsgi_app = fails_once
+    begin(tab, site.url + study.path)
+    go_on(tab)
+    activate(tab, "A")
+    assert len(asked) == 3

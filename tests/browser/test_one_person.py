@@ -1,9 +1,12 @@
 """Shared computers, several links in one browser, and the ways out."""
 
+from datetime import timedelta
+
 import pytest
 from playwright.sync_api import expect
 
-from evalapp.storage.tables import Answer, Sitting
+from evalapp.sittings import answers
+from evalapp.storage.tables import Answer, Sitting, now
 from evalapp.studies import catalogue
 from evalapp.studies.export import study_results
 from evalapp.studies.links import invitation_path
@@ -18,6 +21,7 @@ from tests.browser.driving import (
     hear_all,
     kind,
     rank,
+    sign_in,
 )
 from tests.support import new_study, part, stored
 
@@ -133,7 +137,8 @@ def test_declining_takes_two_steps_and_is_not_the_first_stop(app, site, tab, tmp
 )
 def test_declining_an_optional_consent_reaches_the_results(app, site, tab, tmp_path, rules, reason):
     pages = CONSENT | {"required": False, "name": "sharing"}, part(trials=["tone1"])
-    begin(tab, site.url + new_study(app, tmp_path, *pages, exclude=rules, sounds=SMALL).path)
+    study = new_study(app, tmp_path, *pages, exclude=rules, sounds=SMALL)
+    begin(tab, site.url + study.path)
     button(tab, "I do not agree").click()
     go_on(tab, button(tab, "Decline").click)
     complete_sitting(tab)
@@ -144,6 +149,17 @@ def test_declining_an_optional_consent_reaches_the_results(app, site, tab, tmp_p
         {reason or ""},
     )
     assert list(results.questionnaire["questionnaire"]) == ["sharing"]
+    sign_in(tab, site, f"/studies/{study.id}/sittings")
+    expect(tab.locator("tbody")).to_contain_text("not consent to 'sharing'")
+
+
+def test_a_server_clock_set_back_excludes_nobody(app, site, tab, tmp_path, monkeypatch):
+    rules = {"faster_than_minutes": 3}
+    begin(tab, site.url + new_study(app, tmp_path, exclude=rules, sounds=SMALL).path)
+    for minutes in 10, -50:
+        monkeypatch.setattr(answers, "now", lambda m=minutes: now() + timedelta(minutes=m))
+        complete_page(tab)
+    assert [(s.state, s.excluded) for s in stored(app, Sitting)] == [("finished", None)]
 
 
 def test_deleting_twice_or_reloading_says_that_it_is_done(app, site, tab, tmp_path):

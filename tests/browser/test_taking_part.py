@@ -21,16 +21,13 @@ from tests.browser.driving import (
     kind,
     point_on,
     rank,
+    ranked,
     swipe,
 )
 from tests.support import new_study, part, stored
 
 BOTH_TESTS = [part(trials=["tone1"]), part("semantic", trials=["tone1"])]
 AWKWARD = 'R&B + 50% <b>"é" 🎺\n=1+1'
-
-
-def ranking_on_screen(tab):
-    return "".join(text.strip() or "." for text in tab.locator(".place").all_inner_texts())
 
 
 def test_every_page_is_accessible_and_a_trial_fits(app, site, new_tab, device, tmp_path):
@@ -158,10 +155,10 @@ def test_ranking_by_dragging(app, site, new_tab, device, tmp_path):
         grip = tab.locator(f'[data-slot="{slot}"] {".grip" if device is PHONE else ".play"}')
         (x, y), (to, down) = point_on(grip), point_on(onto, 0.1)
         swipe(tab, (x, y), ((x + to) / 2, (y + down) / 2), (to, down))
-        return ranking_on_screen(tab)
+        return ranked(tab)
 
     place = tab.locator(".place").nth
-    assert ranking_on_screen(tab) == "....."
+    assert ranked(tab) == "....."
     assert drag("A", place(4)) == "....A"
     assert drag("B", place(1)) == ".B..A"
     assert drag("C", place(1)) == ".CB.A"

@@ -89,7 +89,7 @@ def _key(key):
     return {"type": "key", "id": "keyboard", "actions": steps}
 
 
-def test_every_method_in_webkit(app, site, webkit, tmp_path):
+def test_every_method_in_webkit(app, site, webkit, tmp_path, formats_sent):
     years = {"name": "years", "label": "Years", "type": "number"}
     pages = [{"kind": "consent"}, {"kind": "questionnaire", "questions": [years]}, *every_method()]
     sounds = {"trials": 1, "stimuli": 2, "seconds": 1.2347}
@@ -110,3 +110,4 @@ def test_every_method_in_webkit(app, site, webkit, tmp_path):
     assert (consent.content, replies.content) == ({"agreed": True}, {"years": 2.5})
     assert [said(trial.content) for trial in trials] == meant[3:]
     assert all(heard["seconds"] > 0 for trial in trials for heard in trial.listening.values())
+    assert formats_sent == {"audio/flac"}
