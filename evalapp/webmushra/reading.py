@@ -50,7 +50,8 @@ def read_config(path: Path) -> Keys:
         raise ConfigError(None, f"nested over {DEEPEST} deep") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise ConfigError(line, f"not valid YAML: {error.problem}") from None
+        hint = "; it has a non-breaking space after a colon" * (":\N{NO-BREAK SPACE}" in text)
+        raise ConfigError(line, f"not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise ConfigError(None, f"not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(config, Keys):

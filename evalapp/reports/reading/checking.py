@@ -9,7 +9,7 @@ from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.guessing import guess_method
 from evalapp.reports.columns import ROLES
 from evalapp.reports.sections.wording import counted
-from matcher.common.tables import Table
+from matcher.common.tables import Table, TableError
 
 
 def methods_of(table: Table, given: str | None, notes: list[str], *, is_native: bool) -> list[str]:
@@ -43,6 +43,8 @@ def checked(table: Table, rows: pd.DataFrame, notes: list[str], *, repeats: floa
             notes.append(
                 f"Counted as repeats: {counted(len(again), 'answer')} given a second time."
             )
+    if blank and len(blank) == len(rows):
+        raise TableError(f"{table.source}: its column of answers is empty")
     if blank:
         first = table.rows[min(blank)]
         notes.append(

@@ -23,7 +23,7 @@ def as_points(cells: list[str], labels: Sequence[str] = ()) -> list[str]:
     if labels:
         scale: Sequence[str] = [label.strip().casefold() for label in labels]
     else:
-        words = {cell: word.partition(" - ")[0] for cell, word in words.items()}
+        words = {cell: re.split(r"\s[-–—]\s", word)[0] for cell, word in words.items()}
         scale = next((each for each in STANDARD if set(words.values()) <= set(each)), ())
     points = {}
     for cell, word in words.items():

@@ -43,6 +43,7 @@ def test_names_that_differ_only_in_case_can_be_two_sounds(read):
         (CLEAN.replace("b,2", "b,3"), "row 3: rank 3 is out of range"),
         (CLEAN.replace("b,2", "b,0"), "row 3: rank 0 is out of range"),
         (CLEAN.replace("b,2", "b,second"), "row 3: rank is 'second', which is not a number"),
+        (HEADER + "p,t,a,,1\n", "its column of answers is empty"),
         (CLEAN + "Total,,,6,3.5\n", "row 6: trial is empty"),
         (CLEAN.replace("error", ERROR).replace("2,0.5", "2,0.6"), "row 4: .* differs"),
         ("participant,trial,stimulus,rank,rating\np,t,a,1,1\n", "ranking or semantic"),

@@ -129,7 +129,7 @@ TURK = "HITId,Title,Reward,AssignmentId,WorkerId,AssignmentStatus,WorkTimeInSeco
         ("Input.audio_url,Answer.naturalness", ["h/a.wav,4", "h/b.wav,2"]),
         (
             "Input.audio_url,Answer.audio-naturalness.label",
-            ["h/a.wav,Good - Mostly natural speech", "h/b.wav,Poor - Mostly unnatural speech"],
+            ["h/a.wav,Good - Mostly natural speech", "h/b.wav,Poor – Mostly unnatural speech"],
         ),
         ("Input.url,Answer.q.2,Answer.q.4", ["h/a.wav,false,true", "h/b.wav,true,false"]),
         ("Input.url,Answer.taskAnswers", [f'h/{n}.wav,"[{{""q"":{x}}}]"' for n, x in ("a4", "b2")]),
@@ -224,6 +224,15 @@ def test_a_forms_addresses_and_quiz_marks_stay_out(read, lines):
 def test_a_question_about_the_listener_is_not_taken_for_a_sound(read):
     with pytest.raises(TableError, match=r'--wide "Clip \*"'):
         read("Timestamp,How often do you play?,Clip 1,Clip 2", "t,3,4,2")
+
+
+@pytest.mark.parametrize(
+    "totals", [["Total,7,3"], ["Mean:,3.5,1.5", "STDEV,0.7,0.7"], [",3.5,1.5"]]
+)
+def test_the_means_under_a_forms_answers_are_not_a_listener(read, totals):
+    results = read("Timestamp,Clip 1,Clip 2", "t,4,2", "t,3,1", *totals)
+    assert list(results.table["rating"]) == [4, 2, 3, 1]
+    assert "Left out as totals" in results.notes[0]
 
 
 def screen(plugin, **data):

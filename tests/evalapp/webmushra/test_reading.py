@@ -66,6 +66,7 @@ DOUBLINGS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("a: 1\nb: [\nc: }", "line 3: not valid YAML"),
         ("content: a: b\n  c: d\nx: 1\nx: 2", "line 4: 'x' is given twice"),
         ("a: \0", "not valid YAML"),
+        ("a:\N{NO-BREAK SPACE}1\nb: 2", "non-breaking space"),
         ("a: é".encode("latin-1"), "save it as UTF-8"),
         ("", "no `pages`"),
         ("[a]: b", "a key must be a name"),

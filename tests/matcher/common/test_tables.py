@@ -70,6 +70,11 @@ def test_each_of_excels_encodings_is_read(encoding):
     assert table.columns == {"nöm": ["flûte – 5 €"], "b": ["1"]}
 
 
+def test_a_file_that_is_not_text_is_refused():
+    with pytest.raises(TableError, match="this is not text"):
+        read_table(io.BytesIO(bytes(range(256)) * 4))
+
+
 def test_a_header_may_have_gaps():
     table = read(",File,,A-old.wav\nMy test,today,yes,70\n")
     assert table.headings == {"file": "File", "a_old.wav": "A-old.wav"}
