@@ -1,7 +1,6 @@
 """Fitting a metric to a study's answers, in the worker, and adding it to the study."""
 
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import select
 
@@ -52,22 +51,20 @@ def run_fit(job: Job, progress: Progress) -> str:
 
 def add_fitted(study: Study, path: Path) -> str:
     """Measure the study's stimuli by a metric that was fitted to it, and say what was added."""
+    from matcher.sound.audio import read_mono  # these import NumPy
     from matcher.sound.timbre import IN_SAMPLE
 
     metric, contents = matcher.find_metric(path), catalogue.contents(study)
     values: metrics.Values = {}
+    sounds = data_folder().sounds
     for part, task in contents.definition.parts.items():
         trials = contents.materials.parts[part].trials
         for trial in [] if methods.columns_of(task.kind).against else trials:
             if trial.target:
-                distance = metric.against(_stored(trial.target))
-                own = {each.name: round(distance(_stored(each.file)), 6) for each in trial.stimuli}
+                distance = metric.against(read_mono(sounds / trial.target))
+                own = {s.name: round(distance(read_mono(sounds / s.file)), 6) for s in trial.stimuli}
                 values.setdefault(part, {})[trial.name] = own
     if not values:
         return "The study keeps metrics only of sounds against a target, so none was added to it."
     metrics.add_metrics(study, {metric.name + IN_SAMPLE: values})
     return f"It was added to the study as {metric.name}{IN_SAMPLE}. Reports give it no verdict."
-
-
-def _stored(file: str) -> Any:
-    return matcher.as_mono(*matcher.read_sound(data_folder().sounds / file))

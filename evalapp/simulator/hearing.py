@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-import matcher
 from evalapp.methods.page import TARGET
 from evalapp.studies.huggins import BAND
 from matcher.common.errors import MatcherError, SoundError
 from matcher.sound import RATE
+from matcher.sound.audio import read_mono, read_sound
 from matcher.sound.metrics import Metric
 
 PLAIN_DIFFERENCE = 0.1
@@ -98,7 +98,6 @@ class PageEar:
 
     def __post_init__(self) -> None:
         self.slots = [slot for slot in self.sounds if slot != TARGET]
-        self.has_target = TARGET in self.sounds
 
     def exact(self, slot: str, other: str = TARGET) -> float:
         return self.hearing.distance(self.sounds[slot], self.sounds.get(other))
@@ -120,7 +119,7 @@ def sound_key(wav: bytes) -> bytes:
 
 
 def _mono(wav: bytes) -> np.ndarray:
-    samples = matcher.as_mono(*matcher.read_sound(io.BytesIO(wav)))
+    samples = read_mono(io.BytesIO(wav))
     return np.pad(samples, (0, max(0, SHORTEST - len(samples))))
 
 
@@ -133,7 +132,7 @@ def _dullness(samples: np.ndarray) -> float:
 
 def huggins_interval(wav: bytes) -> int:
     """Which of three noises holds the tone: the one in which the ears differ within its band."""
-    samples, rate = matcher.read_sound(io.BytesIO(wav))
+    samples, rate = read_sound(io.BytesIO(wav))
     powers = []
     for third in np.array_split(samples[:, 0] - samples[:, 1], 3):
         hertz = np.fft.rfftfreq(len(third), 1 / rate)

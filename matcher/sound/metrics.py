@@ -420,7 +420,7 @@ def compare(
     measurer = Measurer(audio.as_mono(samples, rate), names)
     results = []
     for sound in sounds:
-        results.append(measurer(audio.as_mono(*audio.read_sound(sound))))
+        results.append(measurer(audio.read_mono(sound)))
         if progress:
             progress(len(results), len(sounds), "")
     return results

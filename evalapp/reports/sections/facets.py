@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import Part
 from evalapp.reports.sections.blocks import Block, Figure, ReportTable, Topic
+from matcher.sound.audio import read_mono
 from matcher.sound.metrics import Measurer
 from matcher.sound.timbre import FACETS, PREFIX, WEIGHTS
 
@@ -31,17 +31,13 @@ def facets_of(rows: pd.DataFrame, design: Design) -> pd.DataFrame:
     lacking = rows.loc[facets.isna().any(axis=1), SOUND]
     for trial, own in lacking[lacking["trial"].isin(design.targets)].groupby("trial"):
         with suppress(matcher.MatcherError):  # a set that has lost its sounds still has a report
-            measurer = Measurer(_mono(design.targets[trial]), [], facets=True)
+            measurer = Measurer(read_mono(design.targets[trial]), [], facets=True)
             for stimulus, places in own.groupby("stimulus").groups.items():
                 if path := design.sounds.get((trial, stimulus)):
-                    facets.loc[places] = list(measurer(_mono(path)).values())
+                    facets.loc[places] = list(measurer(read_mono(path)).values())
                 elif stimulus == REFERENCE:
                     facets.loc[places] = 0.0
     return facets
-
-
-def _mono(path: Path) -> np.ndarray:
-    return matcher.as_mono(*matcher.read_sound(path))
 
 
 def by_facets(part: Part, prediction: Prediction) -> Prediction | None:
