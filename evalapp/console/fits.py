@@ -62,8 +62,9 @@ def add_fitted(study: Study, path: Path) -> str:
         for trial in [] if methods.columns_of(task.kind).against else trials:
             if trial.target:
                 distance = metric.against(read_mono(sounds / trial.target))
-                own = {s.name: round(distance(read_mono(sounds / s.file)), 6) for s in trial.stimuli}
-                values.setdefault(part, {})[trial.name] = own
+                values.setdefault(part, {})[trial.name] = {
+                    s.name: round(distance(read_mono(sounds / s.file)), 6) for s in trial.stimuli
+                }
     if not values:
         return "The study keeps metrics only of sounds against a target, so none was added to it."
     metrics.add_metrics(study, {metric.name + IN_SAMPLE: values})

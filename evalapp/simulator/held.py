@@ -11,7 +11,7 @@ from evalapp.errors import EvalappError
 from evalapp.simulator.hearing import PLAIN_DIFFERENCE, HeldHearing, sound_key
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study
-from evalapp.studies import catalogue, links
+from evalapp.studies import catalogue, links, metrics
 from matcher import METRICS
 from matcher.common.errors import one_of
 
@@ -39,6 +39,7 @@ def held_hearing(link: str, name: str) -> HeldHearing:
 def _held(study: Study) -> dict[str, Values]:
     """The study's metrics, all turned so that smaller is closer."""
     held: dict[str, Values] = {}
+    directions = metrics.directions(study)
     for part, manifest in catalogue.contents(study).materials.parts.items():
         for trial in manifest.trials:
             for stimulus in trial.stimuli:
@@ -46,7 +47,8 @@ def _held(study: Study) -> dict[str, Values]:
                 for name, added in study.added_metrics.items():
                     value = added["values"].get(part, {}).get(trial.name, {}).get(stimulus.name)
                     if value is not None:
-                        values[name] = -value if added["higher_is_closer"] else value
+                        values[name] = value
                 for name, value in values.items():
-                    held.setdefault(name, {})[trial.target, stimulus.file] = value
+                    sign = -1 if directions.get(name) == "larger" else 1
+                    held.setdefault(name, {})[trial.target, stimulus.file] = sign * value
     return held

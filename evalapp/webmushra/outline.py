@@ -9,13 +9,13 @@ from typing import Any
 
 import matcher
 from evalapp.errors import EvalappError
+from evalapp.reports.reading.naming import TRAINING
 from evalapp.studies.definition import MOST_STEPS, STEPS
 from evalapp.webmushra import schema
 from evalapp.webmushra.pages import LONGEST_NAME, TYPES, Converted, Entry
 from evalapp.webmushra.reading import ConfigError, Keys
 from matcher.common.files import distinct
 
-TRAINING = re.compile(r"training|practi[cs]e|warm[ _-]?up|familiari[sz]", re.IGNORECASE)
 EXAMPLE = re.compile(r"(?<![a-z])(example|demo)(?![a-z])", re.IGNORECASE)
 MOST_EXAMPLES = 0.5  # of a config's tests: any more, and "Example 1" is what it calls a trial
 OWN_SETTINGS = ("name", "trials", "shuffle_trials")  # all that may differ between merged pages

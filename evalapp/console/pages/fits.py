@@ -4,8 +4,10 @@ from flask import abort, request, send_file
 from flask.typing import ResponseReturnValue
 
 from evalapp.console import fits
-from evalapp.console.pages.site import go, page, private, study_route
+from evalapp.console.pages.site import blueprint, go, page, private, study_route
 from evalapp.storage.tables import Study
+
+blueprint.add_app_template_global(fits.latest_fit)  # for the card on the Metrics page
 
 
 @study_route("/metrics/fit", "analyst")

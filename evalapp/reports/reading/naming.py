@@ -17,8 +17,8 @@ from matcher.common.tables import Table, listed
 
 ONE_TRIAL = "all"
 REPEATED = 0.25  # of answers: more than this given twice are the sign of a missing column
-TRAINING = re.compile(
-    r"(?<![a-z])(training|practi[cs]e|warm[ _-]?up|familiari[sz]ation)(?![a-z])", re.IGNORECASE
+TRAINING = re.compile(  # at the start of a word, also in a name such as mushraTraining
+    r"((?<![a-zA-Z])|(?=[A-Z]))(?i:training|practi[cs]e(?!d\b)|warm[ _-]?up|familiari[sz])"
 )
 PHASES = ("task", "phase", "block", "stage", "section", "type")  # columns that may say "practice"
 

@@ -131,7 +131,9 @@ def test_the_console_fits_an_old_study_and_its_report_gives_no_verdict(app, admi
     study = new_study(app, tmp_path)
     FittedMetric(weights={"noisiness": 1}).write(tmp_path / "ears.json")
     simulate(study.path, listeners=3, metric=tmp_path / "ears.json", noise=0.01, app=app)
-    admin.visit(study, "/metrics").press("Fit a metric").wait()
+    assert "See the last fit" not in admin.visit(study, "/metrics").text
+    admin.press("Fit a metric").wait()
+    admin.visit(study, "/metrics").follow("See the last fit")
     assert "simulated listeners are left out" in admin.text
     admin.press("Fit a metric", {"simulated": "on"}).wait()
     assert "The fitted metric predicts the rankings" in admin.text

@@ -13,7 +13,7 @@ from evalapp.studies import catalogue
 from evalapp.studies.links import invitation_path, study_path
 from evalapp.studies.metrics import add_metrics
 from matcher import MatcherError
-from tests.support import Participant, new_study, part, stored
+from tests.support import Participant, make_set, new_study, part, stored
 
 QUESTIONS = [
     {"name": "deaf", "label": "?", "type": "choice", "options": ["y", "n"], "screen_out": ["y"]},
@@ -66,6 +66,13 @@ def test_they_judge_by_a_metric_that_the_study_holds(app, tmp_path, higher_is_cl
     assert list(rankings(app)) == [order] * 4
     with pytest.raises(MatcherError, match="there is no metric 'visqul'; did you mean 'visqol'"):
         simulate(path, listeners=1, metric="visqul", app=app)
+
+
+def test_a_similarity_that_came_with_the_set_is_not_taken_for_a_distance(app, tmp_path):
+    manifest = make_set(tmp_path / "set", trials=1) / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("relative_spectral_error", "pesq"))
+    simulate(new_study(app, tmp_path).path, listeners=1, metric="pesq", noise=0, app=app)
+    assert list(rankings(app)) == [[5, 4, 3, 2, 1]]
 
 
 def test_they_judge_by_a_user_s_function(app, tmp_path):

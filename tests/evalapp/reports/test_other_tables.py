@@ -203,6 +203,12 @@ def test_a_system_named_after_its_training_is_not_practice(read):
     assert conditions(read("listener,system,file,score", *lines)) == systems
 
 
+def test_training_is_known_as_a_word_of_a_name(read):
+    names = {"trainingPage": "practice", "mushraTraining2": "practice", "restraining": "main"}
+    results = read("listener,item,system,score", *(f"p,{name},a,3" for name in names))
+    assert dict(cells(results, "trial role")) == names
+
+
 def test_rs_missing_value_excludes_nobody(read):
     table = ratings("system,rating,excluded", lambda p, t: [f"a,3,{'NA' if p else 'cheated'}"])
     assert build_report(read(*table)).people.excluded == {"p0": "cheated"}

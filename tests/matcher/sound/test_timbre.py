@@ -11,9 +11,13 @@ from scipy import signal
 import matcher
 from benchmarks import timbre as benchmark
 from matcher import METRICS, SettingError, measure
+from matcher.search.departures import Departures
+from matcher.search.ladders import graded_ladder
 from matcher.sound.descriptors import describe
 from matcher.sound.metrics import find_metric
 from matcher.sound.timbre import FACETS, WEIGHTS
+from matcher.synth.patch import Element, Patch
+from matcher.synth.rendering import render
 
 RATE = 44_100
 TIME = np.arange(RATE) / RATE
@@ -63,6 +67,18 @@ def test_it_rises_as_a_tone_is_spoilt(change):
 def test_it_rises_as_a_recording_is_spoilt(shared, name):
     sound = matcher.as_mono(*matcher.read_sound(shared / "recordings" / name))[:RATE]
     assert [name for name, change in CHANGES.items() if not rises(sound, change(sound))] == []
+
+
+def test_it_rises_in_every_direction_of_a_ladder_and_along_a_ladder_that_it_grades():
+    element = Element(carrier=1, modulator=1, amplitude=0.5, index=1)
+    patch = Patch(model="static-1", fundamental=220, samples=RATE // 4, elements=[element])
+    rng = np.random.default_rng(0)
+    space = Departures(render(patch), patch, rng)
+    for place in range(len(space.directions)):
+        assert rises(space.target, [space.sound({place: x}) for x in (0.03, 0.12, 0.27, 0.45)])
+    metric = find_metric("timbre_distance")
+    ladder = graded_ladder(None, patch, metric, 5, rng=rng, report=float)
+    assert rises(space.target, [render(rung.patch) for rung in ladder])
 
 
 @pytest.mark.parametrize(
