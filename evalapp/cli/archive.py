@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from evalapp.cli.account import owner_option
-from evalapp.cli.options import data_option, site
+from evalapp.cli.options import on_site
 from evalapp.cli.sets import account_of
 
 
@@ -19,17 +19,16 @@ def archive() -> None:
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="By default, STUDY.evalapp.zip."
 )
-@data_option
-def export(study: str, out: Path | None, data: Path) -> None:
+@on_site
+def export(study: str, out: Path | None) -> None:
     """Write a study's archive. It holds recruitment identifiers and recordings."""
     from evalapp.console.wording import counted
     from evalapp.studies.archive import SUFFIX, write_archive
     from evalapp.studies.catalogue import find_study
 
-    with site(data):
-        found = find_study(study)
-        out = out or Path(found.name + SUFFIX)
-        click.echo(f"Wrote {out}, with {counted(write_archive(found, out), 'sitting')}.")
+    found = find_study(study)
+    out = out or Path(found.name + SUFFIX)
+    click.echo(f"Wrote {out}, with {counted(write_archive(found, out), 'sitting')}.")
 
 
 @archive.command("import")
@@ -42,10 +41,8 @@ def export(study: str, out: Path | None, data: Path) -> None:
     help="Without asking, make all of a merge's deletions, exclusions and other changes, or none.",
 )
 @owner_option
-@data_option
-def load(
-    files: tuple[Path, ...], name: str | None, agrees: bool | None, owner: str | None, data: Path
-) -> None:
+@on_site
+def load(files: tuple[Path, ...], name: str | None, agrees: bool | None, owner: str | None) -> None:
     """Load archives. One whose study is already here is merged into it.
 
     A merge asks before it deletes or excludes a sitting, or adds a metric or invitations.
@@ -57,10 +54,9 @@ def load(
             click.echo(f"Answers: {outlook.summary}. The archive also has other changes.")
         return [key for key, text in outlook.questions if _agrees(text, agrees)]
 
-    with site(data):
-        account = account_of(owner)
-        for file in files:
-            click.echo(load_archive(file, name=name, owner=account, ask=ask))
+    account = account_of(owner)
+    for file in files:
+        click.echo(load_archive(file, name=name, owner=account, ask=ask))
 
 
 def _agrees(change: str, answer: bool | None) -> bool:

@@ -3,8 +3,9 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import TextIO
 
@@ -55,6 +56,17 @@ def site(data: Path) -> Iterator[None]:
 
     with create_app(data).app_context(), explaining_faults():
         yield
+
+
+def on_site(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the option `--data`, and run it in an app context on that folder."""
+
+    @wraps(command)
+    def run(data: Path, **given: object) -> None:
+        with site(data):
+            command(**given)
+
+    return data_option(run)
 
 
 def command_line(*words: object) -> str:
