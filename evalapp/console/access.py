@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 from evalapp.console.accounts import first_account
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Account, Member, Role, Study, db
-from evalapp.studies.catalogue import lock, role_column
+from evalapp.studies.catalogue import changing, role_column
 
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
 
@@ -31,15 +31,13 @@ def members(study: Study) -> list[tuple[Account, Role]]:
 
 def share(study: Study, account: Account, role: Role | None) -> None:
     """Give an account a role, or with None take it away. An old owner becomes an experimenter."""
-    lock(study)
-    owner = members(study)[0][0]
-    if owner.id == account.id and role != "owner":
-        db.session.rollback()
-        raise EvalappError(f"{account.name} owns the study; make someone else its owner first")
-    if role == "owner":
-        db.session.merge(Member(study_id=study.id, account_id=owner.id, role="experimenter"))
-    if role:
-        db.session.merge(Member(study_id=study.id, account_id=account.id, role=role))
-    else:
-        db.session.execute(delete(Member).filter_by(study_id=study.id, account_id=account.id))
-    db.session.commit()
+    with changing(study):
+        owner = members(study)[0][0]
+        if owner.id == account.id and role != "owner":
+            raise EvalappError(f"{account.name} owns the study; make someone else its owner first")
+        if role == "owner":
+            db.session.merge(Member(study_id=study.id, account_id=owner.id, role="experimenter"))
+        if role:
+            db.session.merge(Member(study_id=study.id, account_id=account.id, role=role))
+        else:
+            db.session.execute(delete(Member).filter_by(study_id=study.id, account_id=account.id))

@@ -7,7 +7,7 @@ from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.tables import Job, Study, db
-from evalapp.studies.catalogue import lock
+from evalapp.studies.catalogue import changing
 from evalapp.studies.links import study_path
 from matcher.common.progress import Progress
 
@@ -18,12 +18,11 @@ def start_pilot(study: Study, listeners: int) -> Job:
     """A new pilot, unless one is under way: a double click begins only one."""
     if not 1 <= listeners <= MOST_LISTENERS:
         raise EvalappError(f"a pilot takes from 1 to {MOST_LISTENERS} simulated listeners")
-    lock(study)
-    pilots = db.session.scalars(select(Job).filter_by(study_id=study.id, kind="pilot"))
-    if under_way := [job for job in pilots if job.is_active]:
-        db.session.commit()
-        return under_way[0]
-    return queue.submit(Job(kind="pilot", study_id=study.id, request={"listeners": listeners}))
+    with changing(study):
+        pilots = db.session.scalars(select(Job).filter_by(study_id=study.id, kind="pilot"))
+        if under_way := [job for job in pilots if job.is_active]:
+            return under_way[0]
+        return queue.submit(Job(kind="pilot", study_id=study.id, request={"listeners": listeners}))
 
 
 @queue.task("pilot", lane="studies")

@@ -11,13 +11,14 @@ from evalapp.console.access import allows, role_in
 from evalapp.console.uploads import Uploads
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
+from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Account, Job, Study, db
 from evalapp.studies import catalogue, media
 from evalapp.studies.contents import Source, blaming
 from evalapp.studies.definition import Definition
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Problem, check_settings
-from matcher.sets.manifest import MANIFEST
+from matcher.sets.manifest import MANIFEST, Manifest
 
 
 def changed_sets(study: Study, account: Account) -> list[str]:
@@ -56,13 +57,8 @@ def save(
     The sets in `renew` are copied afresh. `text` is the design as typed, kept in case it fails.
     """
     catalogue.check_design(study, definition)
-    if (
-        study
-        and not renew
-        and not uploads.names
-        and not catalogue.touches_sounds(study, definition)
-    ):
-        catalogue.update_study(study, definition, tell=tell)
+    if study and not (renew or uploads.names or catalogue.touches_sounds(study, definition)):
+        catalogue.update_settings(study, definition, tell=tell)
         return None
     held = catalogue.contents(study).materials.sets if study else {}
     for name, task in definition.parts.items():
@@ -88,11 +84,8 @@ def loose_ends(account: Account) -> list[Job]:
     """The account's saves whose outcome it has not seen, and merges that await its agreement."""
     mine = select(Job).where(Job.account_id == account.id, Job.kind.in_(["save", "load"]))
     jobs = db.session.scalars(mine.order_by(Job.created_at.desc()).limit(20))
-    return [
-        j
-        for j in jobs
-        if "outlook" in j.request or (j.kind == "save" and not j.request.get("seen"))
-    ]
+    unseen = (job for job in jobs if "seen" not in job.request)
+    return [job for job in unseen if job.kind == "save" or "outlook" in job.request]
 
 
 def mark_seen(job: Job) -> None:
@@ -123,11 +116,16 @@ def _save(job: Job, progress: Progress) -> list[str]:
         study = db.session.get_one(Study, job.study_id)
     if account is None or (study and not allows(role_in(study, account), "experimenter")):
         raise EvalappError("you can no longer change this study")
-    definition, locate = (
-        check_settings(job.request["definition"], Definition),
-        sets.locator(account),
-    )
+    definition = check_settings(job.request["definition"], Definition)
+    held, renew = catalogue.contents(study).materials.sets if study else {}, job.request["renew"]
     notes: list[str] = []
+
+    def locate(name: str) -> tuple[Manifest, Path]:
+        """A study keeps the sets that it holds, whatever has become of their sources."""
+        if name in held and name not in renew:
+            return held[name], data_folder().sounds
+        return sets.locator(account)(name)
+
     uploads = Uploads.of(account.id, job.request["uploads"])
     if study is None:
         study = catalogue.create_study(
@@ -136,13 +134,10 @@ def _save(job: Job, progress: Progress) -> list[str]:
     elif study.revision != job.request["revision"]:
         raise EvalappError(catalogue.SAVED_MEANWHILE)
     else:
-        locate = catalogue.own_sets(study, locate, but=job.request["renew"])
         catalogue.update_study(
             study, definition, locate, beside=uploads.folder, tell=notes.append, progress=progress
         )
-        notes += [
-            f"It now plays your set “{name}” as it is today." for name in job.request["renew"]
-        ]
+        notes += [f"It now plays your set “{name}” as it is today." for name in renew]
     if unused := sorted(set(uploads.names) - catalogue.contents(study).materials.media.keys()):
         notes.append(f"No text includes {', '.join(unused)}, so the study does not keep that.")
     job.study_id, job.request = study.id, {}

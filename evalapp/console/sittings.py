@@ -36,7 +36,6 @@ STATUSES = {
     "screened_out": "Screened out",
     "no_consent": "No consent",
 }
-OTHER_FILTERS = {"excluded": "Excluded", "simulated": "Simulated"}
 TIMED = 200  # the latest finished sittings, of which the median time is taken
 LONGEST_REASON = 500
 NARROW_BAND = 32_000  # a sample rate below this

@@ -56,8 +56,7 @@ def submit(job: Job) -> Job:
 
 
 def cancel(job: Job) -> None:
-    for state in ("waiting", "running"):
-        _move(job.id, state, state="cancelled", note="")
+    _move(job.id, "waiting", "running", state="cancelled", note="")
 
 
 def requeue(lane: Lane, *, crashed: bool = False) -> None:
@@ -90,18 +89,18 @@ def _perform(job_id: str) -> None:
     kind = job.kind
     db.session.commit()  # or PostgreSQL would hold a transaction open for the whole job
     try:
-        ending = {"state": "done", "note": _KINDS[kind].work(job, _noting(job))}
+        state, note = "done", _KINDS[kind].work(job, _noting(job))
     except Cancelled:
         db.session.rollback()
         return
     except (EvalappError, MatcherError) as error:
-        ending = {"state": "failed", "note": str(error)}
+        state, note = "failed", str(error)
     except Exception as error:
         log.error("a job of kind %s failed:\n%s", kind, without_values(error).rstrip())
         cause = diagnose(error) or "something went wrong, and the server's log says what"
-        ending = {"state": "failed", "note": str(cause)}
+        state, note = "failed", str(cause)
     db.session.rollback()
-    _move(job_id, "running", state=ending["state"], note=ending["note"].replace("\0", "")[:20_000])
+    _move(job_id, "running", state=state, note=note.replace("\0", "")[:20_000])
 
 
 def _noting(job: Job) -> Progress:
@@ -121,8 +120,8 @@ def _noting(job: Job) -> Progress:
     return progress
 
 
-def _move(job_id: str, was: JobState, **values: Any) -> bool:
-    moving = update(Job).filter_by(id=job_id, state=was).values(**values)
+def _move(job_id: str, *was: JobState, **values: Any) -> bool:
+    moving = update(Job).where(Job.id == job_id, Job.state.in_(was)).values(**values)
     moved = db.session.connection().execute(moving).rowcount
     db.session.commit()
     return bool(moved)

@@ -36,8 +36,9 @@ from evalapp.storage.tables import (
     StudyState,
     db,
 )
+from evalapp.storage.wiping import batches
 from evalapp.studies.catalogue import MOST_INVITATIONS, contents
-from evalapp.studies.contents import Materials
+from evalapp.studies.contents import Materials, Values
 from evalapp.studies.definition import Definition
 from evalapp.studies.withdrawal import withdrawn_sittings
 from matcher.common.settings import Settings
@@ -55,7 +56,7 @@ Position = Annotated[int, Field(ge=0, le=MOST_PAGES)]
 class AddedMetric(Settings):
     higher_is_closer: bool
     afterwards: bool = True  # real answers existed when it was added
-    values: dict[str, dict[str, dict[str, float]]]  # by part, trial and stimulus
+    values: Values
 
 
 class Header(Settings):
@@ -155,8 +156,7 @@ def _sittings(study: Study) -> Iterator[Record]:
     everyone = select(Sitting.id).filter_by(study_id=study.id)
     ids = db.session.scalars(everyone.order_by(Sitting.started_at, Sitting.id)).all()
     columns = select(*(getattr(Sitting, key) for key in SITTING_COLUMNS))
-    for start in range(0, len(ids), AT_ONCE):
-        some = list(ids[start : start + AT_ONCE])
+    for some in batches(ids, AT_ONCE):
         query = columns.where(Sitting.id.in_(some)).order_by(Sitting.started_at, Sitting.id)
         sittings = db.session.execute(query).mappings().all()
         answers = _by_sitting(Answer, ArchivedAnswer, some)

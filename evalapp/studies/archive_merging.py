@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Executable, Result, delete, insert, select, update
 
 from evalapp.sittings.admission import find_sitting
 from evalapp.storage import wiping
@@ -143,20 +143,16 @@ def merge_archive(archive: Archive, study: Study, agreed: Collection[str] | None
     asked = {question.key for question in merge.questions()}
     agreed = asked if agreed is None else asked.intersection(agreed)
     changes = merge.pass_on_withdrawals(agreed)
-    try:
-        for batch in giving_way(_batches(archive)):
-            catalogue.lock(study)
+    for batch in giving_way(_batches(archive)):
+        with catalogue.changing(study):
             if study.revision != revision:  # edited meanwhile
                 _refuse_other_study(archive, study)
             for sitting in batch:
                 changes.update(merge.take(sitting, agreed))
-        catalogue.lock(study)
+    with catalogue.changing(study):
         study.added_metrics = merge.metrics(agreed) | study.added_metrics
         labels = archive.header.invitations * ("invite" in agreed)
-        catalogue.invite(study, labels, same_people=True)  # commits
-    except BaseException:
-        db.session.rollback()
-        raise
+        catalogue.invite(study, labels, same_people=True)
     return Loaded(study, False, changes)
 
 
@@ -182,17 +178,19 @@ def _refuse_other_study(archive: Archive, study: Study) -> None:
 def _refuse_strays(archive: Archive, study: Study | None) -> None:
     """A sitting belongs to one study, so that withdrawing it leaves no copy."""
     query = select(Sitting.id, Sitting.withdrawal_code, Sitting.study_id)
-    ids, owners = (
-        {each.id for each in archive.listed},
-        {e.withdrawal_code: e.id for e in archive.listed},
-    )
+    owners = {code: sitting_id for sitting_id, code in archive.codes.items()}
     for sitting_id, code, study_id in db.session.execute(query).all():
-        if sitting_id in ids and (study is None or study_id != study.id):
+        if sitting_id in archive.codes and (study is None or study_id != study.id):
             raise ArchiveError(
                 f"{archive.name}: its sittings are in another study here; merge it into that one"
             )
         if owners.get(code, sitting_id) != sitting_id:
             raise ArchiveError(f"{archive.name}: a withdrawal code in it is another sitting's")
+
+
+def _execute(statement: Executable, rows: Any = None) -> Result[Any]:
+    """Past the session, whose bookkeeping would cost more than the writing."""
+    return db.session.connection().execute(statement, rows)
 
 
 def _known_as(sitting: Sitting) -> str:
@@ -216,10 +214,9 @@ class _Merge:
         for ours in map(self.ours.__getitem__, self.deleted_there):
             text = f"Delete {_known_as(ours)} for good: it was withdrawn or deleted there"
             yield Question(f"withdraw {ours.id}", text)
-        for each in self.archive.listed:
-            here = self.ours.get(each.id)
-            if here and each.excluded_by_hand and not here.excluded_by_hand:
-                text = f"Exclude {_known_as(here)}, as there: {each.excluded_by_hand}"
+        for sitting_id, reason in self.archive.exclusions.items():
+            if (here := self.ours.get(sitting_id)) and not here.excluded_by_hand:
+                text = f"Exclude {_known_as(here)}, as there: {reason}"
                 yield Question(f"exclude {here.id}", text)
         for name in self.archive.header.added_metrics:
             if name not in self.study.added_metrics:
@@ -231,11 +228,8 @@ class _Merge:
 
     def pass_on_withdrawals(self, agreed: Collection[str]) -> Counter[str]:
         """An archive has no say over any other study's sittings."""
-        present, noted = (
-            set(db.session.scalars(select(Sitting.id))),
-            withdrawal.withdrawn_sittings(),
-        )
-        for sitting_id in set(self.archive.header.withdrawn) - present - noted:
+        known = withdrawal.withdrawn_sittings() | set(db.session.scalars(select(Sitting.id)))
+        for sitting_id in set(self.archive.header.withdrawn) - known:
             wiping.note(sitting_id)
         going = [each for each in self.deleted_there if f"withdraw {each}" in agreed]
         for sitting_id in going:
@@ -268,43 +262,35 @@ class _Merge:
         elif change == "continued":
             self._update(sitting, PROGRESS)
             unsent = delete(Recording).filter_by(sitting_id=sitting.id, position=position)
-            self.connection.execute(unsent)
+            _execute(unsent)
             self._add_answers(sitting, since=position or 0)
         if f"exclude {sitting.id}" not in agreed:
             return [change]
         self._update(sitting, {"excluded_by_hand"})
         return [change, "excluded"]
 
-    @property
-    def connection(self) -> Connection:
-        return db.session.connection()
-
     def _add(self, sitting: ArchivedSitting) -> None:
         row = {key: getattr(sitting, key) for key in layout.SITTING_COLUMNS}
         if sitting.identifier and find_sitting(self.study, sitting.identifier):
             # Two laptops may each have had a participant "1".
             row["identifier"] = f"{sitting.identifier[:80]} (P{sitting.id[:10].upper()})"
-        self.connection.execute(
-            insert(Sitting), row | {"study_id": self.study.id, "key": new_token()}
-        )
+        _execute(insert(Sitting), row | {"study_id": self.study.id, "key": new_token()})
         self._add_answers(sitting, since=0)
 
     def _update(self, sitting: ArchivedSitting, columns: set[str]) -> None:
         values = sitting.model_dump(include=columns)
-        self.connection.execute(update(Sitting).filter_by(id=sitting.id).values(values))
+        _execute(update(Sitting).filter_by(id=sitting.id).values(values))
 
     def _has_diverged(self, sitting: ArchivedSitting, until: int) -> bool:
         query = select(Answer.position, Answer.content).filter_by(sitting_id=sitting.id)
-        ours = {row.position: row.content for row in self.connection.execute(query)}
+        ours = {row.position: row.content for row in _execute(query)}
         return any(ours.get(a.position) != a.content for a in sitting.answers if a.position < until)
 
     def _add_answers(self, sitting: ArchivedSitting, *, since: int) -> None:
         whose: dict[str, Any] = {"sitting_id": sitting.id}
         if answers := [a.model_dump() | whose for a in sitting.answers if a.position >= since]:
-            self.connection.execute(insert(Answer), answers)
+            _execute(insert(Answer), answers)
         for each in sitting.recordings:
             if each.position >= since:
                 audio = self.archive.read(layout.recording_member(sitting.id, each.position))
-                self.connection.execute(
-                    insert(Recording), each.model_dump() | whose | {"audio": audio}
-                )
+                _execute(insert(Recording), each.model_dump() | whose | {"audio": audio})

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -35,14 +35,6 @@ class ArchiveError(EvalappError):
     """A file is not an archive, is damaged, or does not fit the study that it is meant for."""
 
 
-class Listed(NamedTuple):
-    """Enough of an archived sitting to plan a merge."""
-
-    id: str
-    withdrawal_code: str
-    excluded_by_hand: str | None
-
-
 @contextmanager
 def open_archive(path: str | PathLike[str], name: str | None = None) -> Iterator["Archive"]:
     """An archive that has been checked throughout. `name` stands for the file in messages."""
@@ -62,15 +54,16 @@ class Archive:
             for part, manifest in self.contents.materials.parts.items()
             for trial in manifest.trials
         }
+        self.codes: dict[str, str] = {}  # for withdrawal, by sitting
+        self.exclusions: dict[str, str] = {}  # the experimenter's reasons, by sitting
         self._check_study()
-        self.listed = self._check_sittings()
+        self._check_sittings()
 
     def sittings(self) -> Iterator[ArchivedSitting]:
         for number, line in enumerate(self._zipped.lines(layout.SITTINGS, LONGEST_LINE), 1):
             place = f"{layout.SITTINGS}, line {number}"
-            yield check_settings(
-                self._json(line, place), ArchivedSitting, source=f"{self.name}: {place}"
-            )
+            data = self._json(line, place)
+            yield check_settings(data, ArchivedSitting, source=f"{self.name}: {place}")
 
     def _error(self, cause: str) -> ArchiveError:
         return ArchiveError(f"{self.name}: {cause}")
@@ -113,8 +106,8 @@ class Archive:
         except (*_MISSHAPEN, EvalappError, MatcherError):
             raise self._error("its sounds do not fit its study") from None
 
-    def _check_sittings(self) -> list[Listed]:
-        listed = []
+    def _check_sittings(self) -> None:
+        number = 0
         for number, sitting in enumerate(self.sittings(), 1):
             try:
                 self._check_sitting(sitting)
@@ -123,10 +116,11 @@ class Archive:
                 raise self._error(f"{place}: the sitting does not fit the study") from None
             for recording in sitting.recordings:
                 self.read(layout.recording_member(sitting.id, recording.position))
-            listed.append(Listed(sitting.id, sitting.withdrawal_code, sitting.excluded_by_hand))
-        if any(len(set(column)) < len(listed) for column in [*zip(*listed, strict=True)][:2]):
+            self.codes[sitting.id] = sitting.withdrawal_code
+            if sitting.excluded_by_hand:
+                self.exclusions[sitting.id] = sitting.excluded_by_hand
+        if len(set(self.codes.values())) < number:
             raise self._error(f"{layout.SITTINGS} holds a sitting twice")
-        return listed
 
     def _check_sitting(self, sitting: ArchivedSitting) -> None:
         plan = [Page.model_validate(page) for page in sitting.plan]

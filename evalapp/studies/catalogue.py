@@ -1,7 +1,7 @@
 """Creating, finding, changing and deleting studies. Everything here needs an app context."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -31,11 +31,10 @@ from evalapp.storage.tables import (
 from evalapp.studies import media, sounds
 from evalapp.studies.contents import Contents, carried_over, without_sources
 from evalapp.studies.definition import Definition, read_definition
-from matcher.common.errors import no_such, suggest
+from matcher.common.errors import suggest
 from matcher.common.files import scratch_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, check_settings, mistake
-from matcher.sets.manifest import Manifest
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
@@ -129,13 +128,14 @@ def add_study(
 ) -> Study:
     """Store a new study, whose sounds are in the data folder or else in `staged`."""
     study, stored = Study(id=new_id(), state=state), new.materials.model_dump_json()
-    with sounds.keeping(staged, new.materials), _committing(new.definition):
+    with sounds.keeping(staged, new.materials), _claiming(new.definition.name):
         db.session.add(study)
         _set_definition(study, new.definition)
         db.session.flush()
         sounds.write_materials(study.id, stored)
         if owner:
             db.session.add(Member(study_id=study.id, account_id=owner.id, role="owner"))
+        db.session.commit()
     return study
 
 
@@ -151,7 +151,7 @@ def duplicate_study(study: Study, name: str, owner: Account | None = None) -> St
 
 
 def rename_study(study: Study, name: str) -> None:
-    update_study(study, _renamed(study, name))
+    update_settings(study, _renamed(study, name))
 
 
 def check_design(study: Study | None, definition: Definition) -> None:
@@ -173,10 +173,17 @@ def touches_sounds(study: Study, definition: Definition) -> bool:
     return any(getattr(definition, key) != getattr(old.definition, key) for key in keys)
 
 
+def update_settings(study: Study, definition: Definition, *, tell: Tell = _untold) -> None:
+    """`update_study`, quickly, for a design that touches no sounds."""
+    check_design(study, definition)
+    old = contents(study)
+    _replace(study, old, Contents(definition, old.materials), tell)
+
+
 def update_study(
     study: Study,
     definition: Definition,
-    locate: "Locate | None" = None,
+    locate: "Locate",
     *,
     beside: Path | None = None,
     tell: Tell = _untold,
@@ -184,17 +191,13 @@ def update_study(
 ) -> None:
     """Change a study. Once real answers exist, only what leaves their meaning alone may change.
 
-    Without `locate`, it keeps its own copies of its sets. `tell` hears of whatever is dropped.
+    `tell` hears of whatever is dropped.
     """
-    check_design(study, definition)
-    old = contents(study)
-    if locate is None and not touches_sounds(study, definition):
-        _replace(study, old, Contents(definition, old.materials), tell)
-        return
     from evalapp.studies.materials import Gathering, Shelf
 
+    check_design(study, definition)
+    old = contents(study)
     with scratch_folder(data_folder().root) as staged:
-        locate = locate or own_sets(study)
         gathering = Gathering(definition, locate, Shelf(staged), old, beside, progress)
         if change := _frozen_change(old, gathering.outline, is_outline=True):
             _refuse_if_frozen(study, change)
@@ -211,8 +214,7 @@ def _replace(study: Study, old: Contents, new: Contents, tell: Tell) -> None:
     change = _frozen_change(old, new)
     added, dropped = (None, []) if is_same_sound else carried_over(study.added_metrics, old, new)
     stored = None if is_same_sound else new.materials.model_dump_json()
-    with _committing(new.definition):
-        lock(study)
+    with _claiming(new.definition.name), changing(study):
         if study.revision != revision:
             raise EvalappError(SAVED_MEANWHILE)
         if change:
@@ -251,22 +253,6 @@ def _clear_sittings(study: Study, change: str) -> list[str]:
     return ["The pilot of the old design is stopped."] * bool(is_stopped) + [said] * bool(count)
 
 
-def own_sets(
-    study: Study, otherwise: "Locate | None" = None, *, but: Collection[str] = ()
-) -> "Locate":
-    """Find the sets that a study already holds, whatever has become of their sources."""
-    sets = contents(study).materials.sets
-
-    def locate(name: str) -> tuple[Manifest, Path]:
-        if name in sets and name not in but:
-            return sets[name], data_folder().sounds
-        if otherwise is None:
-            raise EvalappError(no_such("stimulus set", name, sets))
-        return otherwise(name)
-
-    return locate
-
-
 def is_frozen(study: Study) -> bool:
     real = select(Answer.position).join(Sitting).filter_by(study_id=study.id, simulated=False)
     return bool(db.session.scalar(select(real.exists())))
@@ -277,10 +263,9 @@ def set_state(study: Study, state: StudyState, *, was: str | None = None) -> boo
 
     With `was`, nothing changes unless the study is still in that state. Returns whether it was.
     """
-    lock(study)
-    if is_expected := was in (None, study.state):
-        study.state = state
-    db.session.commit()
+    with changing(study):
+        if is_expected := was in (None, study.state):
+            study.state = state
     return is_expected
 
 
@@ -297,42 +282,34 @@ def invite(
     for label in labels:
         if len(label) > 100 or not label.isprintable():
             raise EvalappError(f"{label[:100]!r} is not a label: use up to 100 visible characters")
-    lock(study)
-    known = {
-        i.label: i for i in db.session.scalars(select(Invitation).filter_by(study_id=study.id))
-    }
-    if len(known.keys() | labels) > MOST_INVITATIONS:
-        db.session.rollback()
-        raise EvalappError(f"a study can have at most {MOST_INVITATIONS:,} invitations")
-    begun = set(db.session.scalars(select(Sitting.identifier).filter_by(study_id=study.id)))
-    taken = [label for label in labels if label in begun and label not in known]
-    if taken and not same_people:
-        db.session.rollback()
-        raise EvalappError(
-            f"someone has already begun a sitting as {taken[0]!r}, and a new link would lead "
-            "into it; use another label"
-        )
-    invitations = [
-        known.get(label) or Invitation(study_id=study.id, label=label) for label in labels
-    ]
-    db.session.add_all(invitations)
-    db.session.commit()
+    with changing(study):
+        ours = db.session.scalars(select(Invitation).filter_by(study_id=study.id))
+        known = {each.label: each for each in ours}
+        new = {k: Invitation(study_id=study.id, label=k) for k in labels if k not in known}
+        if len(known) + len(new) > MOST_INVITATIONS:
+            raise EvalappError(f"a study can have at most {MOST_INVITATIONS:,} invitations")
+        begun = set(db.session.scalars(select(Sitting.identifier).filter_by(study_id=study.id)))
+        if not same_people and (taken := [label for label in new if label in begun]):
+            raise EvalappError(
+                f"someone has already begun a sitting as {taken[0]!r}, and a new link would lead "
+                "into it; use another label"
+            )
+        db.session.add_all(new.values())
     repeats = {"Listed more than once": [label for label in labels if counts[label] > 1]}
     repeats["Invited before"] = [label for label in labels if label in known]
     for how, some in repeats.items():
         if some:
             listed = ", ".join(some[:10]) + (f" and {len(some) - 10:,} more" if some[10:] else "")
             tell(f"{how}: {listed}. A label has one link, for one sitting.")
-    return invitations
+    return [known.get(label) or new[label] for label in labels]
 
 
 def cancel_invitation(study: Study, label: str) -> None:
     """Its link stops working. A sitting that it has begun stays, with its answers."""
     cancelling = delete(Invitation).filter_by(study_id=study.id, label=label.strip())
-    if not db.session.connection().execute(cancelling).rowcount:
-        db.session.rollback()
-        raise EvalappError(f"study {study.name!r} has no invitation {label!r:.110}")
-    db.session.commit()
+    with changing(study):
+        if not db.session.connection().execute(cancelling).rowcount:
+            raise EvalappError(f"study {study.name!r} has no invitation {label!r:.110}")
 
 
 def delete_study(study: Study) -> None:
@@ -374,14 +351,24 @@ def lock(study: Study) -> None:
 
 
 @contextmanager
-def _committing(definition: Definition) -> Iterator[None]:
+def changing(study: Study) -> Iterator[None]:
+    """A transaction under the study's lock, which is committed unless the block fails."""
     try:
+        lock(study)
         yield
         db.session.commit()
-    except BaseException as error:
+    except BaseException:
         db.session.rollback()
-        if isinstance(error, IntegrityError):  # someone else took the name meanwhile
-            _refuse_taken_name(definition.name)
+        raise
+
+
+@contextmanager
+def _claiming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError:  # someone else may have taken it meanwhile
+        db.session.rollback()
+        _refuse_taken_name(name)
         raise
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,9 @@ from matcher.sets.manifest import Manifest, Trial, summarise_findings
 ADDED_VOLUME = ""  # names the volume page that a plan adds by itself; no other step can
 HEAVY_PAGE = 10_000_000  # bytes
 SLOW_LINE = 1_600_000  # bits a second
+
+Spot = tuple[str, str, str]  # a stimulus by its part, trial and name
+Values = dict[str, dict[str, dict[str, float]]]  # an added metric's, nested in that order
 
 
 class Source(BaseModel):
@@ -138,6 +141,11 @@ class Contents:
         values = [[each.metrics for each in trial.stimuli] for _, trial, _ in self.given()]
         return [values, [part.directions for part in self.materials.parts.values()]]
 
+    def values_of(self, metric: str) -> dict[Spot, float]:
+        """For each stimulus whose set gave it this metric."""
+        stimuli = ((part, t.name, each) for part, _, t in self.given() for each in t.stimuli)
+        return {(p, t, s.name): s.metrics[metric] for p, t, s in stimuli if metric in s.metrics}
+
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two studies whose answers mean the same: same settings, same sounds."""
@@ -178,6 +186,19 @@ def without_sources(entry: dict) -> dict:
     return entry | {"stimuli": None, "pages": pages}
 
 
+def flat(values: Values) -> dict[Spot, float]:
+    trials = ((part, *each) for part, trials in values.items() for each in trials.items())
+    return {(part, trial, name): row[name] for part, trial, row in trials for name in row}
+
+
+def nested(found: Mapping[Spot, float | None]) -> Values:
+    values: Values = {}
+    for (part, trial, stimulus), value in found.items():
+        if value is not None:
+            values.setdefault(part, {}).setdefault(trial, {})[stimulus] = value
+    return values
+
+
 def carried_over(
     added: dict[str, Any], old: Contents, new: Contents
 ) -> tuple[dict[str, Any], list[str]]:
@@ -190,34 +211,24 @@ def carried_over(
     before, after = _origins(old), _origins(new)
     kept, lost = {}, []
     for name, metric in added.items():
-        had = {
-            (part, trial, stimulus): value
-            for part, trials in metric["values"].items()
-            for trial, stimuli in trials.items()
-            for stimulus, value in stimuli.items()
-            if (part, trial, stimulus) in before
+        had = {spot: value for spot, value in flat(metric["values"]).items() if spot in before}
+        anywhere = {before[spot]: value for spot, value in had.items()}
+        values = {
+            spot: had.get(spot) if before.get(spot) == origin else anywhere.get(origin)
+            for spot, origin in after.items()
         }
-        anywhere = {before[place]: value for place, value in had.items()}
-        values: dict[str, dict[str, dict[str, float]]] = {}
-        for place, origin in after.items():
-            value = had.get(place) if before.get(place) == origin else anywhere.get(origin)
-            if value is not None:
-                values.setdefault(place[0], {}).setdefault(place[1], {})[place[2]] = value
-        for part, _, trial in new.given():  # a reversed metric follows its set's own values
-            for each in (each for each in trial.stimuli if name in each.metrics):
-                own = values.setdefault(part, {}).setdefault(trial.name, {})
-                own[each.name] = each.metrics[name]
-        if values:
-            kept[name] = metric | {"values": values}
+        values |= new.values_of(name)  # a reversed metric follows its set's own values
+        if left := nested(values):
+            kept[name] = metric | {"values": left}
         if count := len(anywhere.keys() - set(after.values())):
-            fate = f"has lost {count:,} of its values" if values else "is deleted"
+            fate = f"has lost {count:,} of its values" if left else "is deleted"
             lost.append(f"The added metric {name!r} {fate}, as their sounds changed or went.")
     return kept, lost
 
 
-def _origins(contents: Contents) -> dict[tuple[str, str, str], tuple[str | None, ...]]:
+def _origins(contents: Contents) -> dict[Spot, tuple[str | None, ...]]:
     """What each stimulus was made from, by its part, trial and name. An anchor has no file."""
-    origins: dict[tuple[str, str, str], tuple[str | None, ...]] = {}
+    origins: dict[Spot, tuple[str | None, ...]] = {}
     for part, given, heard in contents.given():
         files = {stimulus.name: stimulus.file for stimulus in given.stimuli}
         for name in (stimulus.name for stimulus in heard.stimuli):

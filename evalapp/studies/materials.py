@@ -330,8 +330,8 @@ class Gathering:
                 pages.append(list(filter(None, [shown["target"], *shown["sounds"]])))
         return max(len(page) * max(weights[s.file] for s in page) for page in pages if page)
 
-    def _has(self, *trials: Trial) -> bool:
-        return all(file in self.shelf.stored for trial in trials for file in trial.files)
+    def _has(self, trial: Trial) -> bool:
+        return self.shelf.stored.issuperset(trial.files)
 
     def _counting(self, work: list[Each], doing: str) -> Iterator[Each]:
         for done, each in enumerate(work):

@@ -10,8 +10,9 @@ from zipfile import ZipFile
 import matcher
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
-from evalapp.storage.tables import Study, db
-from evalapp.studies.catalogue import contents, is_frozen, lock
+from evalapp.storage.tables import Study
+from evalapp.studies.catalogue import changing, contents, is_frozen
+from evalapp.studies.contents import Spot, Values, flat, nested
 from matcher.common.directions import Direction, known_direction
 from matcher.common.errors import no_such, suggest
 from matcher.common.files import distinct, safe_name
@@ -21,8 +22,6 @@ from matcher.sets.manifest import Stimulus
 SHEET = "stimuli.csv"
 COLUMNS = ["part", "trial", "stimulus", "condition", "target_file", "file"]
 MOST_ADDED = 100
-
-Values = dict[str, dict[str, dict[str, float]]]  # by part, trial and stimulus
 
 
 class Heard(NamedTuple):
@@ -35,16 +34,21 @@ class Heard(NamedTuple):
     file: str
     stored: dict[str, str]
 
+    @property
+    def spot(self) -> Spot:
+        return self.part, self.trial, self.stimulus.name
+
 
 def write_sheet(study: Study, file: Path | IO[bytes]) -> None:
     """Write a zip of `stimuli.csv` and the exact files that participants hear."""
-    rows, added = list(_heard(study)), study.added_metrics
+    rows = list(_heard(study))
+    added = {name: flat(metric["values"]) for name, metric in study.added_metrics.items()}
     own = [name for name in own_metrics(study) if name not in added]  # or reversed, and so in both
     text = io.StringIO(newline="")
     cells = (
-        [row.part, row.trial, row.stimulus.name, row.stimulus.condition, row.target_file, row.file]
+        [*row.spot, row.stimulus.condition, row.target_file, row.file]
         + [row.stimulus.metrics.get(name) for name in own]
-        + [_value(metric["values"], row) for metric in added.values()]
+        + [values.get(row.spot) for values in added.values()]
         for row in rows
     )
     write_csv(text, [*COLUMNS, *own, *added], cells)
@@ -63,12 +67,8 @@ def read_sheet(study: Study, path: Path, *, name: str | None = None) -> dict[str
     found = {}
     for column in [each for each in table.columns if each not in known and table.is_numeric(each)]:
         _check_name(study, column, table)
-        values: Values = {}
-        for matched, number in zip(rows, table.numbers(column), strict=True):
-            for row in [] if math.isnan(number) else matched:
-                values.setdefault(row.part, {}).setdefault(row.trial, {})[row.stimulus.name] = (
-                    number
-                )
+        numbers = zip(rows, table.numbers(column), strict=True)
+        values = nested({row.spot: x for some, x in numbers for row in some if not math.isnan(x)})
         if values != study.added_metrics.get(column, {}).get("values"):
             found[column] = values
     if not found:
@@ -82,17 +82,14 @@ def add_metrics(
     """Store what `read_sheet` found, in place of any added metric of the same name."""
     for name in set(higher_is_closer) - metrics.keys():
         raise EvalappError(f"{name!r} is not a new column; {suggest(name, metrics)}")
-    lock(study)
-    when = {"afterwards": is_frozen(study)}
-    added = study.added_metrics | {
-        name: when | {"higher_is_closer": name in higher_is_closer, "values": values}
-        for name, values in metrics.items()
-    }
-    if len(added) > MOST_ADDED:
-        db.session.rollback()
-        raise EvalappError(f"a study can have at most {MOST_ADDED} added metrics")
-    study.added_metrics = added
-    db.session.commit()
+    with changing(study):
+        when = {"afterwards": is_frozen(study)}
+        study.added_metrics = study.added_metrics | {
+            name: when | {"higher_is_closer": name in higher_is_closer, "values": values}
+            for name, values in metrics.items()
+        }
+        if len(study.added_metrics) > MOST_ADDED:
+            raise EvalappError(f"a study can have at most {MOST_ADDED} added metrics")
 
 
 def set_direction(study: Study, name: str, *, higher_is_closer: bool) -> None:
@@ -103,13 +100,10 @@ def set_direction(study: Study, name: str, *, higher_is_closer: bool) -> None:
     known = directions(study)
     if name not in known:
         raise EvalappError(no_such("metric of your own", name, known))
-    if known[name] == _direction(higher_is_closer):
-        return
-    values: Values = study.added_metrics.get(name, {}).get("values", {})
-    for row in [] if name in study.added_metrics else _heard(study):
-        if (value := row.stimulus.metrics.get(name)) is not None:
-            values.setdefault(row.part, {}).setdefault(row.trial, {})[row.stimulus.name] = value
-    add_metrics(study, {name: values}, higher_is_closer=[name] * higher_is_closer)
+    if known[name] != _direction(higher_is_closer):
+        added = study.added_metrics.get(name)
+        values = added["values"] if added else nested(contents(study).values_of(name))
+        add_metrics(study, {name: values}, higher_is_closer=[name] * higher_is_closer)
 
 
 def directions(study: Study) -> dict[str, Direction | None]:
@@ -128,25 +122,18 @@ def _direction(higher_is_closer: bool) -> Direction:
 
 
 def remove_metric(study: Study, name: str) -> None:
-    lock(study)
-    kept = {key: metric for key, metric in study.added_metrics.items() if key != name}
-    if len(kept) == len(study.added_metrics):
-        db.session.rollback()
-        raise EvalappError(f"study {study.name!r} has no added metric {name!r}")
-    study.added_metrics = kept
-    db.session.commit()
+    with changing(study):
+        if name not in study.added_metrics:
+            raise EvalappError(f"study {study.name!r} has no added metric {name!r}")
+        study.added_metrics = {k: kept for k, kept in study.added_metrics.items() if k != name}
 
 
 def count_values(values: Values) -> int:
-    return sum(len(stimuli) for trials in values.values() for stimuli in trials.values())
+    return len(flat(values))
 
 
 def count_stimuli(study: Study) -> int:
     return sum(len(t.stimuli) for m in contents(study).materials.parts.values() for t in m.trials)
-
-
-def _value(values: Values, row: Heard) -> float | None:
-    return values.get(row.part, {}).get(row.trial, {}).get(row.stimulus.name)
 
 
 def own_metrics(study: Study) -> list[str]:
@@ -160,9 +147,8 @@ def own_metrics(study: Study) -> list[str]:
 
 def _heard(study: Study) -> Iterator[Heard]:
     parts = contents(study).materials.parts
-    for part, part_folder in zip(
-        parts, distinct(map(safe_name, parts), taken=[SHEET]), strict=True
-    ):
+    folders = distinct(map(safe_name, parts), taken=[SHEET])
+    for part, part_folder in zip(parts, folders, strict=True):
         trials = parts[part].trials
         for trial, name in zip(trials, distinct(safe_name(t.name) for t in trials), strict=True):
             folder = f"{part_folder}/{name}"
@@ -195,10 +181,8 @@ def _matched(table: Table, heard: list[Heard]) -> list[list[Heard]]:
             where = f"trial {trial!r}" + (f" of part {part!r}" if part else "")
             raise table.error(index, f"the study has no stimulus {stimulus!r} in {where}")
         for row in rows:
-            if seen.setdefault(row.file, index) != index:
-                raise table.error(
-                    index, f"repeats the stimulus of row {table.rows[seen[row.file]]}"
-                )
+            if (first := seen.setdefault(row.file, index)) != index:
+                raise table.error(index, f"repeats the stimulus of row {table.rows[first]}")
         matched.append(rows)
     return matched
 
@@ -206,9 +190,8 @@ def _matched(table: Table, heard: list[Heard]) -> list[list[Heard]]:
 def _check_name(study: Study, column: str, table: Table) -> None:
     from evalapp.reports.columns import reserved_columns  # imports pandas
 
-    if column in reserved_columns(
-        {task.kind for task in contents(study).definition.parts.values()}
-    ):
+    kinds = {task.kind for task in contents(study).definition.parts.values()}
+    if column in reserved_columns(kinds):
         raise EvalappError(f"{table.source}: reports have a column {column!r}; rename yours")
     if not (0 < len(column) <= 100 and column.isprintable()):
         raise EvalappError(

@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from flask import Flask, redirect, url_for
+from flask import Flask
 
 from evalapp.console.pages.site import blueprint, logins
 from evalapp.storage import health
@@ -18,6 +18,5 @@ def init_app(app: Flask) -> None:
     # Not its `init_app`, whose hook would look at the session on every request of the site.
     app.login_manager = logins  # type: ignore[attr-defined]
     app.register_blueprint(blueprint)
-    app.add_url_rule("/", "front_page", lambda: redirect(url_for("console.home")))
     with app.app_context():
         health.watch_also(sounds.missing_sound)

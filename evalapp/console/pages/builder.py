@@ -15,7 +15,7 @@ from sqlalchemy import select
 
 from evalapp.console import saving, sets
 from evalapp.console.pages.forms import Control, Form, Removed, at, rearrange
-from evalapp.console.pages.site import blueprint, go, me, page, study_route
+from evalapp.console.pages.site import blueprint, go, me, page, study_route, warn
 from evalapp.console.pages.starters import STARTERS, starting_settings
 from evalapp.console.uploads import Uploads
 from evalapp.console.wording import sentence
@@ -78,7 +78,7 @@ def add_inclusions() -> ResponseReturnValue:
     """Pictures and example sounds for a design. The script sends them apart from its long form."""
     uploads = Uploads.of(me().id, request.form.get("uploads", ""))
     for refusal in uploads.keep(request.files.getlist("files"), saving.check_inclusion):
-        flash(sentence(refusal), "warning")
+        warn(sentence(refusal))
     return "", 204
 
 
@@ -90,11 +90,8 @@ def read_design(study: Study) -> ResponseReturnValue:
 @study_route("/study.toml", "analyst")
 def study_file(study: Study) -> ResponseReturnValue:
     attached = {"Content-Disposition": "attachment; filename=study.toml"}
-    return Response(
-        catalogue.contents(study).definition.to_toml(),
-        mimetype="application/toml",
-        headers=attached,
-    )
+    text = catalogue.contents(study).definition.to_toml()
+    return Response(text, mimetype="application/toml", headers=attached)
 
 
 @dataclass
@@ -141,9 +138,9 @@ class Builder:
             return self.as_form(data, focus=focus)
         try:
             definition = check_settings(data, Definition)
-            return (
-                self._save(definition) if action == "save" else self.as_text(definition.to_toml())
-            )
+            if action == "save":
+                return self._save(definition)
+            return self.as_text(definition.to_toml())
         except InvalidSettings as error:
             return self.as_form(data, problems=error.problems), 400
 
@@ -154,10 +151,8 @@ class Builder:
             good, _, words = _scale(item).partition(" ")
             if good and good == shown[0] and words != shown[2]:
                 del at(data, item.path)["good"]
-                flash(
-                    f"{item.label} {item.number} has new words, so neither end now counts as good.",
-                    "warning",
-                )
+                scale = f"{item.label} {item.number}"
+                warn(f"{scale} has new words, so neither end now counts as good.")
 
     def _from_text(self, text: str, action: str) -> ResponseReturnValue:
         if action not in ("save", "switch"):
@@ -168,9 +163,7 @@ class Builder:
                 return self._save(definition, text)
             return self.as_form(_settings_of(definition))
         except InvalidSettings as error:
-            # What is found on saving, such as a missing set, knows its field but not its line.
-            found = error if error.source else error.located_in(text)
-            return self.as_text(text, problems=found.problems), 400
+            return self.as_text(text, error), 400
 
     def _save(self, definition: Definition, text: str | None = None) -> ResponseReturnValue:
         notes: list[str] = []
@@ -211,9 +204,7 @@ class Builder:
         if job.note != catalogue.SAVED_MEANWHILE:
             self.revision = job.request["revision"]
         if text := job.request["text"]:
-            return self.as_text(
-                text, problems=InvalidSettings("", problems).located_in(text).problems
-            )
+            return self.as_text(text, InvalidSettings("", problems))
         definition = check_settings(job.request["definition"], Definition)
         return self.as_form(_settings_of(definition), problems=problems)
 
@@ -231,22 +222,18 @@ class Builder:
             signed_removed=_signer().dumps(self.removed),
         )
 
-    def as_text(self, text: str, *, problems: list[Problem] | None = None) -> str:
-        return self._page(text=text, problems=problems or [])
+    def as_text(self, text: str, error: InvalidSettings | None = None) -> str:
+        if error and not error.source:  # found on saving, so it knows its field but not its line
+            error = error.located_in(text)
+        return self._page(text=text, problems=error.problems if error else [])
 
     def _page(self, **context: Any) -> str:
         at_risk, warnings = 0, []
         if self.study and not self.frozen:
             at_risk = db.session.query(Sitting.id).filter_by(study_id=self.study.id).count()
             warnings = catalogue.contents(self.study).warnings
-        return page(
-            "builder",
-            builder=self,
-            frozen=self.frozen,
-            at_risk=at_risk,
-            warnings=warnings,
-            **context,
-        )
+        context |= {"frozen": self.frozen, "at_risk": at_risk, "warnings": warnings}
+        return page("builder", builder=self, **context)
 
 
 def _frozen(definition: Definition) -> Data:

@@ -11,6 +11,7 @@ from flask import (
     Blueprint,
     abort,
     current_app,
+    flash,
     g,
     redirect,
     render_template,
@@ -128,8 +129,14 @@ def study_route(rule: str, needs: Role, *methods: str) -> Callable[[View], View]
                 abort(404)
             if not allows(role, needs):
                 abort(403)
-            g.console = {"study": study, "role": role, "definition": contents(study).definition}
-            g.console["standing"] = sittings.standing(study)
+            g.console = {
+                "study": study,
+                "role": role,
+                "edits": allows(role, "experimenter"),
+                "definition": contents(study).definition,
+                "standing": sittings.standing(study),
+                "statuses": sittings.statuses(study),
+            }
             return view(study, **values)
 
         path = f"/studies/<study_id>{rule}"
@@ -152,6 +159,10 @@ def page(name: str, /, **context: Any) -> str:
 
 def go(endpoint: str, **values: Any) -> Response:
     return redirect(url_for(f"console.{endpoint}", **values), 303)
+
+
+def warn(message: str) -> None:
+    flash(message, "warning")
 
 
 def confirmation(question: str, consequences: list[str], verb: str, back: str) -> str:

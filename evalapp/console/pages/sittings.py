@@ -1,7 +1,6 @@
 """While a study runs: its sittings, their comments, exclusions and the payment list."""
 
 from functools import partial
-from typing import Any
 
 from flask import Response, abort, flash, request, url_for
 from flask.typing import ResponseReturnValue
@@ -27,13 +26,11 @@ def list_sittings(study: Study) -> ResponseReturnValue:
     only, sought = request.args.get("only", ""), request.args.get("find", "").strip()
     query = sittings.listing(study, only)
     if sought:
-        query = query.where(
-            Sitting.id.in_(sittings.called(study, sought, partly=True)[:MOST_FOUND])
-        )
-    listed, filters = paged(query), sittings.statuses(study) | sittings.OTHER_FILTERS
-    context: dict[str, Any] = {"tally": sittings.tally(study), "filters": filters}
-    context["remarks"] = sittings.remarks(study, [row[0] for row in listed.rows])
-    return page("sittings", listed=listed, only=only, sought=sought, **context)
+        found = sittings.called(study, sought, partly=True)
+        query = query.where(Sitting.id.in_(found[:MOST_FOUND]))
+    listed, tally = paged(query), sittings.tally(study)
+    remarks = sittings.remarks(study, [row[0] for row in listed.rows])
+    return page("sittings", listed=listed, only=only, sought=sought, tally=tally, remarks=remarks)
 
 
 @study_route("/sittings/<sitting_id>", "analyst")
@@ -49,7 +46,6 @@ def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
         "sitting",
         sitting=sitting,
         status=db.session.scalar(status),
-        statuses=sittings.statuses(study),
         answers=[
             (Page.model_validate(sitting.plan[a.position]), a) for a in db.session.scalars(answers)
         ],

@@ -19,6 +19,7 @@ from evalapp.console.pages.site import (
     page,
     paged,
     study_route,
+    warn,
 )
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
@@ -40,13 +41,8 @@ def home() -> ResponseReturnValue:
     counts = counts.where(shown, sittings.IS_FINISHED, Sitting.simulated.is_(False))
     finished = {row[0]: row[1:] for row in db.session.execute(counts.group_by(Sitting.study_id))}
     has_sets = bool(listed.rows or sets.ready_sets(me()))
-    return page(
-        "studies",
-        listed=listed,
-        finished=finished,
-        has_sets=has_sets,
-        loose_ends=saving.loose_ends(me()),
-    )
+    loose = saving.loose_ends(me())
+    return page("studies", listed=listed, finished=finished, has_sets=has_sets, loose_ends=loose)
 
 
 @study_route("", "analyst")
@@ -56,7 +52,6 @@ def overview(study: Study) -> ResponseReturnValue:
         "overview",
         contents=catalogue.contents(study),
         tally=sittings.tally(study),
-        statuses=sittings.statuses(study),
         median=sittings.median_time(study),
         is_frozen=catalogue.is_frozen(study),
         link=address(links.study_path(study)),
@@ -73,7 +68,7 @@ def set_state(study: Study, verb: str) -> ResponseReturnValue:
     """The button of a page left open must not undo what has been decided since."""
     was = request.args.get("was", "open" if verb == "pause" else None)
     if not catalogue.set_state(study, STATES[verb], was=was) and study.state != STATES[verb]:
-        flash(f"Nothing was changed: the study had meanwhile become {study.state}.", "warning")
+        warn(f"Nothing was changed: the study had meanwhile become {study.state}.")
     return go("overview")
 
 
@@ -112,12 +107,10 @@ def delete_pilot(study: Study) -> ResponseReturnValue:
 @study_route("/invitations", "experimenter", "GET", "POST")
 def invitations(study: Study) -> ResponseReturnValue:
     _require_invitations(study)
-    typed, error = request.form.get("labels", ""), ""
+    labels, error = request.form.get("labels", "").splitlines(), ""
     if request.method == "POST":
         try:
-            made = catalogue.invite(
-                study, typed.splitlines(), tell=partial(flash, category="warning")
-            )
+            made = catalogue.invite(study, labels, tell=warn)
         except EvalappError as refusal:
             error = str(refusal)
         else:
@@ -126,10 +119,8 @@ def invitations(study: Study) -> ResponseReturnValue:
     theirs = and_(Sitting.study_id == study.id, Sitting.identifier == Invitation.label)
     query = select(Invitation, sittings.status_column(study)).outerjoin(Sitting, theirs)
     listed = paged(query.where(Invitation.study_id == study.id).order_by(Invitation.label))
-    context = {"link_of": partial(_link_of, study), "statuses": sittings.statuses(study)}
-    return page(
-        "invitations", listed=listed, typed=typed, error=error, **context
-    ), 400 if error else 200
+    shown = page("invitations", listed=listed, error=error, link_of=partial(_link_of, study))
+    return shown, 400 if error else 200
 
 
 @study_route("/invitations/cancel", "experimenter", "GET", "POST")
