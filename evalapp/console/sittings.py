@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
-from evalapp.sittings.admission import INCLUDED, is_live
+from evalapp.sittings.admission import INCLUDED, NotAdmitted, is_live, require_room
 from evalapp.sittings.exclusion import declined_consents
 from evalapp.sittings.plans import group_of
 from evalapp.storage.folder import data_folder
@@ -72,6 +72,15 @@ def standing(study: Study) -> str:
     quota = study.state == "open" and contents(study).definition.quota
     counted_in = select(func.count()).where(Sitting.study_id == study.id, INCLUDED, IS_FINISHED)
     return "full" if quota and (db.session.scalar(counted_in) or 0) >= quota else study.state
+
+
+def is_held(study: Study) -> bool:
+    """Whether newcomers are being turned away only because others are under way."""
+    try:
+        require_room(study)
+    except NotAdmitted as refusal:
+        return refusal.why == "busy"
+    return False
 
 
 def tally(study: Study) -> Counter[str]:

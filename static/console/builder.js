@@ -64,6 +64,9 @@ function selectLine(number) {
   source.scrollTop = (source.scrollHeight * (number - 4)) / lines.length;
 }
 
+// Back and Reload then fetch the page and offer the draft, where they would ask to post it again.
+history.replaceState(null, "", location.href);
+sessionStorage.removeItem("saving");
 if (unsaved) keepDraft();
 else if (sessionStorage.getItem(draft)) offerDraft(JSON.parse(sessionStorage.getItem(draft)));
 
@@ -74,8 +77,6 @@ form.addEventListener("input", ({ target }) => {
   forgetGoodEnd(target.name);
   keepDraft();
 });
-// Pages offer the study's groups as ticks, which the server draws.
-form.elements.groups?.addEventListener("change", () => redraw([...new FormData(form)], "#f-groups"));
 form.addEventListener("submit", () => {
   unsaved = false;
   keepDraft();

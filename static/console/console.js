@@ -5,6 +5,8 @@ import { keepLive } from "./live.js";
 const toast = document.getElementById("toast");
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const moment = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const IMPATIENCE = 5000; // milliseconds in which a second press is taken for a repeat of the first
+let sentAt = -Infinity;
 
 function say(message) {
   toast.textContent = message;
@@ -43,15 +45,20 @@ function fitToContent(frame) {
   if (frame.contentDocument?.URL !== "about:blank") fit();
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target, detail: clicks } = event;
   if (target.dataset.copy) copy(target);
+  // The second half of a double click may land on the next page, where Close has become Open.
+  if (clicks > 1 && target.closest("form button")) event.preventDefault();
 });
 
 document.addEventListener("submit", (event) => {
   const { target: form, submitter: button } = event;
   const refusal = overLimit(form);
   say(refusal);
-  if (refusal || button?.ariaDisabled) return event.preventDefault();
+  const isRepeat = button?.ariaDisabled || event.timeStamp - sentAt < IMPATIENCE;
+  if (refusal || isRepeat) return event.preventDefault();
+  if (form.method === "post") sentAt = event.timeStamp;
   if (!button?.dataset.busy) return;
   const label = button.textContent;
   Object.assign(button, { textContent: button.dataset.busy, ariaDisabled: "true" });
@@ -62,7 +69,7 @@ document.addEventListener("submit", (event) => {
 showLocalTimes(document);
 all("iframe").forEach(fitToContent);
 all("[data-live]").forEach((region) => keepLive(region, showLocalTimes, say));
-// builder.js keeps a draft under this name until it is known to be saved.
+// builder.js keeps a draft under this name until the server is known to have it.
 if (document.querySelector("[data-saved]")) sessionStorage.removeItem(sessionStorage.getItem("saving"));
 document.querySelector("[data-start]")?.click();
 // A report that was waited for has its job in the address, which a reload should not keep.

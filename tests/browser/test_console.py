@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from evalapp.console import sets
 from evalapp.studies.archive import write_archive
-from evalapp.studies.catalogue import contents, find_study
+from evalapp.studies.catalogue import contents, find_study, set_state
 from evalapp.studies.metrics import add_metrics, remove_metric
 from tests.browser.driving import PHONE, assert_accessible, begin, button, complete_sitting
 from tests.evalapp.console.acting import PASSWORD, Experimenter, wav, work
@@ -171,6 +171,7 @@ def opened(app, site, new_tab, tmp_path):
         tab.on("dialog", lambda dialog: dialog.accept())
         tab.goto(f"{site.url}/console/studies/{study.id}/{page}")
         sign_in(tab)
+        tab.wait_for_url(f"**/{page}")
         return tab, study
 
     return opened
@@ -235,6 +236,51 @@ def test_sittings_go_on_updating_after_a_click_and_keep_the_focus(app, opened):
     tab.clock.fast_forward(5000)
     expect(tab.locator("tbody tr")).to_have_count(2)
     expect(tab.get_by_role("region", name="List of sittings")).to_be_focused()
+
+
+def test_a_double_click_does_one_thing_and_overview_follows_the_study(app, opened):
+    tab, _ = opened("manage")
+    twice = """button => {
+      let sent = 0;
+      addEventListener("submit", (event) => (sent += !event.defaultPrevented));
+      addEventListener("submit", (event) => event.preventDefault());
+      button.click(), button.click();
+      return sent;
+    }"""
+    tab.wait_for_load_state()
+    assert button(tab, "Duplicate").evaluate(twice) == 1
+    tab.clock.install()
+    link(tab, "Overview").click()
+    button(tab, "Close").click()
+    expect(button(tab, "Open the study")).to_be_visible()  # where Close was
+    tab.wait_for_load_state()
+    tab.mouse.down(click_count=2), tab.mouse.up(click_count=2)
+    with app.app_context():
+        assert set_state(find_study("study"), "paused", was="closed")
+    tab.clock.fast_forward(5000)
+    expect(tab.locator(".heading .badge")).to_have_text("Paused")
+
+
+def test_back_in_the_builder_offers_the_work_and_a_save_left_to_the_worker_does_not(app, opened):
+    tab, _ = opened("design", {"kind": "consent"}, {"kind": "text"}, part())
+    address = tab.url
+    for name in ("Text 2", "Consent 1"):
+        button(tab, f"Remove {name}").click()
+        expect(tab.get_by_text(f"Removed {name}")).to_be_visible()
+        tab.wait_for_load_state()
+    tab.go_back()
+    button(tab, "Restore them").click()
+    expect(tab.get_by_text("Removed Consent 1")).to_be_visible()
+    tab.get_by_role("textbox", name="Groups").fill("young\nold")
+    button(tab, "Save study").click()
+    expect(tab.get_by_role("progressbar")).to_be_visible()
+    tab.wait_for_load_state()
+    tab.goto(address)
+    expect(button(tab, "Restore them")).to_be_hidden()
+    work(app)
+    with app.app_context():
+        saved = contents(find_study("study")).definition
+    assert (list(saved.steps), saved.groups) == (["ranking"], ["young", "old"])
 
 
 def test_a_picture_is_added_in_the_builder(app, opened, tmp_path):

@@ -57,7 +57,7 @@ def sign_in() -> ResponseReturnValue:
         return _sign_in_page("The name or password is wrong."), 400
     _begin_session(account)
     onward = request.args.get("next", "")
-    is_ours = re.fullmatch(rf"{accounts.PREFIX}(/[\w-]+)+", onward, re.ASCII)
+    is_ours = re.fullmatch(rf"{accounts.PREFIX}(/[\w-]+)+(\?[!-~]*)?", onward, re.ASCII)
     return redirect(request.script_root + onward, 303) if is_ours else go("home")
 
 
@@ -66,6 +66,7 @@ def _sign_in_page(error: str = "") -> str:
 
 
 def _begin_session(account: Account) -> None:
+    accounts.sign_out(session.get("sign_in", ""))  # or no later Sign out would reach it
     session.clear()
     session["sign_in"] = accounts.sign_in(account)
     login_user(account)

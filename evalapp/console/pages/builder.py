@@ -130,8 +130,8 @@ class Builder:
             return self._from_text(request.form["toml"].replace("\r\n", "\n"), action)
         data = self.form.read(request.form)
         self._forget_good_ends(data)
-        if "frozen" in request.form:  # a browser does not send disabled controls
-            data |= self.frozen
+        if self.study and "frozen" in request.form:  # a browser does not send disabled controls
+            data |= _frozen(catalogue.contents(self.study).definition)
         if action not in ("save", "switch"):
             kind = request.form.get(f"kind {action.partition(' ')[2]}", "")
             focus = rearrange(self.form.controls(data), data, action, kind, self.removed)

@@ -104,7 +104,9 @@ def load_archive() -> ResponseReturnValue:
 
 @blueprint.route("/archives/<job_id>", methods=["GET", "POST"])
 def loading_archive(job_id: str) -> ResponseReturnValue:
-    job = db.first_or_404(select(Job).filter_by(id=job_id, kind="load", account_id=me().id))
+    gone = "This merge was cancelled, or dropped when someone withdrew. Load the archive again."
+    mine = select(Job).filter_by(id=job_id, kind="load", account_id=me().id)
+    job = db.first_or_404(mine, description=gone)
     outlook = job.request.get("outlook") if job.state == "done" else None
     if outlook and request.method == "POST":
         if request.form.get("action") == "cancel":

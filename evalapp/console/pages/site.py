@@ -74,14 +74,14 @@ def _guard() -> Response | None:
         try:
             validate_csrf(request.form.get("csrf_token"))
         except ValidationError:
-            raise CSRFError("This form has expired. Go back, reload it and try again.") from None
+            raise CSRFError("This form has expired. Open it afresh and try again.") from None
     return None
 
 
 def _page_of_request() -> str | None:
     """Where to come back to. A form that posts to its own page is shown there again."""
     has_page = request.url_rule and "GET" in (request.url_rule.methods or ())
-    return request.path if has_page else None
+    return request.full_path.removesuffix("?") if has_page else None
 
 
 @blueprint.context_processor

@@ -53,6 +53,7 @@ def overview(study: Study) -> ResponseReturnValue:
         contents=catalogue.contents(study),
         tally=sittings.tally(study),
         median=sittings.median_time(study),
+        is_held=sittings.is_held(study),
         is_frozen=catalogue.is_frozen(study),
         link=address(links.study_path(study)),
         prolific_link=address(links.prolific_path(study)),

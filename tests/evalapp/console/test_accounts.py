@@ -156,3 +156,10 @@ def test_a_restore_brings_back_no_sign_in_or_link_and_strands_no_job(app, admin,
     restore(tmp_path / "b.zip", tmp_path / "data", replace=True)
     assert copy.open("/console").path == "/console/sign-in" and copy.open(link).status == 404
     assert [job.state for job in stored(app, Job)] == ["waiting"]
+
+
+def test_joining_in_a_browser_that_is_signed_in_ends_the_earlier_sign_in(app, admin):
+    link = admin.open("/console/account").press("Make an invitation").page.find(id="invitation")
+    admin.open(link["value"]).press("Create account", {"name": "colleague", "password": PASSWORD})
+    admin.press("Sign out")
+    assert not stored(app, SignIn)

@@ -240,6 +240,13 @@ def test_the_console_shows_what_a_merge_will_do_and_does_what_is_ticked(app, adm
     assert not list(app.config["DATA_FOLDER"].exports.glob("*/*"))
 
 
+def test_a_merge_that_a_withdrawal_overtook_says_so_and_changes_nothing(app, admin, parted):
+    admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
+    with app.app_context():
+        withdrawal.withdraw(stored(app, Sitting)[1])
+    assert "Load the archive again" in admin.press("Merge").text and standing(app) == {"ANN": None}
+
+
 def test_a_merge_that_a_stopping_server_cuts_short_is_finished(app, admin, parted, monkeypatch):
     admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
     with monkeypatch.context() as patched, pytest.raises(SystemExit):

@@ -10,7 +10,7 @@ from evalapp.console import accounts, pilots, sets
 from evalapp.console.pages.forms import Form
 from evalapp.console.pages.starters import STARTERS
 from evalapp.storage.tables import Job, Member, Sitting, Study
-from evalapp.studies import catalogue
+from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.definition import STEPS, TASKS, Definition
 from matcher.common.settings import Settings
 from tests.evalapp.console.acting import Experimenter, values_of, work
@@ -110,6 +110,9 @@ def test_mistakes_are_shown_at_their_fields_and_what_was_typed_is_kept(app, admi
         "pages.0.repeats",
     }
     assert values_of(admin.page.select_one(".builder"))["title"] == "Kept"
+    admin.press("Remove Similarity ranking 1").press("Save study", {"name": "a b", "quota": ""})
+    name, pages = (" ".join(each.text.split()) for each in admin.page.select(".note.error li"))
+    assert name.startswith("Name: may hold only letters") and pages == "Pages: cannot be empty"
 
 
 @pytest.mark.parametrize(
@@ -295,7 +298,9 @@ def test_a_new_design_stops_the_pilot_of_the_old(app, admin, tmp_path):
 def test_a_page_offers_the_studys_groups_as_ticks(app, admin, tmp_path):
     admin.visit(new_study(app, tmp_path), "/design")
     assert not admin.page.select("[name='pages.0.groups']")
-    admin.press("Add page", {"groups": "young\nold", "kind pages": "text"})
+    admin.press("Offer these groups on each page", {"groups": "young\nold"})
+    assert len(admin.page.select("[name='pages.0.groups']")) == 2
+    admin.press("Add page", {"kind pages": "text"})
     assert [tick["value"] for tick in admin.page.select("[name='pages.1.groups']")] == [
         "young",
         "old",
@@ -320,3 +325,16 @@ def test_a_new_title_changes_nothing_else_in_a_frozen_study(app, admin, tmp_path
     before = definition_of(app, "study").model_dump()
     admin.visit(study, "/design").press("Save study", {"title": "New"})
     assert definition_of(app, "study").model_dump() == before | {"title": "New"}
+
+
+def test_a_page_opened_while_frozen_keeps_the_design_once_everyone_has_withdrawn(
+    app, admin, tmp_path
+):
+    study = new_study(app, tmp_path, part(repeats=1), welcome="Hello")
+    Participant(app, study.path).submit()
+    admin.visit(study, "/design")
+    before = definition_of(app, "study").model_dump()
+    with app.app_context():
+        withdrawal.withdraw(stored(app, Sitting)[0])
+    admin.press("Save study", {"quota": "4"})
+    assert definition_of(app, "study").model_dump() == before | {"quota": 4}

@@ -11,13 +11,15 @@ from evalapp.cli import main, options
 from evalapp.console import access, accounts, sittings
 from evalapp.storage.tables import Invitation, Member, Sitting, Study, db
 from evalapp.studies import catalogue
-from tests.evalapp.console.acting import Experimenter
+from tests.evalapp.console.acting import PASSWORD, Experimenter
 from tests.servers import on_both_databases
 from tests.support import Participant, make_set, new_study, part, stored
 
 
 def test_the_bare_address_leads_to_the_console(app):
-    assert "Sign in" in Experimenter(app).open("/").text
+    assert (
+        Experimenter(app).open("/").follow("Sign in as an experimenter").page.h1.text == "Sign in"
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,3 +144,21 @@ def test_a_metrics_direction_can_be_stated_and_reversed(app, admin, tmp_path):
     assert "direction is not known" in admin.visit(new_study(app, tmp_path), "/metrics").text
     assert "10 of 10; smaller is closer" in admin.press("Smaller is closer: mine").text
     assert "10 of 10; larger is closer" in admin.press("Reverse: mine").text
+
+
+def test_overview_says_when_those_under_way_hold_the_last_places(app, admin, tmp_path):
+    study = new_study(app, tmp_path, quota=2)
+    Participant(app, study.path).finish()
+    assert "hold the remaining places" not in admin.visit(study).text
+    Participant(app, study.path)
+    assert Participant(app, study.path).start is None
+    assert "hold the remaining places" in admin.visit(study).text
+
+
+def test_a_form_that_expired_or_was_signed_out_leads_back_to_its_question(app, admin, tmp_path):
+    admin.visit(new_study(app, tmp_path, entry="invitation"), "/invitations")
+    admin.press("Make links", {"labels": "José G"}).follow("Cancel the invitation José G")
+    admin.press("Cancel invitation", {"csrf_token": "old"}).follow("Back to the form")
+    admin.client.delete_cookie("session")
+    admin.press("Cancel invitation").press("Sign in", {"name": "admin", "password": PASSWORD})
+    assert "Cancel the invitation “José G”?" in admin.text and stored(app, Invitation)
