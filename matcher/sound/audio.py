@@ -210,7 +210,7 @@ def check_length(frames: int, rate: int, name: str) -> None:
 def check_audible(samples: np.ndarray, rate: int, name: str) -> None:
     """Refuse a sound that is shorter than a frame, or silent apart from a DC offset."""
     check_length(len(samples), rate, name)
-    if np.ptp(samples, axis=0).max() / 2 < SILENCE:
+    if max(map(np.ptp, np.atleast_2d(samples.T))) / 2 < SILENCE:  # far faster than by `axis`
         raise SoundError(f"{name}: silent: its peaks are below -80 dBFS")
 
 

@@ -24,14 +24,12 @@ def loudness(samples: np.ndarray, rate: int = RATE) -> float:
 
     if not samples.any():
         return -math.inf
-    level = np.abs(samples).reshape(len(samples), -1).max(axis=1)
-    first, last = np.flatnonzero(level >= SILENT * level.max())[[0, -1]]
+    level, channels = np.abs(samples), samples.size // len(samples)
+    first, last = np.flatnonzero(level >= SILENT * level.max())[[0, -1]] // channels
     if last - first < SHORT * rate:
         sounding = samples[first : last + 1]
-        padding = np.zeros(
-            (max(0, math.ceil(BLOCK * rate) + 1 - len(sounding)), *samples.shape[1:])
-        )
-        samples = np.concatenate([sounding, padding])
+        lacking = max(0, math.ceil(BLOCK * rate) + 1 - len(sounding))
+        samples = np.concatenate([sounding, np.zeros((lacking, *samples.shape[1:]))])
     return float(pyloudnorm.Meter(rate).integrated_loudness(np.asarray(samples, float)))
 
 
