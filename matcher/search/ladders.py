@@ -15,6 +15,7 @@ from scipy.optimize import brentq
 
 from matcher.search.choosing import NoChoice
 from matcher.search.departures import Amounts, Departures
+from matcher.search.settings import ERROR
 from matcher.sound.metrics import Measurer, Metric, find_metric
 from matcher.sound.spectrograms import spectrogram
 from matcher.synth.patch import Patch
@@ -38,7 +39,6 @@ PUSHED = 1.25  # the furthest that the other is pushed
 CLEAR = 0.05  # the least by which both must tell the two ends apart
 PAIRS = 12  # of directions to try
 
-ERROR = "relative_spectral_error"
 Report = Callable[[float], object]
 
 
@@ -138,9 +138,8 @@ def graded_ladder(
     `target`, the match is its own.
     """
     space = Departures(render(match) if target is None else target, match, rng)
-    within = (
-        math.inf if distances or LEAST_STEP * rungs > LEAST_SPAN else POOR
-    )  # how far the survey need go
+    needs_far = distances or LEAST_STEP * rungs > LEAST_SPAN
+    within = math.inf if needs_far else POOR
     ladder = _Ladder(_Survey(space, [metric], report, within=within), metric.name, rng)
     return ladder.climb(sorted(distances or ladder.default_distances(rungs, around=target is None)))
 
@@ -227,11 +226,9 @@ class _Ladder:
         changes = np.transpose([np.array(list(each.values()))[pick, 1] for each, pick in pairs])
         unwanted = (np.diff(np.sort(places), axis=1) == 0).sum(axis=1)
         space = self.survey.space
-        # Noise on a pitched note sounds like a fault of the recording, so it is a last resort.
-        hisses = [
-            place for place, each in enumerate(space.directions) if each.layer and space.pitch
-        ]
-        unwanted += 2 * np.isin(places, hisses).sum(axis=1)
+        if space.pitch:  # noise would sound like a fault of the recording, so it is a last resort
+            is_noise = np.array([each.layer is not None for each in space.directions])
+            unwanted += 2 * is_noise[places].sum(axis=1)
         order = np.arange(len(options)) - (len(options) - 1) / 2
         ranks = np.array([changes, np.abs(changes)]).argsort().argsort()
         telling = np.abs((ranks * order).sum(axis=2)) / (np.square(order).sum() or 1)

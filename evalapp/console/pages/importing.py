@@ -76,9 +76,8 @@ def _corrected(before: Importing, plan: ImportPlan) -> dict[str, Any]:
     """The form shows what was understood. Only what the user changes becomes a setting."""
     form, settings = request.form, before.model_dump()
     settings["name"], settings["levels"] = form.get("name", ""), form.get("levels") or None
-    settings["leave_out"] = list(
-        filter(None, map(str.strip, form.get("leave_out", "").split("\n")))
-    )
+    lines = map(str.strip, form.get("leave_out", "").split("\n"))
+    settings["leave_out"] = list(filter(None, lines))
     shown = {column.heading: column.role for column in plan.columns}
     roles = _by_name("role-", form)
     told = {key: role for key, role in before.columns.items() if key in shown}

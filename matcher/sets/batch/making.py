@@ -82,7 +82,8 @@ class _Maker:
         else:
             candidates = list(self.found(samples, fundamental))
         if self.recipe.graded:
-            best = self.closest(samples, candidates)
+            candidates, (distances, *_) = self.measured(samples, candidates)
+            best = candidates[int(np.argmin(distances))]
             if self.recipe.around_match and self.job.path:
                 target = best.patch
                 preparation = [*preparation, "made its best match the target"]
@@ -140,10 +141,6 @@ class _Maker:
         """The share of a trial's time that its searches take."""
         return 0.75 if self.recipe.graded else 1.0
 
-    def closest(self, target: np.ndarray, candidates: list[Candidate]) -> Candidate:
-        candidates, columns = self.measured(target, candidates)
-        return candidates[int(np.argmin(columns[0]))]
-
     def graded(self, target: np.ndarray, best: Candidate) -> list[Candidate]:
         """A ladder or a disagreement made by changing the timbre of the best match."""
 
@@ -152,9 +149,8 @@ class _Maker:
 
         recipe, metrics = self.recipe, self.job.metrics
         # Each target departs in its own directions, whatever other targets the recipe has.
-        rng = np.random.default_rng(
-            [recipe.seeds[0], zlib.crc32(best.patch.model_dump_json().encode())]
-        )
+        fingerprint = zlib.crc32(best.patch.model_dump_json().encode())
+        rng = np.random.default_rng([recipe.seeds[0], fingerprint])
         if recipe.choose == "ladder":
             start, count = None if recipe.around_match else target, recipe.kept
             rungs = graded_ladder(

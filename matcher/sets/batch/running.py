@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from matcher.common.errors import MatcherError, SoundError
-from matcher.common.files import PARTIAL, printable, remove, whole_folder
+from matcher.common.files import printable, remove, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
@@ -128,8 +128,6 @@ class _Batch:
         if receipts and not overwrite:
             raise MatcherError(f"{self.out}: {self._refusal(*next(iter(receipts.items())))}")
         self.stale = list(receipts)
-        for path in self.out.glob(f"{PARTIAL}*/target.wav"):  # a trial that was being stored
-            remove(path.parent)
 
     def _take_up(self, job: TrialJob, receipt: Receipt | None) -> bool:
         """Whether the trial's folder is this job's work. One that has lost a file is made again."""

@@ -123,10 +123,8 @@ class Inventory:
         cells = [cell for column in self.table(name, sheet).columns.values() for cell in column]
         named = {step for cell in cells for step in key_of(cell)[:-1]}
         top = Name(printable(sheet.resolve().parent.name))
-        files = _listing(sheet.parent, top, named)
-        return {each: path for each, path in files.items() if names_sound(each)} | {
-            top / name: sheet
-        }
+        files = _listing(sheet.parent, top, named).items()
+        return {top / name: sheet, **{each: path for each, path in files if names_sound(each)}}
 
     def _table(self, name: Name, path: Path) -> Table:
         return read_table(path, name=name.name, expect=COMMON_HEADINGS)
@@ -321,11 +319,10 @@ def _listing(folder: Path, top: Name, only: Collection[str] | None = None) -> Fi
             return False
         if not path.is_symlink():
             return True
-        is_new = path.resolve() not in followed and not path.parent.resolve().is_relative_to(
-            path.resolve()
-        )
-        followed.add(path.resolve())  # or a loop of links would never end
-        return is_new
+        real = path.resolve()
+        is_loop = real in followed or path.parent.resolve().is_relative_to(real)
+        followed.add(real)
+        return not is_loop
 
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if is_wanted(Path(parent, name))]

@@ -67,8 +67,8 @@ def import_trials(
     """
 
     def name_of(path: Path) -> str:
-        is_under = root is not None and path.is_relative_to(root)
-        return printable((path.relative_to(root or "") if is_under else path).as_posix())
+        shown = path.relative_to(root) if root and path.is_relative_to(root) else path
+        return printable(shown.as_posix())
 
     options = ImportOptions(levels=levels, rate=rate)
     names = {path: name_of(path) for trial in trials for path in trial.paths}

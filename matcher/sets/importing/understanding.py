@@ -61,9 +61,10 @@ class _Reader:
         self.missing: dict[str, str] = {}  # why, by the name that was given
 
     def read(self, workers: int | None, progress: Progress | None) -> None:
-        entries = _respelt(self._entries())
-        entries = [each for each in self._with_targets(entries) if self._is_wanted(each)]
-        paths = {e.file: self.inventory.files[Name(e.file)] for e in entries if self._is_here(e)}
+        entries = self._with_targets(_respelt(self._entries()))
+        entries = [each for each in entries if Name(each.file) not in self.left_out]
+        here = (each.file for each in entries if each.file not in self.missing)
+        paths = {file: self.inventory.files[Name(file)] for file in here}
         names = {path: self._shown(Name(file)) for file, path in paths.items()}
         faults = self.inventory.check(names, workers, progress)
         causes = self.missing | {file: faults[p] for file, p in paths.items() if p in faults}
@@ -76,12 +77,6 @@ class _Reader:
 
     def _shown(self, name: Name) -> str:
         return str(Name(*name.parts[len(common_folder([name, self.root / "_"]).parts) :]))
-
-    def _is_here(self, entry: Entry) -> bool:
-        return entry.file not in self.missing
-
-    def _is_wanted(self, entry: Entry) -> bool:
-        return Name(entry.file) not in self.left_out
 
     def _note(self, what: str, names: list[Name]) -> None:
         if names:
@@ -111,9 +106,8 @@ class _Reader:
         self.plan.layouts = [each for each in LAYOUTS if offered.get(each, True)]
         layout = self.options.layout
         if layout and layout not in self.plan.layouts:
-            raise mistake(
-                "layout", f"there is no {'spreadsheet' if layout == 'sheet' else MANIFEST}"
-            )
+            lacking = "spreadsheet" if layout == "sheet" else MANIFEST
+            raise mistake("layout", f"there is no {lacking}")
         if manifests and layout in ("set", None):
             return self._from_set(manifests[-1])
         sheet = self._sheet() if layout in ("sheet", None) else None
@@ -155,16 +149,12 @@ class _Reader:
         guessed, is_unsure = layouts.guess_layout(names, targets)
         layout = self.plan.layout = self.options.layout or guessed
         if is_unsure and not self.options.layout:
-            reading = "all the files are one trial" if self._is_one_trial() else LAYOUTS[layout]
-            text = (
-                f"No target shows the layout, so it is a guess: {reading[0].lower()}{reading[1:]}."
-            )
+            is_one_trial = layout == "trial/condition" and len({n.parent for n in names}) == 1
+            reading = "all the files are one trial" if is_one_trial else LAYOUTS[layout].lower()
+            text = f"No target shows the layout, so it is a guess: {reading}."
             self.plan.guesses.append(Guess("layout", text))
         entries = layouts.read_layout(names, layout, targets, root.name or "sounds")
         return [each._replace(file=str(root / each.file)) for each in entries]
-
-    def _is_one_trial(self) -> bool:
-        return self.plan.layout == "trial/condition" and len({n.parent for n in self.sounds}) == 1
 
     def _from_sheet(self, name: Name) -> list[Entry]:
         table = self.inventory.table(name, self.inventory.files[name])
@@ -293,12 +283,10 @@ class _Reader:
         bare = [trial.name for trial in trials if not trial.target]
         if 0 < len(bare) < len(trials):
             self.plan.guesses.append(Guess("target", f"These have no target: {listed(bare)}."))
-        held = [{sound.condition for sound in trial.sounds} for trial in trials]
-        for condition, count in Counter(each for found in held for each in found).items():
+        held = {trial.name: {sound.condition for sound in trial.sounds} for trial in trials}
+        for condition, count in Counter(each for found in held.values() for each in found).items():
             if condition and len(trials) / 2 < count < len(trials):
-                lacking = [
-                    t.name for t, has in zip(trials, held, strict=True) if condition not in has
-                ]
+                lacking = [name for name, found in held.items() if condition not in found]
                 self.plan.notes.append(f"There is no {condition} in {listed(lacking)}.")
 
 

@@ -200,6 +200,7 @@ def test_an_interrupted_batch_resumes_without_redoing_a_trial(recipe):
     written = Path("set/300/target.wav").stat().st_mtime_ns
     Path("set/400/target.wav").unlink()
     save(Path("set/.partial-1/target.wav"), note())
+    Path("set/.partial-1.lock").touch()  # as a killed process leaves it
     reports = []
     run_batch(recipe, "set", workers=1, progress=lambda *report: reports.append(report))
     run_batch(recipe, "whole", workers=1)
