@@ -24,7 +24,6 @@ from matcher.sets.importing.plan import ImportOptions, ImportPlan
 
 MOST_UPLOADS = 100
 SURVEY = "survey.json"
-REPAIRS = "-repairs"  # marks an upload whose paths are those of the files that it replaces
 
 
 class Importing(sets.Named, ImportOptions):
@@ -46,10 +45,10 @@ def last_survey(uploads: Uploads) -> Survey:
         return Survey(plan=ImportPlan(refusal="the files have not been read yet"))
 
 
-def receive(uploads: Uploads, files: Sequence[FileStorage], mark: str = "") -> None:
+def receive(uploads: Uploads, files: Sequence[FileStorage], *, is_repair: bool = False) -> None:
     if len(uploads.parts) >= MOST_UPLOADS and any(files):
         raise mistake("files", f"a set takes at most {MOST_UPLOADS} uploads; zip them into one")
-    if refused := uploads.new_part(mark).keep(files):
+    if refused := uploads.new_part(is_repair=is_repair).keep(files):
         raise mistake("files", "; ".join(refused[:3]))
 
 
@@ -102,7 +101,7 @@ def _understand(job: Job, progress: Progress) -> ImportPlan:
     inventory = Inventory(uploads.workroom, good=last_survey(uploads).good)
     try:
         for part in uploads.parts:
-            if part.token.endswith(REPAIRS):
+            if part.is_repair:
                 inventory.repair(part.folder)
             else:
                 inventory.add(part.tops)

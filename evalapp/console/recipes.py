@@ -36,7 +36,7 @@ class Matching(sets.Named, SearchOptions):
     choose: Literal["ladder", "best", "disagreement"] = Field("ladder", title="Matches to keep")
     algorithms: list[AlgorithmName] = Field(["pursuit"], min_length=1)
     count: int | None = Field(
-        None, ge=1, title="Number of matches", description="By default five, or one of the best."
+        None, ge=1, title="Number of matches", description="By default five, or each search's best."
     )
     model: Literal["natural", "dynamic", "shaped", "static", "dx7"] | None = Field(
         None,

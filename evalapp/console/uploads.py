@@ -24,6 +24,7 @@ MOST_FILES = 20_000
 LIMITS = f"{MOST_FILES:,} files and {MOST_BYTES / 1e9:g} GB"
 DEEPEST = 12
 KEPT_SECONDS = 24 * 3600
+REPAIR = "-repair"
 
 Check = Callable[[Path, str], object]  # takes a file and its name, and raises if it is no good
 
@@ -54,6 +55,8 @@ class Uploads:
 
     @property
     def label(self) -> str:
+        if self.is_repair:
+            return f"The repair of {listed(self.names)}"
         return listed([path.name for path in self.tops])
 
     @property
@@ -69,9 +72,13 @@ class Uploads:
         parts = [self, *(Uploads(self.account_id, f"{self.token}/{f.name}") for f in folders)]
         return [part for part in parts if part.tops]
 
-    def new_part(self, mark: str = "") -> "Uploads":
-        """Its token ends with `mark`."""
-        name = f".part-{time.time_ns()}-{len(self.parts)}{mark}"
+    @property
+    def is_repair(self) -> bool:
+        """Whether this part's paths are those of the files that it replaces."""
+        return self.token.endswith(REPAIR)
+
+    def new_part(self, *, is_repair: bool = False) -> "Uploads":
+        name = f".part-{time.time_ns()}-{len(self.parts)}{REPAIR * is_repair}"
         return Uploads(self.account_id, f"{self.token}/{name}")
 
     def keep(self, files: Iterable[FileStorage], check: Check | None = None) -> list[str]:

@@ -64,7 +64,7 @@ def review(stored: StimulusSet, job: Job) -> ResponseReturnValue:
     typed = _corrected(Importing(**job.request["settings"]), plan)
     try:
         importing.receive(uploads, request.files.getlist("files"))
-        importing.receive(uploads, _repairs(), importing.REPAIRS)
+        importing.receive(uploads, _repairs(), is_repair=True)
         importing.take_back(uploads, request.form.getlist("drop"))
         importing.start_import(me(), Importing(**typed), uploads, make="make" in request.form)
     except InvalidSettings as error:

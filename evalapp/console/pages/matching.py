@@ -28,7 +28,7 @@ CHOICES = {
     "best": ("The best of each search", "To compare algorithms or objectives, or just to listen."),
     "disagreement": (
         "Sounds on which two metrics disagree",
-        "To find out which of the two listeners follow.",
+        "To learn which metric listeners follow.",
     ),
 }
 LEADING = {
