@@ -12,7 +12,7 @@ from evalapp.reports.sections.blocks import ReportTable
 GAP = 1.7  # between two columns
 LONGEST_NUMBER = 20  # characters; a longer row of counts may wrap like text
 LEAST_TEXT = 16  # to which a column of long text may be squeezed
-LEAST_HEADING = 12  # likewise, a long word in a heading
+LEAST_HEADING = 13  # likewise, a long word in a heading
 _NUMERIC = re.compile(r"[−<\d—.][^a-zA-Z]*((to|of)[^a-zA-Z]*)?|")
 _WORD = re.compile(r"(?:\S )?\S+(?: \S\b)?")  # a symbol stays with its neighbour
 _WIDTHS = (
@@ -39,6 +39,7 @@ class Column:
     least: float
     width: float
     wanted: float  # so that nothing wraps
+    has_long_words: bool  # which must break to fit `least`
 
 
 def slices(table: ReportTable, across: float, measure: Measure = text_width) -> list[list[Column]]:
@@ -62,9 +63,12 @@ def _column(heading: str, cells: list[str], may_be_numeric: bool, measure: Measu
         len(cell) <= LONGEST_NUMBER and _NUMERIC.fullmatch(cell) for cell in distinct
     )
     widest = max(map(measure, distinct), default=0)
-    word = min(max(map(measure, _WORD.findall(heading)), default=1), LEAST_HEADING)
-    least = max(widest if is_numeric else min(widest, LEAST_TEXT), word)
-    return Column(heading, cells, is_numeric, least, least, max(widest, measure(heading), least))
+    word = max(map(measure, _WORD.findall(heading)), default=1)
+    least = max(widest if is_numeric else min(widest, LEAST_TEXT), min(word, LEAST_HEADING))
+    words = (word for cell in distinct for word in cell.split()) if widest > least else ()
+    is_long = word > least or any(measure(word) > least for word in words)
+    wanted = max(widest, measure(heading), least)
+    return Column(heading, cells, is_numeric, least, least, wanted, is_long)
 
 
 def _total(columns: list[Column]) -> float:

@@ -9,12 +9,13 @@ from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment
+from markupsafe import Markup
 
 import matcher
 from evalapp.assets import ASSETS
 from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
-from evalapp.reports.layout import slices
+from evalapp.reports.layout import Column, slices
 from evalapp.reports.paragraph import methods_paragraph, versions
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable
@@ -61,7 +62,13 @@ def templates() -> Environment:
         "OPEN_ROWS": OPEN_ROWS,
         "SHOWN_ROWS": SHOWN_ROWS,
     }
+    environment.filters["column_class"] = _column_class
     return environment
+
+
+def _column_class(column: Column) -> Markup:
+    names = say.joined("n" * column.is_numeric, "long" * column.has_long_words)
+    return Markup(f' class="{names}"' if names else "")
 
 
 def _along(gauge: Gauge, value: float) -> float | None:

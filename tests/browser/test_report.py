@@ -96,3 +96,8 @@ def test_on_a_phone_figures_can_be_read_and_wide_tables_say_that_they_scroll(awk
     unsigned = """all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e =>
         e.previousElementSibling.matches(".more") && e.previousElementSibling.checkVisibility())"""
     assert set(tab.eval_on_selector_all(".scroll", unsigned)) == {True}
+    broken = """all => all.filter(cell => {
+        const range = document.createRange(); range.selectNodeContents(cell);
+        return /^\\w{1,12}$/.test(cell.textContent) && range.getClientRects().length > 1;
+    }).map(cell => cell.textContent)"""
+    assert tab.eval_on_selector_all("th", broken) == []

@@ -44,8 +44,8 @@ def hostile(tmp_path_factory):
 
 def test_text_stays_text_in_html_json_and_figures(hostile):
     page = (hostile / "report.html").read_text(encoding="utf-8")
-    assert "<td>&lt;b&gt;</td>" in page
-    assert "<td>50% &amp; $x_1</td>" in page
+    assert ">&lt;b&gt;</td>" in page
+    assert ">50% &amp; $x_1</td>" in page
     assert "<script" not in page
     assert "../<i>" not in page
     assert set(
