@@ -189,7 +189,7 @@ class _Exports:
 
     def _latex(self) -> Files:
         tables = self.report.named(ReportTable)
-        texts = {name: latex_table(table, self.report.mark) for name, table in tables.items()}
+        texts = {name: latex_table(name, table, self.report.mark) for name, table in tables.items()}
         texts["methods"] = latex_paragraph(methods_paragraph(self.report))
         return {f"{name}.tex": text.encode() for name, text in texts.items()}
 

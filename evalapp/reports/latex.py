@@ -99,10 +99,12 @@ def latex_paragraph(text: str) -> str:
     return "".join(rf"{{\sloppy {escaped(each)}\par}}" + "\n" for each in text.split("\n\n"))
 
 
-def latex_table(table: ReportTable, mark: str = "") -> str:
+def latex_table(name: str, table: ReportTable, mark: str = "") -> str:
+    """Its label is `tab:` and its name."""
     first, *rest = slices(table, ACROSS, _width)
     caption = escaped(f"{table.caption} {mark}".strip())
-    pieces = [_longtable(first, rf"\caption{{{caption}}}\\")]
+    label = re.sub(r"[^\w.-]", "-", name, flags=re.ASCII)
+    pieces = [_longtable(first, rf"\caption{{{caption}}}\label{{tab:{label}}}\\")]
     pieces += [_longtable(columns, "") + "\\addtocounter{table}{-1}" for columns in rest]
     note = rf"\raggedright\noindent {escaped(table.note)}\par" if table.note else ""
     return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{3pt}", *pieces, note, "}\n"])
