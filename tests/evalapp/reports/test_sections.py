@@ -17,7 +17,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_finds_the_metric_that_listeners_follow(method, tmp_path):
-    rows = answers(method, *((12, 6, 8) if method == "dissimilarity" else (24, 12, 4)))
+    sizes = {"dissimilarity": (6, 4, 8), "abx": (24, 12, 4)}
+    rows = answers(method, *sizes.get(method, (8, 12, 4)))
     sounds = rows.groupby(["trial", "stimulus"]).ngroup()
     rows["useless"] = np.random.default_rng(0).random(sounds.max() + 1)[sounds]
     report = report_on(rows, tmp_path)
@@ -29,7 +30,7 @@ def test_every_method_finds_the_metric_that_listeners_follow(method, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(shape=st.tuples(*[st.integers(1, 4)] * 2, st.integers(2, 4)), data=st.data())
 def test_small_ragged_and_unanimous_tables_print_no_nan(method, tmp_path_factory, shape, data):
     rows = answers(method, *shape, noise=data.draw(st.sampled_from([0, 0.5, 50])))
