@@ -2,22 +2,27 @@
 
 import hashlib
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from evalapp import methods
+from evalapp.methods.page import REFERENCE
 from evalapp.reports.building import Report
 from evalapp.reports.page import templates
 from evalapp.reports.paragraph import methods_paragraph
 from evalapp.reports.parts import PartReport
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import ReportTable
+from evalapp.reports.sections.conditions import Score, sounds_table
 from evalapp.reports.supplement_settings import Supplement
 from matcher.sets.manifest import Manifest
 
 ANSWERS, CHECKSUMS = "answers.csv", "SHA256SUMS"
+MAIN_FILES = (ANSWERS, "study.toml", "report/report.json")
+UNLISTED = {CHECKSUMS, ".DS_Store", "Thumbs.db", "desktop.ini"}  # file managers leave the others
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,11 @@ class Listed:
 
 
 def is_supplement(folder: Path) -> bool:
-    """Whether a folder holds a supplement and nothing else, so that replacing it loses nothing."""
-    if not (folder / CHECKSUMS).is_file():
+    """Whether a folder holds a supplement as it was written, so that replacing it loses nothing."""
+    if not all((folder / name).is_file() for name in (CHECKSUMS, *MAIN_FILES)):
         return False
-    lines = (folder / CHECKSUMS).read_text(encoding="utf-8", errors="replace").split("\n")
-    return set(_files(folder)) <= {CHECKSUMS, *(line.partition("  ")[2] for line in lines)}
+    written = (folder / CHECKSUMS).read_text(encoding="utf-8", errors="replace")
+    return set(_checksums(folder)) <= set(written.splitlines(keepends=True))
 
 
 def write_front(
@@ -58,17 +63,17 @@ def write_front(
     }
     page = templates().get_template("supplement.html").render(context)
     (folder / "index.html").write_text(page, encoding="utf-8")
-    context["checksums"] = {
-        name: _checksum(folder / name) for name in (ANSWERS, "study.toml", "report/report.json")
-    }
+    context["checksums"] = {name: _checksum(folder / name) for name in MAIN_FILES}
     readme = templates().get_template("supplement.md").render(context)
     (folder / "README.md").write_text(readme + "\n", encoding="utf-8")
-    sums = "".join(f"{_checksum(folder / name)}  {name}\n" for name in sorted(_files(folder)))
-    (folder / CHECKSUMS).write_text(sums, encoding="utf-8", newline="\n")
+    (folder / CHECKSUMS).write_text("".join(_checksums(folder)), encoding="utf-8", newline="\n")
 
 
-def _files(folder: Path) -> Iterator[str]:
-    return (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+def _checksums(folder: Path) -> Iterator[str]:
+    """The lines of a checksum file."""
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path.name not in UNLISTED:
+            yield f"{_checksum(path)}  {path.relative_to(folder).as_posix()}\n"
 
 
 def _checksum(path: Path) -> str:
@@ -83,34 +88,35 @@ def _by_trial(part: PartReport, folder: Path) -> dict[str, list[Listed]]:
         return quote(path.relative_to(folder).as_posix())
 
     results, design = _results(part), part.design
-    trials = {t: [Listed("Target", address(path), {})] for t, path in design.targets.items()}
+    trials: dict[str, list[Listed]] = defaultdict(list)
+    for trial, path in design.targets.items():
+        trials[trial].append(Listed("Target", address(path), results[trial, REFERENCE]))
     for (trial, name), path in design.sounds.items():
-        listed = Listed(name, address(path), results.get((trial, name), {}))
-        trials.setdefault(trial, []).append(listed)
+        trials[trial].append(Listed(name, address(path), results[trial, name]))
     return trials
 
 
 def _results(part: PartReport) -> dict[tuple[str, str], dict[str, str]]:
-    found: dict[tuple[str, str], dict[str, str]] = {}
-    for table in part.section.blocks():
-        if isinstance(table, ReportTable) and table.name.rpartition("_")[2] == "sounds":
-            scale = table.name.removesuffix("sounds").rstrip("_")
-            label = scale or f"Mean {table.caption.removesuffix(' of each sound.').lower()}"
-            rows = zip(
-                table.data.itertuples(),
-                table.cells["Mean"],
-                table.cells["95% interval"],
-                strict=True,
-            )
-            for row, mean, interval in rows:
-                shown = mean if interval == say.DASH else f"{mean} ({interval})"
-                own = found.setdefault((row.trial, row.stimulus), {})
-                own |= (
-                    {"Condition": row.condition} if row.condition not in ("", row.stimulus) else {}
-                )
-                own[label] = f"{shown}, n = {row.n}"
-    is_of_pairs = methods.columns_of(part.design.method).against
-    if part.analysis and not is_of_pairs and (metric := part.analysis.part.metric):
-        for sound, value in part.rows.groupby(["trial", "stimulus"])[metric].first().items():
-            found.setdefault(sound, {})[say.metric_label(metric)] = say.number(value, 3)
+    found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    if part.analysis is None:
+        return found
+    columns, metric = methods.columns_of(part.design.method), part.analysis.part.metric
+    sounds = part.rows.groupby(["trial", "stimulus"])
+    conditions = sounds["condition"].first()
+    for (trial, name), condition in conditions.items() if len({*conditions} - {""}) > 1 else ():
+        if condition not in ("", name):
+            found[trial, name]["Condition"] = condition
+    tables = [x for x in part.section.blocks() if isinstance(x, ReportTable) and x.result]
+    if not tables:  # the method's report is not about single sounds
+        scores = part.rows[columns.score]
+        score = Score.holding(columns.score.replace("correct", "share correct"), scores)
+        tables = [sounds_table(part.analysis.part.panel(scores, 1), score)]
+    for table in tables:
+        cells = table.cells["Mean"], table.cells["95% interval"]
+        for row, mean, interval in zip(table.data.itertuples(), *cells, strict=True):
+            shown = mean if interval == say.DASH else f"{mean} ({interval})"
+            found[row.trial, row.stimulus][table.result] = f"{shown}, n = {row.n}"
+    if metric and not columns.against:
+        for sound, value in sounds[metric].first().dropna().items():
+            found[sound][say.metric_label(metric)] = say.number(value, 3)
     return found

@@ -26,13 +26,14 @@ from evalapp.reports import (
     with_metric_file,
     write_report,
 )
+from evalapp.reports.exporting import LISTING
 from evalapp.reports.groups import groups_of
 from evalapp.reports.supplement import ANSWERS, is_supplement, write_front
 from evalapp.reports.supplement_settings import Supplement
 from evalapp.sittings.exclusion import declined_consents
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Sitting, Study, db
-from evalapp.studies import catalogue
+from evalapp.studies import catalogue, media
 from evalapp.studies.contents import Contents
 from evalapp.studies.definition import Closing, Definition
 from evalapp.studies.export import study_results
@@ -88,8 +89,7 @@ def publish(
     with whole_folder(out, replace=is_supplement(out)) as folder:
         (folder / ANSWERS).write_bytes(export_bytes(build_report(results, **choices), ANSWERS))
         sets = {n: _write_set(contents, n, folder / place) for n, place in folders.items()}
-        (folder / "study.toml").write_text(_design(contents.definition, folders), encoding="utf-8")
-        _write_media(contents, folder)
+        _write_design(contents, folders, folder)
         published = read_results(folder / ANSWERS, simulated=simulated)
         report = build_report(replace(published, questionnaire=results.questionnaire), **choices)
         write_report(
@@ -97,7 +97,7 @@ def publish(
             folder / "report",
             only=["report.html", "report.json", "tables.zip", "figures.zip", "latex.zip"],
         )
-        remove(folder / "report" / ".report-files")
+        remove(folder / "report" / LISTING)
         command = list(_arguments(choices | {"simulated": report.simulated > 0}))
         write_front(folder, report, about, list(sets.values()), command)
     return out / "index.html"
@@ -192,14 +192,6 @@ def _write_trial(trial: Trial, folder: Path, place: str) -> Trial:
     return trial.model_copy(update={"target": target, "stimuli": stimuli})
 
 
-def _write_media(contents: Contents, folder: Path) -> None:
-    """The pictures and example sounds of the study's texts, where its file looks for them."""
-    for path, stored in contents.materials.given_media.items():
-        if (place := inside(path)) and not (folder / place).exists():
-            (folder / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(data_folder().sounds / stored, folder / place)
-
-
 def _write_faded(source: Path, path: Path) -> None:
     samples, rate = matcher.read_sound(source)
     steps = min(FADE * rate, len(samples) / 2)
@@ -208,8 +200,19 @@ def _write_faded(source: Path, path: Path) -> None:
     matcher.write_sound(path, samples * (rise * rise[::-1])[:, None], rate, bits)
 
 
-def _design(definition: Definition, folders: dict[str, str]) -> str:
-    """The study's file, playing the published sets, and without the codes that earn a payment."""
+def _write_design(contents: Contents, sets: dict[str, str], folder: Path) -> None:
+    """The study's file, with the pictures and example sounds that its texts include."""
+    definition = _public(contents.definition, sets)
+    (folder / "study.toml").write_text(definition.to_toml(), encoding="utf-8")
+    shown = {each.path for _, text, _ in media.texts(definition) for each in media.included(text)}
+    for path, stored in contents.materials.given_media.items():
+        if path in shown and (place := inside(path)) and not (folder / place).exists():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(data_folder().sounds / stored, folder / place)
+
+
+def _public(definition: Definition, folders: dict[str, str]) -> Definition:
+    """Playing the published sets, and without the closing page, whose codes earn a payment."""
     settings = definition.model_dump(mode="json", exclude_defaults=False)
     for name, folder in folders.items():
         page: Any = settings
@@ -218,7 +221,7 @@ def _design(definition: Definition, folders: dict[str, str]) -> str:
         page["stimuli"] = folder
     code = "REPLACE-THIS" if definition.closing.finished_code else ""
     settings["closing"] = Closing(finished_code=code).model_dump()
-    return check_settings(settings, Definition).to_toml()
+    return check_settings(settings, Definition)
 
 
 def _stated(value: Any) -> Any:

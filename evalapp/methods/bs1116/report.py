@@ -26,7 +26,8 @@ class Bs1116Report(MethodReport):
         super().__init__(replace(part, rows=rows))
         self.panel = part.panel(rows["_grade"], -1)
         self.prediction = AcrossSounds(self.panel)
-        self.relation = Relation(part, self.prediction, "the impairments", "Mean difference grade")
+        about, axis = "the impairments", "Mean difference grade"
+        self.relation = Relation(part, self.prediction, about, axis, GRADE)
         self.conditions = Conditions(self.panel, GRADE, by_name=True, planned=part.planned)
 
     def task_sentences(self) -> list[str]:

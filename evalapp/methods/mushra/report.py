@@ -45,7 +45,7 @@ class MushraReport(MethodReport):
         )
         within = self.tested.most_sounds > 2
         prediction = (WithinTrials if within else AcrossSounds)(self.tested)
-        self.relation = Relation(part, prediction, "the MUSHRA ratings", "Mean rating")
+        self.relation = Relation(part, prediction, "the MUSHRA ratings", "Mean rating", self.score)
 
     @classmethod
     def screen(cls, rows: pd.DataFrame) -> Screening | None:

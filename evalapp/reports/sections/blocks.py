@@ -26,6 +26,7 @@ class ReportTable:
     cells: Cells
     note: str = ""
     keys: int = 1  # how many columns name a row
+    result: str = ""  # if it has a row for each sound, what their `mean` is
 
     @property
     def length(self) -> int:

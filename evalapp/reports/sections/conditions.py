@@ -80,7 +80,8 @@ def sounds_table(panel: Panel, score: Score, extra: pd.DataFrame | None = None) 
         cells["Counts"] = [" · ".join(map(str, row)) for row in extra.to_numpy()]
         data = data.join(extra.add_prefix("count_"))
         note += f" Counts are of the ratings {extra.columns[0]} to {extra.columns[-1]}, in order."
-    return ReportTable("sounds", f"{say.capital(score.name)} of each sound.", data, cells, note)
+    caption = f"{say.capital(score.name)} of each sound."
+    return ReportTable("sounds", caption, data, cells, note, result=f"Mean {score.name}")
 
 
 def by_trial(sounds: pd.DataFrame) -> dict[str, Any]:
@@ -226,7 +227,8 @@ class Conditions:
             "95% interval over listeners and trials."
         )
         caption += f" The first {len(shown)} are shown." if len(shown) < len(self) else ""
-        draw = partial(plots.spreads, scores=shown, summary=summary, axis=axis)
+        ends = [self.score.least, self.score.most]
+        draw = partial(plots.spreads, scores=shown, summary=summary, axis=axis, ends=ends)
         return Figure("conditions", caption, draw, 0.9 + 0.34 * len(shown))
 
     def _table(self) -> ReportTable:

@@ -97,8 +97,11 @@ class League:
             notes.append("Planned comparisons keep their own p." if self.pairs else "")
             notes.append("The intervals are not adjusted.")
         notes.append(UNDEFINED)
-        notes += [" ".join(mark) for name, mark in MARKS.items() if table[name].any()]
+        notes += self._marks()
         return ReportTable("metrics", "The metrics, best first.", table, cells, say.joined(*notes))
+
+    def _marks(self) -> list[str]:
+        return [" ".join(mark) for name, mark in MARKS.items() if self.table[name].any()]
 
     def _overlaps(self, names: list[str]) -> pd.DataFrame:
         rho = np.eye(len(names))
@@ -152,7 +155,8 @@ class League:
         )
         caption = "Each metric’s ρ with its 95% interval."
         caption += " The diamond is the metric under test." if self.part.metric else ""
-        return Figure("metrics", caption, draw, plots.rows_height(min(len(labels), 40)) + 0.2)
+        height = plots.rows_height(min(len(labels), plots.MOST_ROWS)) + 0.2
+        return Figure("metrics", say.joined(caption, *self._marks()), draw, height)
 
 
 def _metric_list(metrics: list[str]) -> str:

@@ -49,14 +49,18 @@ FACETS = "Each facet of timbre was analysed likewise, and their weights were fit
 class Relation:
     """What a section says of the metrics. It is false if no metric is under test.
 
-    `about` names what is predicted ("the rankings"), and `score` labels a plot's axis. A method
-    with a `Prediction` of its own overrides `scope` and `procedure`.
+    `about` names what is predicted ("the rankings"), and `score` labels a plot's axis, on which
+    intervals stay inside `scale`. A method with a `Prediction` of its own overrides `scope` and
+    `procedure`.
     """
 
     unit: ClassVar[str] = "trial"  # what its panel's trials are
 
-    def __init__(self, part: Part, prediction: Prediction, about: str, score: str) -> None:
+    def __init__(
+        self, part: Part, prediction: Prediction, about: str, score: str, scale: Score | None = None
+    ) -> None:
         self.part, self.prediction, self.about, self.score = part, prediction, about, score
+        self.scale = scale or Score.holding("", prediction.panel.judgements["score"])
         self.metric = part.metric or ""
         self.figure = "mean ρ" if prediction.averaged else "ρ"
         self.league = League(part, prediction)
@@ -175,7 +179,7 @@ class Relation:
 
     def _plot(self) -> Figure:
         panel, joined = self.prediction.panel, self.prediction.averaged
-        sounds = Score.holding("", panel.judgements["score"]).clipped(sound_summary(panel))
+        sounds = self.scale.clipped(sound_summary(panel))
         values = self.part.metrics[self.metric] * panel.metrics[self.metric]
         sounds = sounds.assign(value=values, label=say.sound_labels(sounds))
         caption = f"{self.score} against {say.metric_name(self.metric)}, a dot for each sound."
@@ -186,7 +190,9 @@ class Relation:
         named = self._named_trials()
         if 0 < len(named) < len(panel.trials):
             caption += f" The {len(named)} trials with the lowest ρ are named."
-        axes = {"metric": say.metric_label(self.metric), "score": self.score}
+        unit = METRICS[self.metric].unit if self.metric in METRICS else ""
+        label = say.joined(say.metric_label(self.metric), unit and f"({unit})")
+        axes = {"metric": label, "score": self.score}
         draw = partial(plots.against_metric, sounds=sounds, joined=joined, named=named, **axes)
         return Figure("against_metric", caption, draw)
 
@@ -216,18 +222,18 @@ class Relation:
         return blocks
 
     def _evidence(self, place: int, trial: str, heard: str, measured: str) -> list[Block]:
-        design = self.part.design
-        if not {(trial, heard), (trial, measured)} <= design.sounds.keys():
-            return []
-        sounds = {
-            f"Listeners’ choice: {plots.short(heard)}": design.sounds[trial, heard],
-            f"Metric’s choice: {plots.short(measured)}": design.sounds[trial, measured],
-        }
+        design, names = self.part.design, plots.told_apart([heard, measured])
+        paths = [path for name in (heard, measured) if (path := design.sounds.get((trial, name)))]
         target = design.targets.get(trial)
+        # A set that has lost its sounds still has a report.
+        if len(paths) < 2 or not all(path.is_file() for path in filter(None, [target, *paths])):
+            return []
+        labels = f"Listeners’ choice: {names[0]}", f"Metric’s choice: {names[1]}"
+        sounds = dict(zip(labels, paths, strict=True))
         caption = f"Long-term spectra in {trial}{', over the target’s in grey' if target else ''}."
         draw = partial(plots.spectra, target=target, sounds=sounds)
         players = Players(({"Target": target} if target else {}) | sounds)
-        return [Figure(f"spectra_{place}", caption, draw, 2.4), players]
+        return [Figure(f"spectra_{place}", caption, draw, 2.55), players]
 
 
 def _dispute_table(pairs: pd.DataFrame) -> ReportTable:

@@ -1,7 +1,10 @@
 """The report's plots. Colours are Okabe and Ito's or ColorBrewer's, and never the only cue."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import welch
 
 import matcher
 from evalapp.analysis.estimate import Array
@@ -48,13 +51,23 @@ def short(label: str, longest: int = LONGEST_LABEL) -> str:
     return label if len(label) <= longest else f"{label[: half - 1]}…{label[-half:]}"
 
 
-def _longest_label(canvas: Any) -> int:
-    return 23 if is_narrow(canvas) else LONGEST_LABEL
+def told_apart(names: Iterable[str], longest: int = LONGEST_LABEL) -> list[str]:
+    """Names shortened. Any that would then look alike keep the place at which they differ."""
+    names, alike = list(names), defaultdict(list)
+    for name in dict.fromkeys(names):
+        alike[short(name, longest)].append(name)
+    labels, head = {}, longest // 4
+    for label, group in alike.items():
+        start = max(len(commonprefix(group)) - 3, head)  # noqa: RUF071 (these are not paths)
+        for name in group:
+            kept = f"{name[:head]}…{short(name[start:], longest - head - 1)}"
+            labels[name] = label if len(group) == 1 else short(kept, longest)
+    return [labels[name] for name in names]
 
 
 def _legend(canvas: Canvas, lines: Sequence[Artist], names: Iterable[str]) -> None:
     """Beside the plot, or on a phone below it, where the figure grows to make room."""
-    labels = [short(name, 18 if is_narrow(canvas) else LONGEST_LABEL) for name in names]
+    labels = told_apart(names, 18 if is_narrow(canvas) else LONGEST_LABEL)
     if is_narrow(canvas):
         canvas.set_figheight(canvas.get_figheight() + 0.09 * len(labels))
         canvas.legend(
@@ -65,9 +78,9 @@ def _legend(canvas: Canvas, lines: Sequence[Artist], names: Iterable[str]) -> No
 
 
 def _name_ticks(axis: Axis, labels: Sequence[str], rotation: int = 0) -> None:
-    places = range(0, len(labels), -(-len(labels) // MOST_ROWS))
-    longest = _longest_label(axis.figure)
-    axis.set_ticks(places, [short(labels[place], longest) for place in places], rotation=rotation)
+    step = math.ceil(len(labels) / MOST_ROWS)
+    shown = told_apart(labels[::step], 23 if is_narrow(axis.figure) else LONGEST_LABEL)
+    axis.set_ticks(range(0, len(labels), step), shown, rotation=rotation)
     axis.set_tick_params(length=0)
 
 
@@ -140,7 +153,7 @@ def against_metric(
     elif named:
         _legend(canvas, lines, named)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.set(xlabel=short(metric), ylabel=score)
+    axes.set(xlabel=short(metric, 44), ylabel=score)
     axes.grid(axis="y")
 
 
@@ -153,12 +166,12 @@ def _label_points(axes: Axes, sounds: pd.DataFrame) -> None:
     places = axes.transLimits.transform(points)  # as shares of the axes
     line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "relpos": (0, 0.5)}
     taken: list[tuple[float, float]] = []
-    for label, point, place in zip(sounds["label"], points, places, strict=True):
+    for label, point, place in zip(told_apart(sounds["label"]), points, places, strict=True):
         x = places[(abs(places - place) < 0.1).all(axis=1), 0].max() + 0.03
         y = max([place[1], *(below + 0.055 for beside, below in taken if abs(beside - x) < 0.15)])
         taken.append((x, y))
         style: dict[str, Any] = {"textcoords": "axes fraction", "va": "center", "arrowprops": line}
-        axes.annotate(short(label), point, (x, y), **style)
+        axes.annotate(label, point, (x, y), **style)
 
 
 def intervals(
@@ -206,7 +219,9 @@ def distributions(
     axes.grid(axis="x")
 
 
-def spreads(canvas: Canvas, scores: dict[str, Array], summary: pd.DataFrame, axis: str) -> None:
+def spreads(
+    canvas: Canvas, scores: dict[str, Array], summary: pd.DataFrame, axis: str, ends: list[float]
+) -> None:
     """Each condition's scores as a box with whiskers to the extremes, and its mean's interval."""
     axes = canvas.subplots()
     y = np.arange(len(scores))
@@ -216,10 +231,11 @@ def spreads(canvas: Canvas, scores: dict[str, Array], summary: pd.DataFrame, axi
     axes.hlines(y - 0.14, least, most, color=GREY, linewidth=0.6)
     axes.hlines(y - 0.14, q1, q3, color="#a6cbe3", linewidth=7)
     axes.plot(median, y - 0.14, "|", color=BLUE, markersize=7, markeredgewidth=1.6)
-    low, high = (summary[end].clip(least.min(), most.max()) for end in ("mean_low", "mean_high"))
-    axes.hlines(y + 0.2, low, high, color=VERMILION, linewidth=1.2)
+    axes.hlines(y + 0.2, summary["mean_low"], summary["mean_high"], color=VERMILION, linewidth=1.2)
+    axes.update_datalim([(end, 0) for end in ends])
     axes.plot(summary["mean"], y + 0.2, "D", color=VERMILION, markersize=4)
     _name_rows(axes, list(scores))
+    axes.locator_params("x", integer=ends[1] - ends[0] > 1)
     axes.set_xlabel(axis)
     axes.grid(axis="x")
 
@@ -254,14 +270,12 @@ def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> Non
         if behind:
             axes.fill_between(behind[0], behind[1] - top, -200, color="#c9ced8", linewidth=0)
         axes.plot(khz, level - top, color=colour, linewidth=0.8)
-        axes.set(title=label, xlabel="Frequency (kHz)")
-    panels[0].set(ylabel="Level (dB)", ylim=(-SPECTRUM_RANGE, 3), xlim=(0, 1.05 * reach))
+        axes.set(title=label.replace(": ", ":\n", 1), xlabel="Frequency (kHz)", ylabel="Level (dB)")
+        axes.label_outer()
+    panels[0].set(ylim=(-SPECTRUM_RANGE, 3), xlim=(0, 1.05 * reach))
 
 
 def _spectrum(path: Path) -> tuple[Array, Array]:
     samples = matcher.as_mono(*matcher.read_sound(path))
-    size = min(len(samples), SPECTRUM_FRAME)
-    frames = sliding_window_view(samples, size)[:: size // 2 + 1]
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(axis=0)
-    khz = np.fft.rfftfreq(size, 1000 / RATE).astype(float)
-    return khz, 10 * np.log10(power + 1e-20)
+    hz, power = welch(samples, RATE, nperseg=min(len(samples), SPECTRUM_FRAME), detrend=False)
+    return hz / 1000, 10 * np.log10(power + 1e-24)

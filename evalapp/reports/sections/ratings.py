@@ -44,9 +44,8 @@ class Scale:
         self.quality = re.sub(r"(^|[ _-])ratings?$", "", name, flags=re.IGNORECASE)
         self.panel = part.panel(rows["rating"], -1 if self.good == "high" else 1)
         self.prediction = AcrossSounds(self.panel)
-        self.relation = Relation(
-            part, self.prediction, say.joined("the", self.quality, "ratings"), "Mean rating"
-        )
+        about = say.joined("the", self.quality, "ratings")
+        self.relation = Relation(part, self.prediction, about, "Mean rating", self.score)
         self.conditions = Conditions(self.panel, self.score, planned=part.planned)
 
     @cached_property
@@ -272,10 +271,14 @@ class RatingsReport(MethodReport):
 
 def _of_scale(topic: Topic, scale: str) -> Topic:
     """A topic whose title, tables and figures say which scale they concern."""
-    blocks = [
-        replace(block, name=f"{scale}_{block.name}")
-        if isinstance(block, ReportTable | Figure)
-        else block
-        for block in topic.blocks
-    ]
+    blocks = [_block_of_scale(block, scale) for block in topic.blocks]
     return Topic(f"{scale}: {say.uncapital(topic.title)}", blocks)
+
+
+def _block_of_scale(block: Block, scale: str) -> Block:
+    if isinstance(block, ReportTable) and block.result:
+        block = replace(block, result=scale)
+    if isinstance(block, ReportTable | Figure):
+        caption = f"{block.caption} The scale is “{scale}”."
+        return replace(block, name=f"{scale}_{block.name}", caption=caption)
+    return block

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure as Canvas
 from scipy import stats
 
 from benchmarks.report import opinion_scores
@@ -20,7 +21,7 @@ from evalapp.reports.sections.blocks import Figure, ReportTable
 from evalapp.reports.sections.metrics import FACETS
 from evalapp.studies.export import study_results
 from tests.panels import ERROR, answers, first_part, report_on, saved, words
-from tests.support import Participant, new_study, part
+from tests.support import Participant, make_set, new_study, part
 
 
 def by_sound(rows, seed):
@@ -205,6 +206,43 @@ def test_the_first_figure_names_its_trials(tmp_path):
         rho = report.tables["ranking_reliability"].set_index("trial")["mean_rho"]
         shown = re.findall(r">(tone\d+)<", svg)
         assert sorted(rho[shown]) == sorted(rho)[:named]
+
+
+def drawn(figure):
+    canvas = Canvas()
+    figure.draw(canvas)
+    return canvas.axes[0]
+
+
+def test_the_conditions_figure_shows_the_tables_intervals_on_the_whole_scale(tmp_path):
+    rows = answers("mushra", 2, 2, 1)[:4].drop(columns=ERROR).assign(rating=[40, 50, 44, 56])
+    report, name = report_on(rows, tmp_path, method="mushra"), "mushra_conditions"
+    axes, table = drawn(report.named(Figure)[name]), report.tables[name]
+    bars = [segment[:, 0] for segment in axes.collections[-1].get_segments()]
+    np.testing.assert_allclose(bars, table[["mean_low", "mean_high"]])
+    assert table["mean_low"].min() < 40
+    assert axes.get_xlim() == (-5, 105)
+
+
+def test_long_names_that_differ_in_the_middle_keep_their_difference(tmp_path):
+    rows = answers("mushra", 2, 2, 3).drop(columns=ERROR)
+    names = {f"match{n}": f"wavenet_large_checkpoint_{n}00k_speakers_all_48kHz" for n in (1, 2, 3)}
+    figure = report_on(rows.replace(names), tmp_path).named(Figure)["mushra_conditions"]
+    labels = [label.get_text() for label in drawn(figure).get_yticklabels()]
+    assert [re.findall(r"\d00k", label) for label in labels[1:]] == [["100k"], ["200k"], ["300k"]]
+    assert max(map(len, labels)) <= 32
+
+
+def test_a_scale_of_six_points_is_not_taken_for_one_of_seven(tmp_path):
+    rows = answers("semantic", 4, 1, 1).assign(rating=[6, 6, 6, 3])
+    assert report_on(rows, tmp_path).tables["semantic_sounds"]["mean_high"].item() == 6
+
+
+def test_a_set_that_has_lost_its_sounds_still_gets_its_disputed_pairs(tmp_path):
+    rows, folder = answers("ranking", 3, 1, 2, noise=0), make_set(tmp_path / "set", 1, 2)
+    (folder / "tone1/2.wav").unlink()
+    report = report_on(rows.assign(rank=3 - rows["rank"]), tmp_path, stimuli=folder)
+    assert "Disputed pairs" in export_bytes(report, "report.html").decode()
 
 
 def test_a_studys_paragraph_says_what_was_done_and_survives_its_answers_file(app, tmp_path):

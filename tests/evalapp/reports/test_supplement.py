@@ -12,8 +12,10 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 import soundfile
+import tomlkit
 from bs4 import BeautifulSoup
 from click.testing import CliRunner
+from PIL import Image
 from sqlalchemy import update
 
 from evalapp.cli import main
@@ -22,8 +24,9 @@ from evalapp.reports import build_report
 from evalapp.storage.tables import Recording, Sitting, db
 from evalapp.studies.catalogue import load_study
 from evalapp.studies.export import study_results
+from evalapp.studies.links import study_path
 from tests.evalapp.console.acting import Experimenter
-from tests.support import Participant, new_study, part, stored
+from tests.support import Participant, make_set, part, stored
 
 QUESTIONS = [
     {"name": "town", "label": "Where do you live?"},
@@ -58,8 +61,14 @@ def study(app, tmp_path):
         part("ranking", comments="typed"),
         part("semantic", trials=["tone1"]),
     ]
-    closing = {"finished_code": "PAYME42", "text": "Quote PAYME42."}
-    study = new_study(app, tmp_path, *pages, sounds={"trials": 3, "stimuli": 3}, closing=closing)
+    closing = {"finished_code": "PAYME42", "text": "Quote PAYME42. ![Scan me](voucher.png)"}
+    Image.new("L", (4, 4)).save(tmp_path / "voucher.png")
+    make_set(tmp_path / "set", 3, 3)
+    settings = {"name": "study", "set_volume": False, "pages": pages, "closing": closing}
+    (tmp_path / "study.toml").write_text(tomlkit.dumps(settings), "utf-8")
+    with app.app_context():
+        study = load_study(tmp_path / "study.toml")
+        study.path = study_path(study)
     for number in range(6):
         take_part(app, study, number)
     with app.app_context():
@@ -111,6 +120,7 @@ def test_it_holds_nothing_private_and_gives_its_figures_again(app, study, tmp_pa
         "Okafor",
         "VOICE",
         "PAYME42",
+        "voucher",
         "9876.5",
         str(tmp_path),
     ]
@@ -169,9 +179,11 @@ def test_replies_and_free_text_are_added_apart(app, study, tmp_path, monkeypatch
     )
     content = everything_in(published(tmp_path, "--questionnaire", "--free-text"))
     assert all(text.encode() in content for text in TYPED + REPLIED)
-    (out / "notes.txt").write_text("mine")
-    with pytest.raises(Exception, match="already exists"):
-        published(tmp_path)
+    for name in ("notes.txt", "README.md"):  # added, and edited
+        (out / name).write_text("mine")
+        with pytest.raises(Exception, match="already exists"):
+            published(tmp_path)
+        (out / name).rename(tmp_path / name)
     with pytest.raises(Exception, match="only by replies that it holds"):
         published(tmp_path, "--by", "plays")
 
