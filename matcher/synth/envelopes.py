@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_val
 
 ADSR_LIMITS = {"attack": 0.5, "decay": 0.25, "sustain": 1.0, "release": 0.25}  # in a search
 BREAKPOINTS = 32
-NATURAL_BREAKPOINTS = 48
+NATURAL_BREAKPOINTS = 52
 MAX_BREAKPOINTS = 4096
 
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -20,8 +20,8 @@ MAX_INDEX = 8.0
 
 NATURAL_HIGHEST = 20_000.0  # hertz
 NATURAL_INDEX = 12.0
-# With 48 breakpoints, these keep a natural-6 patch under 1,500 numbers.
-NOISE_LAYERS, NOISE_BANDS = 6, 56
+# With 52 breakpoints, these keep a natural-6 patch under 1,500 numbers.
+NOISE_LAYERS, NOISE_BANDS = 4, 96
 CURVE_POINTS = 180  # ten for each cycle of a 3 s note's vibrato
 DX7_OWN, DX7_SHARED = 13, 18  # parameters of each operator, and of the whole voice
 
