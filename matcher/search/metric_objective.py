@@ -12,7 +12,7 @@ from matcher.search.losses import LOSSES, Loss, Term, error_term
 from matcher.search.objective import Objective, check_target
 from matcher.search.settings import ERROR
 from matcher.sound.metrics import Metric, find_metric
-from matcher.sound.pitch import estimate_pitch, strongest_frequency
+from matcher.sound.pitch import harmonic_pitch, strongest_frequency
 from matcher.sound.pitch_curve import find_curve, flatten
 from matcher.sound.spectra import HOP, Frames, frame_scales, smoothed_spectra
 from matcher.synth.models import CURVE_POINTS, FUNDAMENTAL, Model
@@ -44,7 +44,7 @@ class MetricObjective:
         cents = find_curve(target, CURVE_POINTS) if model.natural or model.dx7 else np.zeros(2)
         self.cents, self.flat = cents, flatten(target, cents)
         """The pitch curve, and the target with that undone."""
-        self.pitch = estimate_pitch(self.flat)
+        self.pitch = harmonic_pitch(self.flat)
         self.is_error = bool(error)
         self._make_space(fundamental)
 

@@ -10,6 +10,8 @@ FRAMES = 24
 OVERSAMPLING = 4  # periods of a few dozen samples need finer steps than a sample
 PERIODIC = 0.15  # the most of a frame's power that may fail to repeat
 STEADY = 50  # cents from the median, within which most frames must lie
+MISSING = 1e-3  # of the power: with less in its first two harmonics, a pitch is only implied
+MISTUNED = 3  # cents of scatter about the harmonics; a tempered third has 7, and a fifth 1
 
 
 def key_of(hertz: float) -> float:
@@ -35,6 +37,28 @@ def estimate_pitch(sound: np.ndarray) -> float | None:
         np.abs(1200 * np.log2(periods / np.nanquantile(periods, 0.5, method="lower"))) < STEADY
     )
     return float(RATE / np.median(periods[agreeing])) if agreeing.mean() > 0.5 else None
+
+
+def harmonic_pitch(sound: np.ndarray) -> float | None:
+    """The pitch, if the partials are its harmonics.
+
+    A chord nearly repeats at a pitch below all its notes, but tempered intervals miss the harmonics
+    of that pitch. A string's partials miss them too, but only by a smooth stretch.
+    """
+    if not (pitch := estimate_pitch(sound)):
+        return None
+    powers = np.abs(np.fft.rfft(sound * np.hanning(len(sound)))) ** 2
+    multiples = np.fft.rfftfreq(len(sound), 1 / RATE) / pitch
+    nearest = np.rint(multiples).astype(int)
+    shares = np.bincount(nearest, powers) / powers.sum()
+    if shares[1:3].sum() > MISSING:
+        return pitch
+    harmonics = 1 + np.flatnonzero(shares[1:] > MISSING)
+    centres = np.bincount(nearest, powers * multiples)[harmonics] / powers.sum() / shares[harmonics]
+    weights = np.sqrt(shares[harmonics])
+    stretches = np.vander(harmonics**2.0, 2) * weights[:, None]
+    _, scatter, *_ = np.linalg.lstsq(stretches, 1200 * np.log2(centres / harmonics) * weights)
+    return pitch if scatter.sum() < MISTUNED**2 else None
 
 
 def strongest_frequency(sound: np.ndarray) -> float:

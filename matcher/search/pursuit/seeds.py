@@ -7,7 +7,7 @@ import numpy as np
 from matcher.search.objective import Objective
 from matcher.search.pursuit.partials import find_partials, sideband_pairs
 from matcher.search.pursuit.tuning import Tuning
-from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch import harmonic_pitch
 
 SIDEBAND_PAIRS = 64  # the true pairs of a contrived target rank far higher than this
 CERTAIN_FM = 4  # so many pairs of equal sidebands do not arise by chance
@@ -32,7 +32,7 @@ def find_seeds(objective: Objective, rng: np.random.Generator) -> tuple[Seeds, S
     spread, leeway = (1024, np.inf) if len(target) < SHORT else (256, 0.0)
     loose = np.concatenate([pairs[:SIDEBAND_PAIRS], highest * rng.random((spread, 2))])
     free = Seeds(loose, [4, 8, 16, SIDEBAND_PAIRS, len(loose)], leeway)
-    pitch = estimate_pitch(target)
+    pitch = harmonic_pitch(target)
     # Inharmonic FM often all but repeats at some low rate, which is no pitch to hold it to.
     if pitch is None or pitch > highest or not _harmonic(pairs[evidence >= CERTAIN_FM] / pitch):
         return free, None

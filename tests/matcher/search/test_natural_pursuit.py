@@ -48,6 +48,15 @@ def test_by_default_a_match_keeps_vibrato_and_breath():
     assert Patch.model_validate_json(patch.model_dump_json()) == patch
 
 
+def test_each_note_of_a_chord_stays_in_tune():
+    target = tone(220, 5) + tone(311.1, 5)
+    sound = render(match(target).patch)
+    assert METRICS["log_mel_distance"](target, sound) < 3
+    for hertz in (220, 311.1):
+        heard = np.median(frequency_between(0.9 * hertz, 1.1 * hertz, sound))
+        assert abs(1200 * np.log2(heard / hertz)) < 4
+
+
 def test_a_drum_keeps_its_falling_pitch():
     hertz = 50 + 110 * np.exp(-TIME / 0.08)
     sound = render(match(tone(hertz, 1) * np.exp(-6 * TIME)).patch)
@@ -59,7 +68,6 @@ def test_a_drum_keeps_its_falling_pitch():
     [
         (FADE * RNG.normal(0, 0.1, len(TIME)), 2.3),
         (tone(200 * 2 ** (3 * TIME)), 2.5),
-        (tone(220, 5) + tone(311, 5), 3),
         (tone(30), 1),
         (tone(9000, 1), 1),
         (1e-6 * BREATHY, 2.5),
@@ -69,7 +77,7 @@ def test_a_drum_keeps_its_falling_pitch():
         (np.full(3000, 0.5), 8),
         (np.cos(np.pi * np.arange(3000)), 30),
     ],
-    ids="noise glide chord low whistle faint loud frame click constant nyquist".split(),  # noqa: SIM905
+    ids="noise glide low whistle faint loud frame click constant nyquist".split(),  # noqa: SIM905
 )
 def test_awkward_targets_get_a_fair_match(target, distance):
     assert METRICS["log_mel_distance"](target, render(match(target).patch)) < distance

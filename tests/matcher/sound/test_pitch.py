@@ -4,7 +4,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch import estimate_pitch, harmonic_pitch
 
 TIME = np.arange(22050) / 44100
 
@@ -27,6 +27,21 @@ def test_a_harmonic_tone_is_placed_within_three_cents(pitch, amplitudes):
 )
 def test_some_sounds_have_no_pitch(sound):
     assert estimate_pitch(sound) is None
+
+
+@pytest.mark.parametrize("semitones", [(0, 6), (0, 4), (0, 4, 7)])
+def test_a_tempered_chord_nearly_repeats_but_has_no_harmonics(semitones):
+    notes = 220 * 2 ** (np.array(semitones) / 12)
+    chord = sum(np.sin(2 * np.pi * h * each * TIME) / h for each in notes for h in range(1, 5))
+    assert estimate_pitch(chord) < 60
+    assert harmonic_pitch(chord) is None
+
+
+@pytest.mark.parametrize("stiffness", [0, 1e-4])
+def test_a_low_string_has_harmonics_even_without_its_first_two(stiffness):
+    partials = (55 * h * np.sqrt(1 + stiffness * h * h) for h in range(3, 14))
+    string = sum(np.sin(2 * np.pi * each * TIME) / each for each in partials)
+    assert harmonic_pitch(string) == pytest.approx(55, rel=0.01)
 
 
 def test_recordings_have_the_pitch_that_they_are_named_by(shared):
