@@ -22,18 +22,30 @@ def leaps(sound: np.ndarray) -> np.ndarray:
 
     Frame `n` starts at sample `n * HOP`. Frames that start before the attack ends give 0.
     """
-    from scipy import fft, ndimage
+    from scipy import fft
 
     if len(sound) < SIZE or not sound.any():
         return np.zeros(1)
-    level = np.abs(sound)
-    frames = sliding_window_view((sound / level.max()).astype(np.float32), SIZE)[::HOP]
+    frames = sliding_window_view((sound / np.abs(sound).max()).astype(np.float32), SIZE)[::HOP]
     magnitudes = np.abs(fft.rfft(frames * np.hanning(SIZE + 1)[:-1].astype(np.float32)))
+    return leaps_in(magnitudes, attack_end(sound))
+
+
+def leaps_in(magnitudes: np.ndarray, first: int) -> np.ndarray:
+    """The same from a spectrogram, one row a frame. Frames before `first` give 0."""
+    from scipy import ndimage
+
     lowest = max(FLOOR * magnitudes.max(), 1e-12)
     floors = 20 * np.log10(np.maximum(magnitudes, lowest)).mean(axis=1, dtype=float)
     result = floors - ndimage.median_filter(floors, NEIGHBOURS, mode="nearest")
-    result[: round((np.argmax(level >= ONSET * level.max()) + ATTACK * RATE) / HOP)] = 0
+    result[:first] = 0
     return result
+
+
+def attack_end(sound: np.ndarray) -> int:
+    """The first frame after the attack."""
+    level = np.abs(sound)
+    return round((np.argmax(level >= ONSET * level.max()) + ATTACK * RATE) / HOP)
 
 
 def click_measure(sound: np.ndarray) -> float:

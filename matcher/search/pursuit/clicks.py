@@ -8,14 +8,15 @@ of the spectrum's floor that passes the target's.
 from functools import partial
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 
-from matcher.search.losses import Comparison, Features, Term
+from matcher.search.algorithms import Task
+from matcher.search.losses import Features, Term
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
 from matcher.search.pursuit.descent import Descent
 from matcher.sound import RATE, clicks
-from matcher.sound.metrics import find_metric
+from matcher.sound.spectra import relative_spectral_error
 from matcher.synth.envelopes import ADSR_LIMITS
 from matcher.synth.models import CARRIER, ENVELOPE
 from matcher.synth.natural import NaturalSpace
@@ -30,37 +31,55 @@ ATTEMPTS = ((0.01, 0.15), (0.1, 0.15), (1, 0.15), (1, 0.7), (10, 0.7))
 STEPS = 40
 
 
-def without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -> np.ndarray:
+def best_without_clicks(
+    task: Task, objective: Objective | MetricObjective, solutions: np.ndarray
+) -> np.ndarray:
+    """The best, without clicks. Two may then sound alike, and the next takes the place of one."""
+    points, waiting = solutions[:0], solutions[objective.distinct(solutions, 3 * task.matches)]
+    while len(waiting) and (wanted := task.matches - len(objective.distinct(points, task.matches))):
+        batch, waiting = waiting[:wanted], waiting[wanted:]
+        points = np.vstack([points, *task.pool.map(partial(_without_clicks, objective), batch)])
+        points = points[np.argsort(objective(points), kind="stable")]
+    return points
+
+
+def excess(objective: Objective | MetricObjective, point: np.ndarray) -> float:
+    """By how many decibels a patch's click measure passes the target's."""
+    sound = render(objective.patch(point))
+    return clicks.click_measure(sound) - clicks.click_measure(objective.target)
+
+
+def _without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -> np.ndarray:
     if objective.model.steady:
         return point
-    own = clicks.click_measure(objective.target)
-
-    def excess(point: np.ndarray) -> float:
-        return clicks.click_measure(render(objective.patch(point))) - own
-
-    bounds = _bounds(objective.space, objective.target)
+    bounds = envelope_bounds(objective.space, objective.target)
     bounded = np.clip(point, *bounds)
-    if excess(point) <= ALLOWED and ((bounded == point).all() or _recovered(objective, point)):
+    is_slow = (bounded == point).all()
+    if excess(objective, point) <= ALLOWED and (is_slow or _recovered(objective, point)):
         return point
     whole = MetricObjective.like(objective) if isinstance(objective, Objective) else objective
-    whole = whole if whole.loss else whole.by(find_metric("blended_distance"))
     (error,), tried = whole(bounded), []
     for penalty, pace in ATTEMPTS:
-        term = Term(penalty * max(error, RECOVERED), _frames, partial(_leaps, allowed=own + AIM))
+        term = click_penalty(objective.target, penalty * max(error, RECOVERED))
         descent = Descent(whole.plus(term), bounded, in_tune=True, bounds=bounds)
         descent.run(np.linspace(pace, 0, STEPS))
         bounded = descent.best
-        tried.append((excess(bounded), bounded))
+        tried.append((excess(objective, bounded), bounded))
         if tried[-1][0] <= ALLOWED:
             break
     return min(tried, key=lambda each: each[0])[1]
 
 
 def _recovered(objective: Objective | MetricObjective, point: np.ndarray) -> bool:
-    return objective(point)[0] < RECOVERED
+    """By relative spectral error, since another metric may be small for a poor match."""
+    if isinstance(objective, Objective):
+        return objective(point)[0] < RECOVERED
+    return relative_spectral_error(objective.target, objective.sound(point)) < RECOVERED
 
 
-def _bounds(space: Space | NaturalSpace, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def envelope_bounds(
+    space: Space | NaturalSpace, target: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A natural patch needs none, since it starts and ends in silence."""
     lower, upper = np.zeros(space.model.dimensions), np.ones(space.model.dimensions)
     rise, fall = _rise(target), _rise(target[::-1])
@@ -80,22 +99,18 @@ def _rise(sound: np.ndarray) -> float:
     return min(np.argmax(level >= level.max() / 4) / RATE, RAMP) if level.any() else RAMP
 
 
-def _frames(samples: int) -> Features:
-    starts = np.arange(0, samples - clicks.SIZE + 1, clicks.HOP)
-    window = np.hanning(clicks.SIZE + 1)[:-1]
-    return Features(starts, window, sparse.eye_array(clicks.SIZE // 2 + 1), squared=False)
+def click_penalty(target: np.ndarray, weight: float) -> Term:
+    """The sum of the leaps past the target's. Only lowering one counts, not lifting its sides."""
+    first, allowed = clicks.attack_end(target), clicks.click_measure(target) + AIM
 
-
-def _leaps(_wanted: np.ndarray, allowed: float) -> Comparison:
-    """The sum of the leaps past `allowed`. Only lowering a leap counts, not lifting its sides."""
+    def frames(samples: int) -> Features:
+        starts = np.arange(0, samples - clicks.SIZE + 1, clicks.HOP)
+        window = np.hanning(clicks.SIZE + 1)[:-1]
+        return Features(starts, window, sparse.eye_array(clicks.SIZE // 2 + 1), squared=False)
 
     def compare(got: np.ndarray) -> tuple[float, np.ndarray]:
-        lowest = max(clicks.FLOOR * got.max(), 1e-12)
-        floored = np.maximum(got, lowest)
-        floors = 20 * np.log10(floored).mean(axis=0)
-        over = floors - ndimage.median_filter(floors, clicks.NEIGHBOURS, mode="nearest") - allowed
-        over[: round(clicks.ATTACK * RATE / clicks.HOP)] = 0
-        slopes = (got > lowest) * (over > 0) * np.float32(20 / np.log(10) / len(got)) / floored
-        return over.clip(0).sum(), slopes
+        over = (clicks.leaps_in(got.T, first) - allowed).clip(0)
+        counted = (got > clicks.FLOOR * got.max()) & (over > 0)
+        return over.sum(), counted * np.float32(20 / np.log(10) / len(got)) / (got + 1e-12)
 
-    return compare
+    return Term(weight, frames, lambda _wanted: compare)

@@ -5,51 +5,66 @@ So each move is one that a musician might make: one element a little louder or b
 whole note or a part of it, or the noise likewise.
 """
 
+from collections.abc import Iterator
+from itertools import count
+
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
+from matcher.search.pursuit.clicks import ALLOWED, envelope_bounds, excess
 from matcher.search.pursuit.descent import LEVEL, NOISE, longest_steps
 from matcher.synth.models import CARRIER, DEPTH, ENVELOPE
 from matcher.synth.natural import NaturalSpace
 
 GROWTH, SHRINKAGE = 1.4, 0.92  # of the next move, so that about one in five succeeds
 OVERALL = 12  # of every so many moves, the first two change all the elements at once
+DOUBLINGS = 3  # or a move that gains next to nothing each time would take the whole budget
 REACH = (0.2, 2.0, 10.0)  # the least, first and greatest size of a move, in steps of descent
 
 
 class Climber:
-    """Tries a move, then its opposite if it fails, and doubles it while it succeeds."""
+    """Tries a move, then its opposite if it fails, and doubles it while it succeeds.
+
+    A move that makes a click fails.
+    """
 
     def __init__(
         self, objective: MetricObjective, point: np.ndarray, in_tune: bool, rng: np.random.Generator
     ) -> None:
         self._objective, self._rng = objective, rng
         self._longest = longest_steps(objective, point, in_tune)
-        self._size, self._moves = REACH[1], -1
-        self._next: np.ndarray | None = None
+        self._bounds = envelope_bounds(objective.space, objective.target)
+        self._allowed = max(excess(objective, point), ALLOWED)
         self.best, (self.least,) = point, objective(point)
 
-    def step(self) -> None:
-        """Spend one evaluation."""
-        fresh = self._next is None
-        move = self._size * self._longest * self._direction() if self._next is None else self._next
-        trial = np.clip(self.best + move, 0, 1)
-        (error,) = self._objective(trial)
-        better = error < self.least
-        if fresh:
-            self._size = np.clip(self._size * (GROWTH if better else SHRINKAGE), REACH[0], REACH[2])
-        self._next = 2 * move if better else -move if fresh else None
-        if better:
-            self.best, self.least = trial, error
+    def climb(self) -> Iterator[bool]:
+        """Spend one evaluation for each item, which says whether it gained."""
+        least, size, greatest = REACH
+        for turn in count():
+            move = size * self._longest * self._direction(turn % OVERALL)
+            yield (gained := self._try(move))
+            size = np.clip(size * (GROWTH if gained else SHRINKAGE), least, greatest)
+            if not gained:
+                yield (gained := self._try(move := -move))
+            for _ in range(DOUBLINGS):
+                if gained:
+                    yield (gained := self._try(move := 2 * move))
 
-    def _direction(self) -> np.ndarray:
+    def _try(self, move: np.ndarray) -> bool:
+        trial = np.clip(self.best + move, *self._bounds)
+        (error,) = self._objective(trial)
+        if gained := error < self.least and excess(self._objective, trial) <= self._allowed:
+            self.best, self.least = trial, error
+        return gained
+
+    def _direction(self, turn: int) -> np.ndarray:
         space, rng = self._objective.space, self._rng
         direction = np.zeros(self._objective.dimensions)
         oscillators = space.unfold(direction)
-        natural, self._moves = isinstance(space, NaturalSpace), self._moves + 1
-        if self._moves % OVERALL < 2:  # the whole sound's level, or its brightness
-            oscillators[:, self._moves % OVERALL, ENVELOPE if natural else DEPTH] = 1
-            if isinstance(space, NaturalSpace) and self._moves % OVERALL == CARRIER:
+        natural = isinstance(space, NaturalSpace)
+        if turn < 2:  # the whole sound's level, or its brightness
+            oscillators[:, turn, ENVELOPE if natural else DEPTH] = 1
+            if isinstance(space, NaturalSpace) and turn == CARRIER:
                 space.parts(direction).gains[:] = LEVEL / NOISE
             return direction
         if space.model.kind in ("static", "dynamic"):

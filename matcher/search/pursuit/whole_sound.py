@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from matcher.search.algorithms import Task
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
 from matcher.search.pursuit.arranging import Arrangements, Arranger, find_carriers
+from matcher.search.pursuit.clicks import best_without_clicks
 from matcher.search.pursuit.climbing import Climber
 from matcher.search.pursuit.descent import Descent
 from matcher.search.pursuit.least_squares import by_least_squares
@@ -44,6 +46,7 @@ def by_descent(task: Task) -> Result:
     if not objective.model.natural:
         points += search.by_error()
     points = search.descend(guide, points, budget - search.spent, HEATS / (1 - ARRANGED))
+    points = list(best_without_clicks(task, guide, np.array(points)))
     if not objective.loss:
         points = search.climb(points)
     errors = objective(np.array(points))
@@ -119,7 +122,7 @@ class _Search:
         runners.sort(key=lambda runner: runner.least)
         finalists = runners[:wanted]
         self._run(guide, finalists, np.linspace(1, 0, int((1 - heats) * steps / len(finalists))))
-        return [runner.best for runner in runners]
+        return [runner.best for runner in sorted(runners, key=lambda runner: runner.least)]
 
     def _run(self, guide: MetricObjective, runners: list[Descent], paces: np.ndarray) -> None:
         for first in range(0, len(paces), ROUND):
@@ -132,11 +135,10 @@ class _Search:
         """On the caller's thread, since a user's function may not bear any other."""
         in_tune = self.task.settings["in_tune"]
         climbers = [Climber(self.objective, point, in_tune, self.rng) for point in points]
-        climbers.sort(key=lambda climber: climber.least)
         self.spent += len(climbers)
-        finalists = climbers[: self.task.matches]
+        climbs = cycle([climber.climb() for climber in climbers])
         while self.spent + 1 <= self.total:
-            finalists[len(self.history) % len(finalists)].step()
+            next(next(climbs))
             self.spent += 1
-            self.report(min(each.least for each in finalists))
+            self.report(min(each.least for each in climbers))
         return [climber.best for climber in climbers]

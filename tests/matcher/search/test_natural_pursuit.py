@@ -1,10 +1,14 @@
+import threading
+
 import numpy as np
 import pytest
 from scipy import signal
 
 from matcher.common.errors import SoundError
 from matcher.search.algorithms import ALGORITHMS
+from matcher.search.losses import Loss
 from matcher.search.matching import find_matches, prepare_target
+from matcher.search.pursuit.clicks import click_penalty
 from matcher.sound.clicks import TOLERANCE, click_measure
 from matcher.sound.metrics import METRICS, measure
 from matcher.synth.patch import Patch
@@ -123,6 +127,7 @@ def test_a_contrived_target_is_recovered_under_another_metric():
 
 
 def twice_as_loud(target, sound):
+    assert threading.current_thread() is threading.main_thread()
     return float(np.abs(np.log(sound.std() / (2 * target.std()))))
 
 
@@ -132,6 +137,7 @@ def test_pursuit_goes_on_by_a_function_that_has_no_derivatives(model):
     patch, error = match(target, model=model, objective=twice_as_loud, evaluations=300)
     assert error == pytest.approx(twice_as_loud(target, render(patch)), abs=1e-3)
     assert error < 0.1
+    assert click_measure(render(patch)) <= click_measure(target) + TOLERANCE
 
 
 @pytest.mark.parametrize("algorithm", [k for k, v in ALGORITHMS.items() if v.evolutionary])
@@ -153,6 +159,13 @@ def test_matches_do_not_click(shared, model):
     target = prepare_target(shared / "recordings" / "violin-A5.wav", seconds=1).samples
     patch = match(target, model=model, evaluations=200 if "natural" in model else 5000).patch
     assert click_measure(render(patch)) <= click_measure(target) + TOLERANCE
+
+
+def test_the_penalty_on_clicks_spares_an_attack_that_follows_silence():
+    struck = np.r_[np.zeros(8000), 3, tone(220)]
+    penalty = Loss(struck, [click_penalty(struck, weight=1)])
+    assert penalty(struck) == 0
+    assert penalty(struck + np.eye(1, len(struck), 20_000)[0]) > 10
 
 
 def test_a_target_that_jumps_is_still_recovered():
