@@ -16,6 +16,7 @@ from tests.browser.driving import (
     complete_sitting,
     go_on,
     hear,
+    kind,
 )
 from tests.browser.hearing import EAR, pitch
 from tests.browser.methods import MUSHRA
@@ -56,6 +57,11 @@ def enlarge_text(tab):
     tab.wait_for_timeout(200)
 
 
+def assert_labels_apart(tab):
+    for a, b in combinations(tab.evaluate(LABEL_BOXES), 2):
+        assert a["right"] <= b["left"] + 1 or abs(a["top"] - b["top"]) > a["height"] / 2
+
+
 def test_scales_keep_their_poles_words_and_width(app, site, new_tab, device, tmp_path):
     tab = new_tab(device)
     begin(
@@ -89,11 +95,37 @@ def test_the_controls_stay_in_view_with_many_sounds_and_large_text(
         assert tab.evaluate("[scrollY > 0, document.documentElement.scrollWidth]") == [True, 360]
         for control in tab.locator(".transport > *, .legend").all():
             expect(control).to_be_in_viewport(ratio=1)
-        labels = tab.evaluate(LABEL_BOXES)
-        for a, b in combinations(labels, 2):
-            assert a["right"] <= b["left"] + 1 or abs(a["top"] - b["top"]) > a["height"] / 2
+        assert_labels_apart(tab)
         bar = tab.locator(".transport").bounding_box()
         assert all(box["y"] >= bar["height"] - 1 for box in boxes(tab.locator(".legend")))
+
+
+def test_large_german_text_breaks_no_word_and_widens_no_page(app, site, new_tab, tmp_path):
+    pages = part("preference"), part("bs1116", practice=0), {"kind": "headphones"}
+    study = new_study(app, tmp_path, *pages, language="de", sounds=ONE | {"stimuli": 2})
+    tab = new_tab(PHONE)
+
+    def check(words):
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        assert tab.evaluate(BROKEN_WORDS, words) == []
+        assert_labels_apart(tab)
+
+    tab.goto(f"{site.url}{study.path}/withdraw")
+    enlarge_text(tab)
+    check("h1")
+    begin(tab, site.url + study.path)
+    enlarge_text(tab)
+    while kind(tab) != "headphones":
+        check("h1, .choice span")
+        complete_page(tab)
+    tab.locator('[data-opens="withdraw"]').tap()
+    check("h1, dialog[open] h2")
+
+
+def test_the_first_page_weighs_under_10_kb(app, site, tab, tmp_path):
+    tab.goto(site.url + new_study(app, tmp_path).path)
+    sizes = tab.evaluate("performance.getEntries().map((each) => each.transferSize ?? 0)")
+    assert 3000 < sum(sizes) < 10_000
 
 
 def test_a_questionnaire_points_out_what_is_wrong(app, site, tab, tmp_path):
@@ -160,7 +192,7 @@ def test_a_preview_does_not_claim_to_have_saved(app, site, tab, tmp_path):
 
 def test_the_studys_playback_reaches_the_methods_with_a_reference(app, site, tab, tmp_path):
     tab.add_init_script(EAR)
-    parts = [part(kind, practice=0) for kind in ("abx", "bs1116")]
+    parts = [part(name, practice=0) for name in ("abx", "bs1116")]
     study = new_study(app, tmp_path, *parts, MUSHRA, playback={"loop": True}, sounds=ONE)
     begin(tab, site.url + study.path)
     for _ in range(3):
