@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from evalapp.errors import EvalappError
@@ -17,14 +18,23 @@ from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Text
 from matcher.common.files import inside
 from matcher.common.settings import Place, mistakes
+from matcher.sound import SUFFIXES
 
 PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
-SOUNDS = (".wav", ".flac", ".aif", ".aiff", ".mp3", ".ogg", ".opus", ".m4a")
 PICTURE_BYTES = 5_000_000  # every participant downloads it, some on a phone
 PICTURE_PIXELS = 50_000_000
 MOST_EXAMPLES = 26  # on one page
 
+_IMAGE = re.compile(r'(!\[[^\]]{0,1000}\]\()((?:[^<>"()\n]|\([^()\n]{0,50}\)){1,200}\.\w{2,4})\)')
+
+
+def _allow_spaces(state: StateCore) -> None:
+    """CommonMark takes `![A bell](big bell.wav)` for text, unless the path is in angle brackets."""
+    state.src = _IMAGE.sub(lambda m: f"{m[1]}<{m[2].strip()}>)" if " " in m[2] else m[0], state.src)
+
+
 MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+MARKDOWN.core.ruler.before("block", "spaces_in_paths", _allow_spaces)
 
 
 class Inclusion(NamedTuple):
@@ -44,7 +54,7 @@ class Inclusion(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return self.suffix in SOUNDS
+        return self.suffix in SUFFIXES
 
 
 @lru_cache(maxsize=256)
