@@ -122,6 +122,7 @@ class Task(Step):
     label: ClassVar[str]  # the method's name in the console
     columns: ClassVar[Columns]
     unused: ClassVar[frozenset[str]] = frozenset()  # common settings that must keep their defaults
+    same_in_pool: ClassVar[tuple[str, ...]] = ()  # settings that say what its answers mean
     adaptive: ClassVar[bool] = False  # whether it plans pending pages, for `next_page` to settle
     added: ClassVar[frozenset[str]] = frozenset({"metric", "compare"})
 

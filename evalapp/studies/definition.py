@@ -180,18 +180,24 @@ class Definition(StudySettings):
         if self.entry == "prolific" and not self.closing.finished_code:
             yield ("closing", "finished_code"), "is needed to send participants back to Prolific"
         yield from self._group_problems()
-        pooled: dict[str, Task] = {}
         for name, step in self.steps.items():
-            place = self.places[name]
             if isinstance(step, Volume) and not self.set_volume:
-                yield place, "a volume page needs `set_volume`"
-            if isinstance(step, Task):
-                first = pooled.setdefault(step.report_as or name, step)
-                if first.kind != step.kind:
-                    yield place, f"cannot be reported with a {first.kind} part"
+                yield self.places[name], "a volume page needs `set_volume`"
+        yield from self._pool_problems()
+
+    def _pool_problems(self) -> Iterator[tuple[Place, str]]:
+        pooled: dict[str, Task] = {}
+        for name, task in self.parts.items():
+            first, place = pooled.setdefault(task.report_as or name, task), self.places[name]
+            if first.kind != task.kind:
+                yield place, f"cannot be reported with a {first.kind} part"
+                continue
+            for key in task.same_in_pool:
+                if getattr(task, key) != getattr(first, key):
+                    yield (*place, key), "must be the same in parts that are reported together"
 
     def _group_problems(self) -> Iterator[tuple[Place, str]]:
-        if len(self.groups) == 1 or len(set(self.groups)) < len(self.groups):
+        if len(self.groups) == 1 or len(set(map(str.casefold, self.groups))) < len(self.groups):
             yield ("groups",), "needs two or more different names, or none"
         for place, entry in _walk(self.pages):
             for name in set(entry.groups).difference(self.groups):

@@ -43,6 +43,7 @@ class Preference(OptionalTarget):
         extras={"grade": "In a graded part: how much better it was than its opponent, -3 to 3."},
         judged=("trial", "stimulus", "opponent"),
     )
+    same_in_pool: ClassVar[tuple[str, ...]] = ("graded",)
     added: ClassVar[frozenset[str]] = frozenset({"tie", "graded"})
 
     kind: Literal["preference"] = "preference"

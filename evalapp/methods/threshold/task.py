@@ -16,6 +16,7 @@ from matcher.sets.manifest import Manifest, Stimulus, Trial
 SLOTS = "ABC"
 FEWEST_RUNGS = 2
 ADVISED_RUNGS, ADVISED_ANSWERS = 6, 20
+LONG_SITTING = 400  # pages, which take about an hour
 FIRST_STEPS = 8  # a long ladder is first descended in about this many steps
 # The d-prime at which picking the outlier of three noisy impressions is right 70.7% of the time,
 # which is where two down, one up settles.
@@ -61,6 +62,7 @@ class Threshold(Task):
     unused: ClassVar[frozenset[str]] = frozenset(
         {"repeats", "catch_trials", "shuffle_sounds", "compare"}
     )
+    same_in_pool: ClassVar[tuple[str, ...]] = ("metric",)
     adaptive: ClassVar[bool] = True
 
     kind: Literal["threshold"] = "threshold"
@@ -96,6 +98,9 @@ class Threshold(Task):
             found.append(f"a ladder of {rungs} rungs places a threshold roughly; ten are better")
         if self.answers < ADVISED_ANSWERS:
             found.append(f"{self.answers} answers are too few for a track to settle; 40 are usual")
+        tracks = self.trials_per_sitting or len(trials) - len(self.practice_trials)
+        if (pages := tracks * self.answers) > LONG_SITTING:
+            found.append(f"{tracks} tracks make {pages:,} pages a sitting; set trials_per_sitting")
         return found
 
     def _ladder(self, trial: Trial) -> list[Stimulus]:

@@ -9,6 +9,11 @@ MINIMAL = 'name = "s"\n\n[[pages]]\nkind = "ranking"\nstimuli = "set"\n'
 texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=30)
 
 
+def pooled(kind, setting):
+    again = f"[[pages]]\nkind = '{kind}'\nstimuli = 'set'\nreport_as = '{kind}'\n{setting}"
+    return MINIMAL.replace("ranking", kind) + again
+
+
 @given(st.text("\n\r\"'\\ a#\t", max_size=12) | texts, texts, st.booleans(), st.integers(2, 9))
 def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, points):
     scale = {"name": "s", "low": "dull", "high": "bright", "points": points}
@@ -38,6 +43,9 @@ def test_a_definition_and_its_toml_convert_to_each_other(text, title, shuffle, p
         (MINIMAL + 'name = "a"\n[[pages]]\nkind = "text"\nname = "a"', "line 9.*'a' is used twice"),
         (MINIMAL.replace("ranking", "semantic") + "[[pages.scales]]\nname = 'x'", "needs both"),
         (MINIMAL + "[[pages]]\nkind = 'questionnaire'\nquestions = []", r"line 8: pages\[2\]"),
+        (pooled("preference", "graded = true"), r"line 10: pages\[2\].graded: must be the same"),
+        (pooled("dissimilarity", "points = 5"), "points: must be the same"),
+        (pooled("threshold", "metric = 'snr'"), "metric: must be the same"),
     ],
 )
 def test_mistakes_are_named_by_line_and_field(text, message):
