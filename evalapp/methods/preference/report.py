@@ -114,14 +114,16 @@ class PreferenceReport(MethodReport):
         """Each condition against each that it met: its mean grade, or its share of the wins."""
         votes, score = self.votes, self.conditions.score
         sounds = self.conditions.panel.sounds.set_index(["trial", "stimulus"])["condition"]
-        places = {name: place for place, name in enumerate(self.conditions.tables)}
+        baseline = sounds.index.get_level_values(1) == self.part.design.settings.get("baseline")
+        # A baseline is always the opponent, so that a CMOS below zero means worse than it.
+        names = sorted(self.conditions.tables, key=set(sounds[baseline]).__contains__)
+        places = {name: place for place, name in enumerate(names)}
         first, second = (
             sounds.reindex(pd.MultiIndex.from_frame(votes[["trial", side]])).map(places).to_numpy()
             for side in ("stimulus", "opponent")
         )
         met = votes.assign(first=first, second=second).query("first < second")
-        names, even = list(places), (score.least + score.most) / 2
-        gaps = {}
+        even, gaps = (score.least + score.most) / 2, {}
         for (a, b), own in met.groupby(["first", "second"]) if len(names) <= MOST_COMPARED else ():
             listener, trial = (pd.factorize(own[name])[0] for name in ("participant", "trial"))
             lead = Crossed.averaging(listener, trial, own[self.column].to_numpy() - even)

@@ -293,6 +293,17 @@ def test_a_tie_is_half_a_win_and_a_grade_has_its_mirror_image():
         graded.check_answer(page, {"grade": 4})
 
 
+def test_a_cmos_is_of_each_condition_against_the_baseline(app, tmp_path):
+    study = new_study(
+        app, tmp_path, part("preference", graded=True, baseline="match2"), sounds=SMALL
+    )
+    take_part(app, study)
+    with app.app_context():
+        duels = first_part(build_report(study_results("study")))["head_to_head"]
+    found = [(duel["condition"], duel["opponent"], duel["mean"]) for duel in duels]
+    assert found == [("algorithm1", "algorithm2", 2), ("algorithm3", "algorithm2", -2)]
+
+
 @pytest.mark.parametrize(
     "settings",
     [
