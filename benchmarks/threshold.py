@@ -13,10 +13,10 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from evalapp.analysis.estimate import Estimate
 from evalapp.methods.threshold.report import ThresholdReport
 from evalapp.methods.threshold.task import Threshold, next_rung
 from evalapp.reports.designs import Design
+from evalapp.reports.groups import Split
 from evalapp.reports.sections.base import Part
 
 LADDERS = {
@@ -53,8 +53,8 @@ def tracks(ladder, thresholds, random, answers=40):
     return table.astype({"correct": float}).assign(measure="error")
 
 
-def estimate(rows) -> Estimate:
-    return ThresholdReport(Part("threshold", rows, Design("threshold"), {}, None)).threshold
+def analysed(rows):
+    return ThresholdReport(Part("threshold", rows, Design("threshold"), {}, None))
 
 
 def accuracy(ladder, listeners, trials, spread, studies):
@@ -63,11 +63,24 @@ def accuracy(ladder, listeners, trials, spread, studies):
     for _ in range(studies):
         truth = np.exp(rng.uniform(np.log(0.06), np.log(0.13)))
         effects = rng.normal(0, spread, (listeners, 1)) + rng.normal(0, spread, trials)
-        found = estimate(tracks(ladder, truth * np.exp(effects), random))
+        found = analysed(tracks(ladder, truth * np.exp(effects), random)).threshold
         if found.defined:
             ratios.append(found.value / truth)
             covered.append(found.low <= truth <= found.high)
     return np.mean(ratios) - 1, np.mean(covered)
+
+
+def groups_differ(listeners, trials, ratio, studies):
+    """How often p < 0.05 for two groups whose thresholds are in this ratio."""
+    ladder = LADDERS["12 rungs, 0.01 to 0.5"]
+    rng, random, found = np.random.default_rng(0), Random(0), []
+    for _ in range(studies):
+        targets, groups = 0.07 * rng.lognormal(0, 0.25, trials), {}
+        for name, factor in (("a", 1), ("b", ratio)):
+            rows = tracks(ladder, factor * targets * rng.lognormal(0, 0.25, (listeners, 1)), random)
+            groups[name] = analysed(rows.assign(participant=name + rows["participant"]))
+        found.append(Split("group", ["the threshold"], groups, 3).gaps["p"][0] < 0.05)
+    return np.mean(found)
 
 
 def main():
@@ -77,6 +90,10 @@ def main():
         for listeners, trials, spread in PANELS:
             bias, coverage = accuracy(ladder, listeners, trials, spread, studies)
             print(f"| {name} | {listeners} x {trials} | {spread} | {bias:+.1%} | {coverage:.1%} |")
+    print("| Listeners in a group x targets | Equal groups differ | Twofold groups differ |")
+    for listeners, trials in [(8, 1), (8, 4)]:
+        equal, twofold = (groups_differ(listeners, trials, ratio, studies) for ratio in (1, 2))
+        print(f"| {listeners} x {trials} | {equal:.1%} | {twofold:.1%} |")
 
 
 if __name__ == "__main__":

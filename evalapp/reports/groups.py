@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from evalapp.analysis.comparisons import differences, group_difference, independent_difference
-from evalapp.analysis.estimate import Estimate
+from evalapp.analysis.crossed import ROUGH_BELOW
+from evalapp.analysis.estimate import TINY, Estimate
 from evalapp.analysis.panel import in_order
 from evalapp.errors import EvalappError
 from evalapp.reports.results import Results
@@ -24,8 +26,9 @@ GROUP = "group"  # the trait that splits a report unasked
 MOST_GROUPS = 12
 MOST_FIGURES = 20
 NOTE = (
-    "The intervals are over listeners and trials, and are not adjusted. Holm’s adjustment counts "
-    "every row. A dash means one listener or trial, or no variation."
+    "The 95% interval is over listeners and trials, or with one trial over listeners. The last "
+    "column is Welch’s interval on listeners’ means, which says nothing of other material. Neither "
+    "is adjusted. Holm’s adjustment counts every row. A dash means one listener, or no variation."
 )
 
 
@@ -41,6 +44,7 @@ def groups_of(results: Results, by: str | None) -> pd.Series | None:
         return None
     groups = traits[name].dropna().astype(str)
     groups = groups[groups != ""]
+    groups = groups.groupby(groups.str.strip().str.casefold()).transform(lambda g: g.mode()[0])
     if groups.nunique() <= MOST_GROUPS:
         return groups
     if by:
@@ -49,6 +53,16 @@ def groups_of(results: Results, by: str | None) -> pd.Series | None:
             f"a report can be split into at most {MOST_GROUPS} groups"
         )
     return None
+
+
+def between_listeners(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
+    """Welch's comparison of two groups' cells, by each listener's mean `value`."""
+    a, b = (cells.groupby("participant")["value"].mean().dropna() for cells in (first, second))
+    variances = np.array([a.sem(), b.sem()]) ** 2
+    if not variances.sum() > TINY**2:
+        return Estimate(a.mean() - b.mean())
+    df = variances.sum() ** 2 / (variances**2 / [len(a) - 1, len(b) - 1]).sum()
+    return Estimate.from_error(a.mean() - b.mean(), variances.sum() ** 0.5, df, 0)
 
 
 @dataclass(frozen=True)
@@ -83,18 +97,29 @@ class Split:
     @cached_property
     def gaps(self) -> pd.DataFrame:
         tables = {name: each.key_tables() for name, each in self.groups.items()}
-        gaps = {}
+        gaps, alone = {}, []
         for figure, own in self.estimates.items():
             for a, b in combinations(own, 2):
+                gap, fixed = independent_difference(own[a], own[b]), Estimate()
                 if figure in tables[a] and figure in tables[b]:
-                    gap = group_difference(tables[a][figure], tables[b][figure])
-                else:
-                    gap = independent_difference(own[a], own[b])
+                    cells = tables[a][figure], tables[b][figure]
+                    fixed = between_listeners(*cells)
+                    has_trials = all(each["trial"].nunique() > 1 for each in cells)
+                    gap = group_difference(*cells) if has_trials else fixed
                 reach = max(own[a].reach, own[b].reach)
                 gaps[figure, a, b] = gap.within(-reach, reach)
-        return differences(gaps, ("figure", "first", "second")).drop(columns="paired")
+                alone.append(fixed.within(-reach, reach))
+        table = differences(gaps, ("figure", "first", "second")).drop(columns="paired")
+        return table.assign(panel_low=[x.low for x in alone], panel_high=[x.high for x in alone])
+
+    @cached_property
+    def trials(self) -> int:
+        """The fewest that a group heard."""
+        return min(each.part.rows["trial"].nunique() for each in self.groups.values())
 
     def added_to(self, section: Section) -> Section:
+        if self.summary.empty or self.summary["value"].isna().all():
+            return section
         topic = Topic(f"By {self.by}", [self._figure(), *self._tables()])
         values = {
             "by": self.by,
@@ -102,8 +127,8 @@ class Split:
             "differences": self.gaps.to_dict("records"),
         }
         analysis = (
-            f"Listeners were split by {self.by}, and the groups were compared with intervals that "
-            "allow for both listeners and trials."
+            f"Listeners were split by {self.by}. The intervals of the groups’ differences allow "
+            "for both listeners and material, or with a single trial are Welch’s."
         )
         return Section(
             replace(section.headline, detail=f"{section.headline.detail}\n{self._finding()}"),
@@ -133,10 +158,14 @@ class Split:
             "The groups differ" if len(differing) else "This study cannot tell the groups apart"
         )
         test = say.p_clause(gap.p_holm)
-        return f"{text} {verdict}: {gap.first} minus {gap.second} is {found}, {test}."
+        text += f" {verdict}: {gap.first} minus {gap.second} is {found}, {test}."
+        if 1 < self.trials < ROUGH_BELOW and pd.notna(gap.panel_low):
+            span = say.span(gap.panel_low, gap.panel_high, self.digits)
+            text += f" For these trials alone, the interval is {span}."
+        return text
 
     def _figure(self) -> Figure:
-        figure = self.summary["figure"][0]
+        figure = self.summary.dropna(subset="value")["figure"].iloc[0]
         shown = self.summary[self.summary["figure"] == figure]
         draw = partial(
             plots.intervals,
@@ -158,9 +187,10 @@ class Split:
         }
         yield ReportTable("groups", f"The results by {self.by}.", summary, cells, keys=2)
         if len(gaps):
-            cells = {"Figure": list(gaps["figure"].map(say.capital))} | difference_cells(
-                gaps, "Group", self.digits
-            )
-            yield ReportTable(
-                "group_differences", "Differences between the groups.", gaps, cells, NOTE, keys=3
-            )
+            cells = {
+                "Figure": list(gaps["figure"].map(say.capital)),
+                **difference_cells(gaps, "Group", self.digits),
+                "These trials only": say.spans(gaps, "panel", self.digits),
+            }
+            caption = "Differences between the groups."
+            yield ReportTable("group_differences", caption, gaps, cells, NOTE, keys=3)

@@ -1,5 +1,7 @@
 """The threshold task, sliders with no reference, ties, grades, and pictures in instructions."""
 
+import re
+
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -30,26 +32,36 @@ def rungs(app):
     return [page["extra"].get("rung") for page in stored(app, Sitting)[0].plan]
 
 
-def test_a_track_follows_its_answers_through_a_reload(app, site, new_tab, tmp_path, device):
+def test_a_track_follows_its_answers_through_a_reload_and_stays_blind(app, site, new_tab, tmp_path):
     settings = part("threshold", answers=4, practice=0)
-    tab = new_tab(device)
+    tab, asked, pages, odd_ones = new_tab(PHONE), [], set(), set()
+    tab.on("request", lambda request: asked.extend(re.findall(r"\d+/sounds/.*", request.url)))
     begin(tab, site.url + new_study(app, tmp_path, settings, sounds={"trials": 1}).path)
     assert_accessible(tab)
     for position, is_right in enumerate([True, True, False, True]):
         if position == 2:
+            expect(tab.locator("[data-play]:disabled")).to_have_count(0)
             tab.reload()
         press(button(tab, "Play all three"))
         expect(tab.locator(".heard")).to_have_count(3)
+        press(button(tab, "Stop"))
+        pages.add(tab.inner_html("main").replace(f"Trial {position + 1} ", ""))
         odd = stored(app, Sitting)[0].plan[position]["extra"]["odd"]
+        odd_ones.add(odd)
         press(tab.locator(f'[value="{odd if is_right else "AB"[odd == "A"]}"]'))
+        kept = tab.evaluate("JSON.stringify([localStorage, sessionStorage])")
+        assert "draft" in kept and not re.search(r"\b(odd|rung|level|match\d|reference)\b", kept)
         go_on(tab)
     assert (kind(tab), rungs(app)) == ("closing", [5, 4, 3, 4])
+    assert len(odd_ones) > 1 and len(pages) == 1
+    assert asked == [f"{position}/sounds/{slot}" for position in "01223" for slot in "ABC"]
 
 
 def test_the_odd_one_is_picked_by_keyboard_alone(app, site, tab, tmp_path):
     settings = part("threshold", answers=1, practice=0)
     begin(tab, site.url + new_study(app, tmp_path, settings, sounds=PAIR).path)
     expect(tab.locator("[data-play]:disabled")).to_have_count(0)
+    assert_accessible(tab)
     for key, slot in zip("12c", "ABC", strict=True):
         tab.keyboard.press(key)
         tab.wait_for_selector(f'.heard[data-play="{slot}"]')

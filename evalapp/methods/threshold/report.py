@@ -10,7 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from evalapp.analysis import psychometric
-from evalapp.analysis.crossed import Crossed, crossed_mean
+from evalapp.analysis.crossed import ROUGH_BELOW, Crossed, crossed_mean
 from evalapp.analysis.estimate import Estimate, t_interval
 from evalapp.analysis.panel import numbered
 from evalapp.reports.sections import plots
@@ -30,8 +30,15 @@ ANALYSIS = (
     "track, with flat priors on its threshold and on the logarithm of its slope (1 to 5). The "
     "threshold is the posterior median of the level that gives 70.7% correct. Tracks whose "
     "threshold lay beyond either end of their ladder were counted and not averaged. The others’ "
-    "{mean} has a 95% interval that treats listeners and targets as crossed random samples."
+    "{mean} has a 95% interval {interval}."
 )
+INTERVALS = {  # by whether there are several listeners, and several targets
+    (True, True): "that treats listeners and targets as crossed random samples",
+    (True, False): "over listeners",
+    (False, True): "over targets",
+    (False, False): "from the posterior of its one track",
+}
+FIGURE = "the threshold"
 
 
 def _fitted(track: pd.DataFrame, hardest: float, easiest: float) -> dict[str, Any]:
@@ -57,7 +64,8 @@ class ThresholdReport(MethodReport):
             rising = ((rows["level"] - own) * rows["correct"]).sum() >= -1e-9
         self.axis = psychometric.Axis.of(rows["level"].to_numpy(), rising=bool(rising))
         self.rows = rows.assign(place=self.axis.place(rows["level"].to_numpy()))
-        self.measure = rows["measure"].iloc[0]
+        self.measures = list(rows["measure"].unique())
+        self.measure = " or ".join(self.measures)
 
     def task_sentences(self) -> list[str]:
         answers = self.part.design.settings.get("answers")
@@ -95,12 +103,27 @@ class ThresholdReport(MethodReport):
         else:
             crossed = crossed_mean(Crossed(sides[0], sides[1], places))
             low, high = crossed.low, crossed.high
-        value, *ends = map(float, self.axis.level(np.array([places.mean(), low, high])))
-        return Estimate(value, min(ends), max(ends), n=len(measured))
+        return self._in_units(places.mean(), low, high)
+
+    def _in_units(self, *places: Any) -> Estimate:
+        value, *ends = map(float, self.axis.level(np.array(places)))
+        return Estimate(value, min(ends), max(ends))
+
+    @cached_property
+    def measured(self) -> pd.DataFrame:
+        return self.tracks.dropna(subset="place")
 
     @cached_property
     def threshold(self) -> Estimate:
-        return self._threshold(self.tracks)
+        return self._threshold(self.tracks) if len(self.measures) == 1 else Estimate()
+
+    @cached_property
+    def panel_interval(self) -> tuple[float, float] | None:
+        """Over listeners alone, which holds for these targets and no others."""
+        if not self.threshold.defined:
+            return None
+        means = self.measured.groupby("participant")["place"].mean().to_numpy()
+        return self._in_units(means.mean(), *t_interval(means)).interval
 
     @cached_property
     def digits(self) -> int:
@@ -109,7 +132,16 @@ class ThresholdReport(MethodReport):
         return min(max(2 - math.floor(math.log10(typical)), 0), 8)
 
     def key_figures(self) -> dict[str, Estimate]:
-        return {"the threshold": self.threshold}
+        return {FIGURE: self.threshold} if len(self.measures) == 1 else {}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        """Thresholds along the axis's tangent, so that their mean is the geometric one."""
+        if not self.threshold.defined:
+            return {}
+        places = self.measured["place"].to_numpy()
+        tangent = self.threshold.value * (1 + places - places.mean())
+        values = tangent if self.axis.is_log else self.axis.level(places)
+        return {FIGURE: self.measured[["participant", "trial"]].assign(value=values)}
 
     def section(self) -> Section:
         targets, tracks = self._targets(), self._tracks()
@@ -126,10 +158,15 @@ class ThresholdReport(MethodReport):
             "metric": self.measure,
             "threshold": self.threshold.value,
             "threshold_ci": self.threshold.interval,
+            "threshold_panel_ci": self.panel_interval,
             "tracks": self._counts(self.tracks),
             "trials": trials,
         }
-        analysis = ANALYSIS.format(mean="geometric mean" if self.axis.is_log else "mean")
+        listeners, trial_count = self.measured[["participant", "trial"]].nunique()
+        analysis = ANALYSIS.format(
+            mean="geometric mean" if self.axis.is_log else "mean",
+            interval=INTERVALS[listeners > 1, trial_count > 1],
+        )
         return Section(self._headline(), topics, values, analysis)
 
     @staticmethod
@@ -145,6 +182,9 @@ class ThresholdReport(MethodReport):
             for key, result in (("at_floor", FLOOR), ("at_ceiling", CEILING))
             if counts[key]
         ]
+        if len(self.measures) > 1:
+            mixed = f"The levels are of different metrics: {say.listed(self.measures)}."
+            return Headline(QUESTION, "These tracks cannot be averaged.", mixed)
         if not self.threshold.defined:
             if not ends:
                 return Headline(QUESTION, "There are too few answers to say yet.")
@@ -157,6 +197,10 @@ class ThresholdReport(MethodReport):
             f"The odd one of three is found 70.7% of the time at "
             f"{say.stated(self.threshold, self.digits)}, going by {counts['measured']} {of}."
         )
+        targets = self.measured["trial"].nunique()
+        if 1 < targets < ROUGH_BELOW and self.panel_interval:
+            span = say.span(*self.panel_interval, self.digits)
+            detail += f" For these {targets} targets alone, the interval is {span}."
         levels = [self.threshold.value, *(self.threshold.interval or ())]
         least, *_, most = MaxNLocator(2).tick_values(min(0, *levels), max(0, *levels))
         marks = {"Threshold": self.threshold}
@@ -240,16 +284,16 @@ class ThresholdReport(MethodReport):
         rungs = self.rows.groupby(["trial", "level"])["correct"].agg(["mean", "size"]).reset_index()
         areas = 8 + 120 * rungs["size"] / rungs["size"].max()
         axes.scatter(rungs["level"], rungs["mean"], areas, plots.BLUE, alpha=0.5, linewidths=0)
-        fits = self.tracks.dropna(subset="place")
-        if len(fits):
+        if len(fits := self.measured):
             places = np.linspace(self.rows["place"].min(), self.rows["place"].max(), 200)
             beyond = places[:, None] - fits["place"].to_numpy()
             curve = psychometric.share_correct(beyond, fits["slope"].to_numpy()).mean(axis=1)
             axes.plot(self.axis.level(places), curve, color="black", linewidth=1.4)
         for share in (psychometric.GUESSING, psychometric.CRITERION):
             axes.axhline(share, color=plots.GREY, linestyle="--", linewidth=0.8)
-        if interval := self.threshold.interval:
-            axes.axvspan(*interval, color=plots.PALE, zorder=0)
+        if interval := self.threshold.interval:  # which few targets make far wider than the ladder
+            ladder = rungs["level"].min(), rungs["level"].max()
+            axes.axvspan(*np.clip(interval, *ladder), color=plots.PALE, zorder=0)
         axes.set(xlabel=plots.short(say.metric_label(self.measure)), ylabel="Share correct")
         axes.set(xscale="log" if self.axis.is_log else "linear", ylim=(-0.04, 1.04))
         self._plain_ticks(axes.xaxis)

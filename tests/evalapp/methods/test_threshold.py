@@ -18,8 +18,10 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies.export import study_results
 from evalapp.studies.links import study_path
+from evalapp.studies.withdrawal import spaced
 from matcher.common.settings import InvalidSettings
-from tests.panels import first_part, report_on
+from matcher.sets.manifest import Stimulus, Trial
+from tests.panels import first_part, report_on, words
 from tests.servers import Server
 from tests.support import Participant, make_set, new_study, part, stored
 
@@ -61,6 +63,48 @@ def test_a_series_whose_metric_falls_has_its_threshold_in_those_units(tmp_path):
     found = first_part(report_on(rows, tmp_path, method="threshold"))
     low, high = found["threshold_ci"]
     assert low < found["threshold"] == pytest.approx(20, abs=1) and found["threshold"] < high
+
+
+def on_tracks(thresholds, folder, **columns):
+    rows = tracks(LADDER, np.array(thresholds), Random(0))
+    return report_on(rows.assign(stimulus=rows["rung"], **columns), folder, method="threshold")
+
+
+def halves(rows):
+    return np.where(rows["participant"] < "S5", "keen", "slow")
+
+
+@pytest.mark.parametrize("targets", [[0.05], [0.03, 0.04, 0.06, 0.08]])
+def test_groups_that_share_their_targets_are_told_apart(targets, tmp_path):
+    report = on_tracks(np.outer([1] * 5 + [2] * 5, targets), tmp_path, group=halves)
+    groups = first_part(report)["groups"]
+    (keen, slow), (gap,) = groups["figures"], groups["differences"]
+    assert gap["difference"] == pytest.approx(keen["value"] - slow["value"])
+    assert gap["difference_low"] < -0.05 < gap["difference_high"] < 0
+    assert ("crossed random" in report.parts[0].section.analysis) == (len(targets) > 1)
+
+
+def test_two_targets_also_get_an_interval_that_holds_for_them_alone(tmp_path):
+    report = on_tracks([[0.05, 0.2]] * 6, tmp_path)
+    wide, narrow = (first_part(report)[key] for key in ("threshold_ci", "threshold_panel_ci"))
+    assert wide[0] < 0.07 < narrow[0] < 0.1 < narrow[1] < 0.14 < wide[1]
+    assert "For these 2 targets alone" in words(report)
+
+
+def test_levels_of_two_metrics_are_not_averaged(tmp_path):
+    found = first_part(on_tracks([[0.1]] * 6, tmp_path, measure=halves, group=halves))
+    assert found["threshold"] is None and "cannot be averaged" in found["verdict"]
+    assert "groups" not in found
+
+
+def test_groups_beyond_the_ladder_get_no_empty_comparison(tmp_path):
+    assert "threshold_groups" not in on_tracks([[0.001]] * 6, tmp_path, group=halves).tables
+
+
+def test_a_sitting_of_hours_is_warned_of():
+    trials = [Trial(name="t", stimuli=[Stimulus(name=n, file="a.wav") for n in "abcdef"])] * 20
+    assert "800 pages" in Threshold(stimuli="set").warnings(trials)[0]
+    assert not Threshold(stimuli="set", trials_per_sitting=4).warnings(trials)
 
 
 def answer(participant, hears_from):
@@ -132,8 +176,10 @@ def test_a_track_under_way_is_the_same_after_an_archive(app, tmp_path):
     runner, other = CliRunner(), tmp_path / "other"
     with app.app_context():
         data = data_folder().root
-    for words, folder in ((["export", "study", "--out"], data), (["import"], other)):
-        done = runner.invoke(main, ["archive", *words, f"{tmp_path}/a.zip", "--data", str(folder)])
+    for command, folder in ((["export", "study", "--out"], data), (["import"], other)):
+        done = runner.invoke(
+            main, ["archive", *command, f"{tmp_path}/a.zip", "--data", str(folder)]
+        )
         assert done.exit_code == 0, done.output
     assert stored(create_app(other), Sitting)[0].plan == stored(app, Sitting)[0].plan
 
@@ -146,16 +192,38 @@ def test_a_preview_adapts_as_a_sitting_does(app, tmp_path):
 
 
 def test_nothing_but_its_sound_tells_the_odd_one(app, tmp_path):
-    study = new_study(app, tmp_path, part("threshold", answers=9, practice=0), sounds={"trials": 1})
-    participant, seen = Participant(app, study.path), set()
-    while participant.page["kind"] != "closing":
-        replies = [participant.client.get(url) for url in participant.page["sounds"].values()]
-        assert len({str([h for h in r.headers if h[0] != "Date"]) for r in replies}) == 1
-        page, _ = answer(participant, hears_from=3)
-        sent = json.dumps(page | dict.fromkeys(["position", "progress"]))
-        seen.add(sent.replace(page["address"], "").replace(f"Trial {page['position'] + 1} ", ""))
-    assert len(seen) == 1
-    assert {page["extra"]["odd"] for page in stored(app, Sitting)[0].plan} == set("ABC")
+    """Three sittings differ in where it is, and in nothing that they are sent but their names."""
+    study = new_study(
+        app,
+        tmp_path,
+        part("threshold", answers=2, practice=0, shuffle_trials=False),
+        sounds={"trials": 1},
+    )
+    transcripts, pages = set(), set()
+    for _ in range(3):
+        participant = Participant(app, study.path)
+        get, address, replies = participant.client.get, participant.start["address"], []
+        for position in range(2):
+            page = participant.page
+            sounds = [get(url) for url in page["sounds"].values()]
+            assert len({str(headers(reply)) for reply in sounds}) == 1
+            ahead = get(f"{address}/pages/{position + 1}")
+            replies += [get(address), get(f"{address}/page"), ahead, *sounds]
+            sent = json.dumps(page | dict.fromkeys(["position", "progress"]))
+            pages.add(sent.replace(page["address"], "").replace(f"Trial {position + 1} ", ""))
+            if position == 0:
+                answer(participant, hears_from=1)
+        replies.append(participant.submit({"choice": "A"}))  # right in one sitting of the three
+        sitting = stored(app, Sitting)[-1]
+        sent = str([(r.status, headers(r), "audio" in r.mimetype or r.text) for r in replies])
+        transcripts.add(sent.replace(sitting.id, "").replace(spaced(sitting.withdrawal_code), ""))
+    assert len(transcripts) == len(pages) == 1
+    for page in zip(*(sitting.plan for sitting in stored(app, Sitting)), strict=True):
+        assert {each["extra"]["odd"] for each in page} == set("ABC")
+
+
+def headers(reply):
+    return [header for header in reply.headers if header[0] != "Date"]
 
 
 def test_a_similarity_orders_its_ladder_the_other_way(app, tmp_path):

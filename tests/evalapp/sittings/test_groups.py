@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from scipy import stats
 
 from evalapp.reports import build_report, export_bytes, read_results
 from evalapp.sittings.plans import group_of, make_plan
@@ -10,6 +11,7 @@ from evalapp.studies.catalogue import contents
 from evalapp.studies.definition import Definition
 from evalapp.studies.export import study_results
 from matcher.common.settings import InvalidSettings
+from tests.panels import ERROR, answers, first_part, report_on
 from tests.support import Participant, new_study, part
 
 GROUPS = ["trained", "naive"]
@@ -57,12 +59,25 @@ def test_the_group_is_exported_and_read_back(app, tmp_path):
     assert again.traits["group"].to_dict() == results.traits["group"].to_dict()
 
 
+def test_groups_that_heard_one_trial_are_compared_over_their_listeners(tmp_path):
+    rows = answers("category", 7, 1, 3, noise=0.3).drop(columns=ERROR)
+    typed = ["Trained", "Trained", "trained", "naive", "naive", "naive", "NAIVE"]
+    rows["group"] = rows["participant"].map({f"S{n}": g for n, g in enumerate(typed, 1)})
+    gap = first_part(report_on(rows, tmp_path))["groups"]["differences"][-1]
+    means = rows.groupby("participant")["rating"].mean()
+    welch = stats.ttest_ind(means[3:], means[:3], equal_var=False)
+    assert (gap["first"], gap["second"]) == ("naive", "Trained")
+    found = [gap[key] for key in ("p", "difference_low", "difference_high")]
+    assert found == pytest.approx([welch.pvalue, *welch.confidence_interval()])
+
+
 @pytest.mark.parametrize(
     ("groups", "own", "message"),
     [
         (GROUPS, ["traind"], r"pages\[1\].groups: .*did you mean 'trained'"),
         ([], ["trained"], "there is no group 'trained'"),
         (GROUPS, ["trained"], "the group 'naive' has no listening test"),
+        (["a", "A"], [], "two or more different names"),
         (["a", "a"], [], "two or more different names"),
     ],
 )
