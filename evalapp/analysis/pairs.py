@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 from evalapp.analysis.correlation import DRAWS, centred_ranks, spearman_by
+from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import NAN, SEED, TINY, Array, Estimate, Indices, mean, mean_by
 from evalapp.analysis.panel import Panel
 from evalapp.analysis.prediction import CONSTANT, Prediction, jackknife_variance, kept_groups
@@ -109,16 +110,19 @@ class BetweenSounds(Prediction):
     def overlap(self, first: str, second: str) -> float:
         return self._mean_rho(self.panel.metrics[first], self.panel.metrics[second])
 
+    def cells(self, metric: str) -> Crossed:
+        """Each listener's own rho with a metric, for each sound as the target."""
+        return self._cells_with(self.panel.metrics[metric][self.panel.sound])
+
     def by_listener(self, metric: str) -> Array:
-        return self._each_listener_with(self.panel.metrics[metric][self.panel.sound])
+        return self.cells(metric).row_means(len(self.panel.listeners))
 
     def agreement(self) -> Array:
-        return self._each_listener_with(others_mean(self.panel.sound, self.panel.distances))
+        others = others_mean(self.panel.sound, self.panel.distances)
+        return self._cells_with(others).row_means(len(self.panel.listeners))
 
-    def _each_listener_with(self, values: Array) -> Array:
-        panel = self.panel
-        rho = spearman_by(panel.answer, panel.distances, values, len(panel.answers.values))
-        return replace(panel.answers, values=rho).row_means(len(panel.listeners))
+    def _cells_with(self, values: Array) -> Crossed:
+        return replace(self.panel.answers, values=self.panel.rho_with(values))
 
 
 def split_half_ceiling(

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from evalapp.analysis import reliability
+from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.pairs import BetweenSounds
 from evalapp.methods.dissimilarity.spaces import TimbreSpace
@@ -18,10 +19,11 @@ from evalapp.reports.sections.listeners import comments_topic, listeners_topic
 from evalapp.reports.sections.metrics import Relation
 
 MOST_SHOWN = 8  # spaces; report.json holds them all
+OWN_RHO = "single listeners’ ρ"
 SCALING = (
     "Mean ratings were scaled by SMACOF as an interval scale, from the classical solution and "
     "eight random starts, and turned to principal axes. Each point’s 95% region comes from 200 "
-    "resamplings, matched by Procrustes analysis."
+    "resamplings of {resampled}, matched by Procrustes analysis."
 )
 AGREEMENT = "Agreement is given as Cronbach’s α and ICC(A,1), with pairs as the cases."
 
@@ -36,12 +38,13 @@ class PairRelation(Relation):
         return f"{sounds}, mean ρ with the mean of {listeners}"
 
     def procedure(self) -> str:
+        sides = "sounds and listeners" if len(self.prediction.panel.listeners) > 1 else "sounds"
         return (
             "Each sound was taken as the target in turn, and Spearman’s ρ between the mean ratings "
             f"of the other sounds against it and {say.metric_name(self.metric) or 'each metric'} "
-            "was averaged. Since pairs share sounds, its 95% interval is a jackknife’s over sounds "
-            "and listeners. Its one-sided p is the larger of the jackknife’s and that of Mantel’s "
-            "test, which permutes the sounds."
+            "was averaged. Since pairs share sounds, its 95% interval is a jackknife’s over "
+            f"{sides}. Its one-sided p is the larger of the jackknife’s and that of Mantel’s test, "
+            "which permutes the sounds."
         )
 
     def _plot(self) -> Any:
@@ -104,7 +107,17 @@ class DissimilarityReport(MethodReport):
         return sentences
 
     def key_figures(self) -> dict[str, Estimate]:
-        return self.relation.key_figures() or {"ICC(A,1)": self.agreement[1]}
+        if not self.relation:
+            return {"ICC(A,1)": self.agreement[1]}
+        return self.relation.key_figures() | {OWN_RHO: self._own_rho.mean.within(-1, 1)}
+
+    def key_tables(self) -> dict[str, pd.DataFrame]:
+        return {OWN_RHO: self.prediction.panel.named(self._own_rho)} if self.relation else {}
+
+    @cached_property
+    def _own_rho(self) -> Crossed:
+        """Unlike rho with a group's mean, this does not rise with the size of the group."""
+        return self.prediction.cells(self.relation.metric)
 
     def section(self) -> Section:
         alpha, icc = self.agreement
@@ -128,14 +141,21 @@ class DissimilarityReport(MethodReport):
             "space": {name: x for space in self.spaces for name, x in space.coordinates().items()},
             "trials": {space.trial: space.values() for space in self.spaces},
         }
-        analysis = say.joined(SCALING, self.relation.analysis(), AGREEMENT * has_listeners)
+        resampled = " or ".join(sorted({space.resampled for space in shown if space.space}))
+        mapping = SCALING.format(resampled=resampled) if resampled else ""
+        analysis = say.joined(mapping, self.relation.analysis(), AGREEMENT * has_listeners)
         return Section(self._headline(), [*topics, comments_topic(self.part)], values, analysis)
 
     def _headline(self) -> Headline:
         found = "" if self.several else self.spaces[0].finding()
         if self.relation:
             headline = self.relation.headline()
-            return replace(headline, detail=say.joined(headline.detail, found))
+            best = next(self.relation.league.table.itertuples())
+            leader = f"The highest ρ is {say.number(best.rho)}, for {say.metric_name(best.metric)}."
+            is_another = best.metric != self.relation.metric and best.rho > 0
+            return replace(
+                headline, detail=say.joined(headline.detail, leader * bool(is_another), found)
+            )
         verdict = found or f"Each of {len(self.spaces)} trials has a map of its own."
         hint = "To test metrics and to name the axes, give the sounds with --stimuli."
         return Headline("How do the sounds differ?", verdict, hint)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Ellipse
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 import matcher
@@ -48,12 +49,15 @@ class TimbreSpace:
         table = rows.pivot_table("dissimilarity", "participant", ["stimulus", "opponent"])
         self.by_listener = table.reindex(columns=[*combinations(self.names, 2)]).to_numpy(float)
         self.ratings = mean(self.by_listener, 0)
+        enough = len(self.by_listener) >= scaling.FEWEST_RESAMPLED
+        self.resampled = "the listeners" if enough else "the map’s residuals"
 
     @cached_property
     def fits(self) -> list[scaling.Space]:
         """In 1, 2, ... dimensions, while the rated pairs outnumber what is fitted to them."""
         count, rated = len(self.names), self.ratings[np.isfinite(self.ratings)]
-        if np.ptp(rated) < TINY:
+        islands, _ = connected_components(squareform(np.isfinite(self.ratings)))
+        if np.ptp(rated) < TINY or islands > 1:
             return []
         free = {d: count * d - d * (d + 1) // 2 for d in range(1, min(MOST_DIMENSIONS + 1, count))}
         return [scaling.scale(self.ratings, d) for d in free if free[d] < len(rated)]
@@ -91,7 +95,7 @@ class TimbreSpace:
 
     def finding(self) -> str:
         if self.space is None:
-            return "There is no map yet: too few pairs have been rated, or all were rated alike."
+            return "There is no map yet: too few pairs link the sounds, or all were rated alike."
         dimensions = say.counted(self.space.points.shape[1], "dimension")
         stress = say.number(self.space.stress)
         sentences = [
@@ -131,9 +135,8 @@ class TimbreSpace:
         titles = [
             ": ".join(filter(None, [f"Dimension {n}", self.meanings.get(n)])) for n in numbers
         ]
-        enough = len(self.by_listener) >= scaling.FEWEST_RESAMPLED
-        source = "resampling the listeners" if enough else "resampling the misfit of the map"
-        caption = f"The sounds, placed by their ratings. Ellipses are 95% regions, by {source}."
+        regions = f"Ellipses are 95% regions, by resampling {self.resampled}."
+        caption = f"The sounds, placed by their ratings. {regions}"
         blocks: list[Block] = []
         for other in [n - 1 for n in numbers[1:]] or [0]:
             plane, kept = [0, other], np.array([1, other > 0])  # one dimension is drawn flat
@@ -196,10 +199,15 @@ class TimbreSpace:
         ]
 
 
+def _square_on_a_phone(canvas: Canvas) -> Axes:
+    canvas.set_figheight(min(canvas.get_size_inches()))
+    return canvas.subplots()
+
+
 def draw_map(
     canvas: Canvas, names: list[str], points: Array, covariances: Array, titles: list[str]
 ) -> None:
-    axes = canvas.subplots()
+    axes = _square_on_a_phone(canvas)
     for point, covariance in zip(points, covariances, strict=True):
         variances, directions = np.linalg.eigh(covariance)
         width, height = 2 * CHI_95 * np.sqrt(np.maximum(variances, 0))
@@ -207,7 +215,10 @@ def draw_map(
         style: dict[str, Any] = {"color": plots.BLUE, "alpha": 0.12, "linewidth": 0}
         axes.add_patch(Ellipse(point, width, height, angle=angle, **style))
     axes.plot(*points.T, "o", color=plots.BLUE, markersize=4)
-    axes.set(xlabel=titles[0], ylabel=titles[1])
+    across, up = (
+        title.replace(": ", ":\n") if plots.is_narrow(canvas) else title for title in titles
+    )
+    axes.set(xlabel=across, ylabel=up)
     axes.margins(0.1)
     axes.set_aspect("equal", "datalim")  # distances are the message
     canvas.draw_without_rendering()  # which settles where things are
@@ -231,7 +242,7 @@ def _name_points(axes: Axes, names: list[str], points: Array) -> None:
 
 
 def draw_matrix(canvas: Canvas, names: list[str], matrix: Array) -> None:
-    axes = canvas.subplots()
+    axes = _square_on_a_phone(canvas)
     axes.set_facecolor("#c9ced8")  # shows where there is no rating
     image = axes.imshow(matrix, "Blues", interpolation="none")
     places = range(0, len(names), -(-len(names) // MOST_PRINTED))

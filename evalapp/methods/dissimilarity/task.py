@@ -1,6 +1,6 @@
 from dataclasses import replace
 from itertools import combinations
-from math import ceil, comb, gcd
+from math import ceil, comb, exp, gcd
 from random import Random
 from typing import Any, ClassVar, Literal
 
@@ -23,6 +23,8 @@ def _faults(rows: Rows) -> Faults:
     yield beyond, "dissimilarity {dissimilarity:g} is out of range: from 1 to {points:g}"
     many = rows.groupby("trial")["stimulus"].transform("nunique") > MOST_SOUNDS
     yield many, f"the trial {{trial!r}} has over {MOST_SOUNDS} sounds, which is the limit"
+    identical = rows["stimulus"] == rows["opponent"]
+    yield identical & identical.all(), "every sound is its own opponent, as {stimulus!r} is here"
 
 
 class Rated(Commented):
@@ -43,6 +45,7 @@ class Dissimilarity(Task):
         measured=with_metrics,
         layout=from_matrix,
     )
+    same_in_pool: ClassVar[tuple[str, ...]] = ("points",)
 
     kind: Literal["dissimilarity"] = "dissimilarity"
     catch_trials: int = Field(
@@ -136,7 +139,8 @@ class Dissimilarity(Task):
         if not view["rated"]:
             return {"rating": None}
         apart = (ear.distance("A", "B") + ear.distance("B", "A")) / 2
-        return {"rating": 1 + round(min(max(apart, 0), 1) * (view["points"] - 1))}
+        share = 1 - exp(-max(apart, 0))  # not clipped, or all distant pairs would be rated alike
+        return {"rating": 1 + round(share * (view["points"] - 1))}
 
 
 def _round(first: int, second: int, size: int) -> int:

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from evalapp.studies.export import study_results
 from matcher import MatcherError
 from matcher.common.tables import read_table
 from matcher.sets.manifest import Manifest, Stimulus, Trial
+from tests.panels import ERROR, answers, first_part, report_on, words
 from tests.support import Participant, new_study, part
 
 
@@ -91,8 +93,9 @@ def test_a_study_just_begun_in_several_trials_has_a_report(app, tmp_path):
     for rating in (4, 4, 7):
         person.submit({"rating": rating})
         with app.app_context():
-            page = export_bytes(build_report(study_results("study")), "report.html")
-        assert b"There is no map yet" in page
+            report = build_report(study_results("study"))
+        assert "There is no map yet" in words(report)
+    assert b"There is no map yet" in export_bytes(report, "report.html")
 
 
 def test_grey_s_matrix_gives_a_map_and_the_known_rho(shared, tmp_path):
@@ -103,6 +106,39 @@ def test_grey_s_matrix_gives_a_map_and_the_known_rho(shared, tmp_path):
     [values] = json.loads((tmp_path / "report.json").read_text())["parts"]
     assert round(values["mean_rho"], 2) == 0.76
     assert np.shape(list(values["space"].values())) == (16, 3)
+
+
+def test_sounds_that_were_never_linked_by_a_pair_get_no_map(tmp_path):
+    rows = answers("dissimilarity", 3, 1, 8).drop(columns=ERROR)
+    islands = rows[(rows["stimulus"] < "match5") == (rows["opponent"] < "match5")]
+    report = report_on(islands, tmp_path)
+    assert first_part(report)["space"] == {} and "no map" in words(report)
+    assert "SMACOF" not in report.parts[0].section.analysis
+    with pytest.raises(MatcherError, match="every sound is its own opponent"):
+        report_on(rows.assign(opponent=rows["stimulus"]), tmp_path)
+
+
+def test_groups_are_compared_by_their_listeners_own_rho(tmp_path):
+    rows = answers("dissimilarity", 8, 1, 8, noise=0.02)
+    guesses = rows["participant"] > "S4"
+    rows.loc[guesses, "dissimilarity"] = np.random.default_rng(0).random(guesses.sum())
+    rows = rows.assign(group=np.where(guesses, "guessing", "attentive"))
+    report = report_on(rows, tmp_path, metric=ERROR)
+    own = first_part(report)["groups"]["differences"][1]
+    assert own["figure"] == "single listeners’ ρ"
+    assert 0 < own["difference_low"] < 0.9 < own["difference_high"]
+
+
+def test_the_headline_names_a_metric_that_beats_the_one_under_test(tmp_path):
+    rows = answers("dissimilarity", 1, 1, 6, noise=0.01)
+    rows = rows.assign(log_mel_distance=rows[ERROR], **{ERROR: rows[ERROR] * 100 % 1})
+    assert "for log-mel distance" in report_on(rows, tmp_path).parts[0].section.headline.detail
+
+
+def test_a_simulated_listener_still_orders_sounds_that_are_far_apart():
+    ears = [SimpleNamespace(distance=lambda *slots, x=x: x) for x in (0, 0.5, 1, 2)]
+    view = {"rated": True, "points": 9}
+    assert [Dissimilarity.simulate(view, ear)["rating"] for ear in ears] == [1, 4, 6, 8]
 
 
 MATRIX = "\n".join([",Oboe,Horn,Tuba 2,007", "Oboe,0,1,2,3", "Horn,1,0,4,5", "Tuba 2,2,4,0,6.5"])

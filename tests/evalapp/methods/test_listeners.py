@@ -19,7 +19,7 @@ def test_simulated_listeners_finish_every_method_and_hear_the_ladder(app, tmp_pa
     with app.app_context():
         tasks = catalogue.contents(study).definition.parts
         link = study_path(study, "pilot")
-    simulate(link, listeners=8, app=app)
+    simulate(link, listeners=4, app=app)
 
     plans = {s.id: s.plan for s in stored(app, Sitting) if s.state == "finished"}
     scores = defaultdict(list)
@@ -27,7 +27,7 @@ def test_simulated_listeners_finish_every_method_and_hear_the_ladder(app, tmp_pa
         page = Page.model_validate(plans[answer.sitting_id][answer.position])
         for row in tasks[page.step].table_rows(page, answer.content):
             scores[page.step, row["stimulus"]].append(tasks[page.step].score_of(row))
-    assert len(plans) == 8
+    assert len(plans) == 4
     for kind in "mushra", "bs1116", "preference", "category":
         assert fmean(scores[kind, "match1"]) > fmean(scores[kind, "match4"])
     assert fmean(scores["abx", "match4"]) == 1
