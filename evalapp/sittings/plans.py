@@ -1,6 +1,6 @@
 """A sitting's plan: the flat list of its pages, settled once when it begins."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -46,17 +46,6 @@ def make_plan(contents: Contents, slot: int, sitting_id: str = "") -> list[Page]
         volume_is_set |= sounds
         plan += pages
     return [_settled(contents, plan[0], []), *plan[1:]] if plan[0].pending else plan
-
-
-def plan_after(
-    contents: Contents,
-    plan: StoredPlan,
-    position: int,
-    answers: Callable[[], Mapping[int, Answer]],
-) -> StoredPlan | None:
-    """The plan of a sitting that has just reached `position`, or None if it stays as it is."""
-    is_pending = position < len(plan) and plan[position].get("pending")
-    return replayed(contents, plan, answers(), position) if is_pending else None
 
 
 def replayed(

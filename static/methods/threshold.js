@@ -1,5 +1,3 @@
-export default function mount(form, { deck }) {
-  const playAll = () => deck.ready.then(() => deck.playInTurn(["A", "B", "C"]));
-  form.querySelector("[data-play-all]").addEventListener("click", playAll);
+export default function mount(form) {
   return { answer: () => ({ choice: form.elements.choice.value }) };
 }
