@@ -37,6 +37,11 @@ STARTERS = {
             "pages": [CONSENT, {"kind": "mushra", "anchor35": False, "anchor70": False}],
         },
     ),
+    "opinion": Starter(
+        "Mean opinion scores",
+        "Rate each sound alone, from bad to excellent. It needs no targets.",
+        {"title": "How good is each sound?", "pages": [CONSENT, {"kind": "category"}]},
+    ),
     "timbre-space": Starter(
         "Timbre space",
         "Hear all the sounds of a trial, then rate how different they are, pair by pair.",
