@@ -29,6 +29,8 @@ AGREEMENT = "Agreement is given as Cronbach’s α and ICC(A,1), with pairs as t
 
 
 class PairRelation(Relation):
+    unit: ClassVar = "sound"
+
     def scope(self) -> str:
         panel = self.prediction.panel
         sounds = f"With each of {say.counted(len(panel.trials), 'sound')} as the target in turn"
