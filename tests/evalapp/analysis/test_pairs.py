@@ -28,7 +28,8 @@ def test_rho_and_mantel_s_p_agree_with_counting_every_relabelling():
     assert prediction._mantel("m") == pytest.approx(np.mean(np.array(null) > rho - 1e-9), abs=0.01)
 
 
-def test_a_useless_metric_is_seldom_significant_and_a_good_one_is_found():
+def test_a_useless_metric_is_seldom_significant_and_a_good_one_is_found(monkeypatch):
+    monkeypatch.setattr("evalapp.analysis.pairs.DRAWS", 999)
     rng = np.random.default_rng(0)
     studies = [pairs_study(5, 10, rng) for _ in range(50)]
     assert np.mean([each.p("useless") < 0.05 for each in studies]) <= 0.06

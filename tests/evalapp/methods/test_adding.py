@@ -21,7 +21,8 @@ sys.path.append(sys.argv[1])
 from tests.support import new_study, part
 
 app = create_app("data")
-study = new_study(app, pathlib.Path(), part("quality"), part("ranking"), part("tidiness"))
+parts = part("quality"), part("ranking"), part("tidiness")
+study = new_study(app, pathlib.Path(), *parts, sounds={"trials": 1, "stimuli": 2})
 with app.app_context():
     link = study_path(study, "pilot")
 simulate(link, listeners=3, app=app)

@@ -10,13 +10,14 @@ import pytest
 import soundfile
 
 from evalapp.methods.page import Page
-from evalapp.reports import build_report, read_results, write_report
-from evalapp.sittings.plans import make_plan
+from evalapp.reports import EXPORTS, build_report, export_bytes, read_results, write_report
+from evalapp.sittings.plans import PartPlanner, make_plan
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies import catalogue
 from evalapp.studies.definition import TASKS
 from evalapp.studies.export import study_results
 from matcher.common.settings import InvalidSettings
+from matcher.sets.manifest import read_manifest
 from tests.panels import first_part
 from tests.support import Participant, make_set, new_study, part, pitch_in, stored
 
@@ -202,6 +203,13 @@ def plans(app, tmp_path, settings, sittings, **sounds):
     return [make_plan(contents, slot) for slot in range(sittings)]
 
 
+def planned(tmp_path, settings, sittings, **sounds):
+    """The same without a study, for a method that makes no sounds of its own."""
+    manifest = read_manifest(make_set(tmp_path, **SMALL | sounds, seconds=0.01))
+    task = TASKS[settings["kind"]](**settings)
+    return [PartPlanner("", task, manifest, slot, "seed").pages() for slot in range(sittings)]
+
+
 def test_mushra_trains_first_and_puts_every_sound_in_every_place(app, tmp_path):
     made = plans(app, tmp_path, part("mushra"), 6)
     assert [page.role for page in made[0]] == ["practice", "main"]
@@ -209,8 +217,8 @@ def test_mushra_trains_first_and_puts_every_sound_in_every_place(app, tmp_path):
     assert len(places) == 6 * 6
 
 
-def test_abx_balances_x_and_its_place_and_gives_a_guesser_nothing(app, tmp_path):
-    made = plans(app, tmp_path, part("abx", presentations=100), 4, stimuli=1)
+def test_abx_balances_x_and_its_place_and_gives_a_guesser_nothing(tmp_path):
+    made = planned(tmp_path, part("abx", presentations=100), 4, stimuli=1)
     kinds = [[(page.target.name, page.extra["x"]) for page in plan] for plan in made]
     assert all(p.slots[p.extra["x"]] == p.target for plan in made for p in plan)
     assert list(Counter(kind for plan in kinds for kind in plan).values()) == [100] * 4
@@ -219,9 +227,9 @@ def test_abx_balances_x_and_its_place_and_gives_a_guesser_nothing(app, tmp_path)
 
 
 @pytest.mark.parametrize(("trials", "each"), [(2, 1), (4, 1), (4, 2), (5, 2), (8, 3)])
-def test_abx_stays_balanced_when_sittings_hear_only_some_trials(app, tmp_path, trials, each):
+def test_abx_stays_balanced_when_sittings_hear_only_some_trials(tmp_path, trials, each):
     settings = part("abx", trials_per_sitting=each)
-    made = plans(app, tmp_path, settings, 4 * trials, trials=trials, stimuli=1)
+    made = planned(tmp_path, settings, 4 * trials, trials=trials, stimuli=1)
     shown = Counter((p.trial, p.target.name, p.extra["x"]) for plan in made for p in plan)
     assert list(shown.values()) == [each] * 4 * trials
 
@@ -232,13 +240,13 @@ def test_the_waveform_of_x_is_drawn_only_where_x_is_known():
     assert TASKS["abx"](stimuli="set", x="reference").view(page) == {"waveform": "target"}
 
 
-def test_x_can_always_be_the_reference(app, tmp_path):
-    made = plans(app, tmp_path, part("abx", x="reference"), 4)
+def test_x_can_always_be_the_reference(tmp_path):
+    made = planned(tmp_path, part("abx", x="reference"), 4)
     assert {page.target.name for plan in made for page in plan} == {"reference"}
 
 
-def test_a_baseline_meets_each_other_stimulus_on_both_sides(app, tmp_path):
-    made = plans(app, tmp_path, part("preference", baseline="match2", show_target=False), 2)
+def test_a_baseline_meets_each_other_stimulus_on_both_sides(tmp_path):
+    made = planned(tmp_path, part("preference", baseline="match2", show_target=False), 2)
     pairs = ["".join(s.name[-1] for s in page.sounds) for plan in made for page in plan]
     assert sorted(pairs) == ["12", "21", "23", "32"]
     assert not any(page.target for plan in made for page in plan)
@@ -304,24 +312,24 @@ def test_a_cmos_is_of_each_condition_against_the_baseline(app, tmp_path):
     assert found == [("algorithm1", "algorithm2", 2), ("algorithm3", "algorithm2", -2)]
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        part("preference", tie=True, catch_trials=1),
-        part("preference", graded=True, catch_trials=1),
-        part(
-            "continuous", labels=["Alike", "Unlike"], good="low", show_target=True, catch_trials=1
-        ),
-    ],
-)
-def test_later_designs_reach_every_export_and_read_back(app, tmp_path, settings):
-    study = new_study(app, tmp_path, settings, sounds={"stimuli": 3})
+def test_later_designs_reach_every_export_and_read_back(app, tmp_path):
+    poles = {"labels": ["Alike", "Unlike"], "good": "low", "show_target": True}
+    designs = [
+        ("preference", {"tie": True}),
+        ("preference", {"graded": True}),
+        ("continuous", poles),
+    ]
+    parts = [part(kind, catch_trials=1, **settings) for kind, settings in designs]
+    study = new_study(app, tmp_path, *parts, sounds={"stimuli": 2})
     for _ in range(2):
         take_part(app, study)
     with app.app_context():
         report = build_report(study_results("study"))
-    found = first_part(report)
-    assert found["listeners"] == 2 and "algorithm1" in json.dumps(found)
-    write_report(report, tmp_path / "report")
+    # The page draws every figure, so the zip of them need not.
+    write_report(report, tmp_path / "report", only=sorted(EXPORTS.keys() - {"figures.zip"}))
+    found = json.loads((tmp_path / "report/report.json").read_bytes())["parts"]
+    assert [(each["listeners"], "algorithm1" in json.dumps(each)) for each in found] == [
+        (2, True)
+    ] * 3
     again = read_results(tmp_path / "report/answers.csv", stimuli=tmp_path / "set")
-    assert first_part(build_report(again)) == found
+    assert json.loads(export_bytes(build_report(again), "report.json"))["parts"] == found

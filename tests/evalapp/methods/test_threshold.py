@@ -13,7 +13,7 @@ from benchmarks.threshold import LADDERS, LevelEar, accuracy, tracks
 from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.methods.threshold.task import Threshold, next_rung
-from evalapp.reports import build_report, export_bytes, read_results, write_report
+from evalapp.reports import EXPORTS, build_report, export_bytes, read_results, write_report
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies.export import study_results
@@ -132,7 +132,7 @@ def test_tracks_interleave_and_every_export_reads_back(app, tmp_path):
         assert np.ptp(track["page"]) > 12
     found = first_part(report)
     assert 2 * 0.1371 < found["threshold"] < 3 * 0.1371
-    write_report(report, tmp_path / "report")
+    write_report(report, tmp_path / "report", only=sorted(EXPORTS.keys() - {"figures.zip"}))
     again = build_report(read_results(tmp_path / "report/answers.csv"))
     assert json.loads(export_bytes(again, "report.json"))["parts"] == [found]
 
