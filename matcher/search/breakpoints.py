@@ -1,7 +1,8 @@
-"""Where a shaped model's breakpoints go: where the target changes."""
+"""Where a shaped or natural model's breakpoints go: where the target changes."""
 
 import numpy as np
 
+from matcher.sound.pitch_curve import cheapest_path
 from matcher.sound.spectra import HOP, frame_scales, frame_starts, smoothed_spectra
 from matcher.synth.envelopes import BREAKPOINTS, NATURAL_BREAKPOINTS
 
@@ -17,7 +18,9 @@ def place_breakpoints(target: np.ndarray, count: int = BREAKPOINTS) -> np.ndarra
         return np.linspace(0, 1, count)
     spectra = smoothed_spectra(target, frames=frames)
     times = (starts + HOP) / len(target)
-    chosen = _cheapest_path(_segment_costs(spectra, 2 + 6 * frames // count), count - 2)
+    ends = np.zeros((count - 2, frames))
+    ends[0, 1:] = ends[-1, :-1] = np.inf  # the path runs from the first frame to the last
+    chosen = cheapest_path(ends, _segment_costs(spectra, 2 + 6 * frames // count).T)
     return np.r_[0, times[chosen], 1]
 
 
@@ -41,16 +44,3 @@ def _segment_costs(spectra: np.ndarray, longest: int) -> np.ndarray:
         misses = squares[between] - 2 * (a * products[between, i] + b * products[between, j]) + fade
         costs[i, j] = (np.sqrt(np.abs(misses)) / scales[between]).sum(axis=1, keepdims=True)
     return costs
-
-
-def _cheapest_path(costs: np.ndarray, stops: int) -> list[int]:
-    """The `stops` frames, the first and last among them, whose segments cost least in all."""
-    cheapest, origins = costs[0], []
-    for _ in range(stops - 2):
-        totals = cheapest[:, None] + costs
-        origins.append(totals.argmin(axis=0))
-        cheapest = totals.min(axis=0)
-    path = [len(costs) - 1]
-    for origin in reversed(origins):
-        path.append(origin[path[-1]])
-    return [0, *reversed(path)]

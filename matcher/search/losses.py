@@ -56,13 +56,13 @@ class Features:
         """A sound's features, and a function that adds derivatives by them to those by samples."""
         size, frames = len(self.plan.window), len(self.plan.starts)
         work = aligned(size + size // 2 + 1, BLOCK, zeros=False)
-        slopes = aligned(frames // BLOCK, size // 2 + 1, 2 * BLOCK, zeros=False)
+        jacobian = aligned(frames // BLOCK, size // 2 + 1, 2 * BLOCK, zeros=False)
         bands = aligned(self.bands, frames, zeros=False)
-        fill_bands(padded, self.plan, work, slopes, bands)
+        fill_bands(padded, self.plan, work, jacobian, bands)
 
         def pull(by_feature: np.ndarray, by_sample: np.ndarray) -> None:
             bands[:, : self.frames], bands[:, self.frames :] = by_feature, 0
-            pull_bands(bands, self.plan, work, slopes, by_sample)
+            pull_bands(bands, self.plan, work, jacobian, by_sample)
 
         return bands[:, : self.frames], pull
 
@@ -111,8 +111,8 @@ def log_distance(wanted: np.ndarray, floor: float = metrics.FLOOR**2) -> Compari
     logarithms = _logarithms(wanted, floor)
 
     def compare(got: np.ndarray) -> tuple[float, np.ndarray]:
-        ratios, slopes = logarithms(got)
-        return np.abs(ratios).mean(), np.copysign(slopes / got.size, ratios)
+        ratios, gradient = logarithms(got)
+        return np.abs(ratios).mean(), np.copysign(gradient / got.size, ratios)
 
     return compare
 
@@ -122,9 +122,9 @@ def cepstral_distance(wanted: np.ndarray) -> Comparison:
     cosines = fft.dct(np.eye(len(wanted), dtype="f"), axis=0, norm="ortho")[1 : metrics.MFCCS]
 
     def compare(got: np.ndarray) -> tuple[float, np.ndarray]:
-        ratios, slopes = logarithms(got)
+        ratios, gradient = logarithms(got)
         norms = np.linalg.norm(cepstra := cosines @ ratios, axis=0)
-        return norms.mean(), cosines.T @ (cepstra / (len(norms) * norms + 1e-20)) * slopes
+        return norms.mean(), cosines.T @ (cepstra / (len(norms) * norms + 1e-20)) * gradient
 
     return compare
 
@@ -133,9 +133,9 @@ def convergence_and_log_distance(wanted: np.ndarray) -> Comparison:
     logarithmic, size = log_distance(wanted, metrics.FLOOR), np.linalg.norm(wanted)
 
     def compare(got: np.ndarray) -> tuple[float, np.ndarray]:
-        distance, slopes = logarithmic(got)
+        distance, gradient = logarithmic(got)
         norm = np.linalg.norm(misses := got - wanted)
-        return distance + norm / size, slopes + misses / (size * norm + 1e-20)
+        return distance + norm / size, gradient + misses / (size * norm + 1e-20)
 
     return compare
 
@@ -151,8 +151,8 @@ def centroid_distance(wanted: np.ndarray) -> Comparison:
 
     def compare(got: np.ndarray) -> tuple[float, np.ndarray]:
         centre, mass = centroid(got)
-        slopes = np.sign(centre - aim) * (bins / centre - 1) / (mass * np.log(2))
-        return abs(np.log2(centre / aim)), slopes[:, None]
+        gradient = np.sign(centre - aim) * (bins / centre - 1) / (mass * np.log(2))
+        return abs(np.log2(centre / aim)), gradient[:, None]
 
     return compare
 
@@ -187,9 +187,9 @@ class Loss:
         by_sample = aligned(len(padded))
         for weight, features, compare in self._terms:
             got, pull = features(padded)
-            distance, slopes = compare(got)
+            distance, gradient = compare(got)
             total += weight * float(distance)
-            pull(slopes * np.float32(weight * self._scale), by_sample)
+            pull(gradient * np.float32(weight * self._scale), by_sample)
         return total, by_sample[MARGIN:-MARGIN]
 
     def _padded(self, sound: np.ndarray) -> np.ndarray:

@@ -41,9 +41,9 @@ class MetricObjective:
         self.model, self.dimensions = model, model.dimensions
         frame_scales(smoothed_spectra(target))  # refuses one that is short, silent or not finite
         self._aim(metric, [error_term(*error)] if error else LOSSES.get(metric.name, []))
-        cents = find_curve(target, CURVE_POINTS) if model.natural or model.dx7 else np.zeros(2)
-        self.cents, self.flat = cents, flatten(target, cents)
-        """The pitch curve, and the target with that undone."""
+        self.cents = find_curve(target, CURVE_POINTS) if model.natural or model.dx7 else np.zeros(2)
+        self.flat = flatten(target, self.cents)
+        """The target with its pitch curve, `cents`, undone."""
         self.pitch = harmonic_pitch(self.flat)
         self.is_error = bool(error)
         self._make_space(fundamental)

@@ -84,6 +84,12 @@ def aperiodicities(frames: np.ndarray) -> np.ndarray:
     return 1 - autocorrelation(centred * window) / autocorrelation(window)
 
 
+def vertex(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Where peaks or dips lie between samples, by a parabola through each and its neighbours."""
+    a, b, c = values[places - 1], values[places], values[places + 1]
+    return places + (a - c) / (2 * (a - 2 * b + c) + 1e-300)
+
+
 def _period(differences: np.ndarray) -> float:
     """The first dip that is nearly as deep as any, in samples; NaN if none is deep enough."""
     running = np.cumsum(differences)[1:] / np.arange(1, len(differences))
@@ -95,5 +101,4 @@ def _period(differences: np.ndarray) -> float:
     a, b, c = before[dips], here[dips], after[dips]
     depths = np.maximum(b - (a - c) ** 2 / (8 * (a - 2 * b + c)), 0)
     lag = dips[np.argmax(depths < 2 * depths.min() + 0.01)] + 2
-    a, b, c = differences[lag - 1 : lag + 2]
-    return (lag + np.clip((a - c) / (2 * (a - 2 * b + c)), -1, 1)) / OVERSAMPLING
+    return np.clip(vertex(differences, lag), lag - 1, lag + 1) / OVERSAMPLING

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from matcher.sound import RATE
-from matcher.sound.pitch import OVERSAMPLING, aperiodicities, estimate_pitch
+from matcher.sound.pitch import OVERSAMPLING, aperiodicities, estimate_pitch, vertex
 
 VIBRATO = 2 ** (3 / 12)  # the widest swing either way of a note that has a pitch
 SPEECH = (66.0, 1500.0)  # hertz, within which any other pitch is sought
@@ -70,26 +70,26 @@ def _track(
     edges = (OVERSAMPLING * RATE / np.geomspace(highest, lowest, cells + 1)).astype(int)
     costs = np.minimum.reduceat(misses[:, : edges[-1] + 1], edges[:-1], axis=1).clip(0, VOICED)
     costs += 0.04 * np.arange(cells) / CELLS  # every multiple of a period repeats as well
-    path = _cheapest_path(costs * powers[:, None] ** 0.25, 1.5 / CELLS)
+    leaps = 1.5 / CELLS * np.abs(np.arange(cells)[:, None] - np.arange(cells))
+    path = cheapest_path(costs * powers[:, None] ** 0.25, leaps)
     cents, trust = np.zeros((2, len(centres)))
     for f, cell in enumerate(path):
         first, last = edges[max(cell - 1, 0)], edges[min(cell + 2, cells)]
         lag = first + misses[f, first : last + 1].argmin()
         a, b, c = misses[f, lag - 1 : lag + 2]
         if a > b < c and b < VOICED and powers[f] > 1e-5:
-            cents[f] = -1200 * np.log2(lag + (a - c) / (2 * (a - 2 * b + c)))
+            cents[f] = -1200 * np.log2(vertex(misses[f], lag))
             trust[f] = (VOICED - b) / (abs(b) + 0.01)
     return _smoothed(cents, trust, 1.0) if powers @ (trust > 0) > 0.3 * powers.sum() else None
 
 
-def _cheapest_path(costs: np.ndarray, by_cell: float) -> list[int]:
-    """Viterbi's method: a cell for each frame, where moving also has a cost."""
-    cells = np.arange(costs.shape[1])
-    moves, cheapest, origins = by_cell * np.abs(cells[:, None] - cells), costs[0], []
+def cheapest_path(costs: np.ndarray, moves: np.ndarray) -> list[int]:
+    """Viterbi's method: a column for each row of `costs`, where `moves[to, from]` costs too."""
+    cheapest, origins = costs[0], []
     for row in costs[1:]:
         totals = cheapest + moves
         origins.append(totals.argmin(axis=1))
-        cheapest = totals[cells, origins[-1]] + row
+        cheapest = totals.min(axis=1) + row
     path = [int(cheapest.argmin())]
     for origin in reversed(origins):
         path.append(origin[path[-1]])

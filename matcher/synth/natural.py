@@ -6,7 +6,6 @@ ratios. The breakpoints' times, and the pitch curve from which a point departs, 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +33,7 @@ NOISE_TOP = 30  # dB: one narrow band holds little of the noise's power
 TURNS = 3  # the range of a phase, so that one that starts in the middle never meets a bound
 BEND = 300  # cents either way from the space's own pitch curve
 _NEPERS = DECIBELS / 20 * np.log(10)
+_SOUNDING = np.r_[0, np.ones(NATURAL_BREAKPOINTS - 2), 0]  # whatever its phases, it starts silent
 
 
 class Parts(NamedTuple):
@@ -89,10 +89,10 @@ class NaturalSpace:
         frequencies = oscillators[..., FREQUENCY] * self.highest
         cents = self.cents + BEND * (2 * bends - 1)
         limits = self.index_limits(frequencies, cents.max() - self.cents.max())
-        amplitudes = self.gain * self._sounding * _linear(oscillators[:, CARRIER, ENVELOPE])
+        amplitudes = self.gain * _SOUNDING * _linear(oscillators[:, CARRIER, ENVELOPE])
         indices = np.minimum(oscillators[:, MODULATOR, ENVELOPE] * NATURAL_INDEX, limits[:, None])
         gains = self.gain * 10 ** (NOISE_TOP / 20) * _linear(gains)
-        envelopes = self._sounding * _linear(envelopes)
+        envelopes = _SOUNDING * _linear(envelopes)
         levels = np.stack([amplitudes, indices], axis=1)
         wave = Wave(
             frequencies,
@@ -140,24 +140,11 @@ class NaturalSpace:
         """The patch at a point, with its numbers rounded far below what can be heard."""
         wave, _ = self.wave(point)
         _, gains, envelopes, _ = self.parts(point)
-        elements = []
-        for ratios, phases, (amplitudes, indices) in zip(
-            wave.frequencies / self.fundamental, wave.phases, wave.levels, strict=True
-        ):
-            elements.append(
-                Element(
-                    carrier=round(ratios[CARRIER], 7),
-                    modulator=round(ratios[MODULATOR], 7),
-                    amplitude=_rounded(amplitudes.max(keepdims=True) / self.gain)[0],
-                    index=round(indices.max(), 4),
-                    phases=(round(phases[CARRIER] % 1, 5), round(phases[MODULATOR] % 1, 5)),
-                    amplitude_envelope=_rounded(amplitudes / amplitudes.max()),
-                    index_envelope=_rounded(indices / (indices.max() or 1)),
-                )
-            )
+        ratios = wave.frequencies / self.fundamental
+        elements = list(map(self._element, ratios, wave.phases, wave.levels))
         layers = [
             NoiseLayer(gains=(NOISE_TOP + DECIBELS * (row - 1)).round(2), envelope=_rounded(levels))
-            for row, levels in zip(gains, self._sounding * _linear(envelopes), strict=True)
+            for row, levels in zip(gains, _SOUNDING * _linear(envelopes), strict=True)
         ]
         return Patch(
             model=self.model.name,
@@ -170,10 +157,17 @@ class NaturalSpace:
             noise=Noise(layers=layers),
         )
 
-    @cached_property
-    def _sounding(self) -> np.ndarray:
-        """A sound starts and ends in silence, whatever its phases."""
-        return np.r_[0, np.ones(NATURAL_BREAKPOINTS - 2), 0]
+    def _element(self, ratios: np.ndarray, phases: np.ndarray, levels: np.ndarray) -> Element:
+        amplitudes, indices = levels
+        return Element(
+            carrier=round(ratios[CARRIER], 7),
+            modulator=round(ratios[MODULATOR], 7),
+            amplitude=_rounded(amplitudes.max(keepdims=True) / self.gain)[0],
+            index=round(indices.max(), 4),
+            phases=(round(phases[CARRIER] % 1, 5), round(phases[MODULATOR] % 1, 5)),
+            amplitude_envelope=_rounded(amplitudes / amplitudes.max()),
+            index_envelope=_rounded(indices / (indices.max() or 1)),
+        )
 
 
 def _linear(levels: np.ndarray) -> np.ndarray:

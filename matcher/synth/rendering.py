@@ -1,7 +1,5 @@
 """From patches to sounds."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from matcher.sound import RATE
@@ -20,7 +18,9 @@ from matcher.synth.waves import Wave
 
 def render(patch: Patch) -> np.ndarray:
     """The patch's sound: mono, at 44.1 kHz, with its gain applied."""
-    return RENDERERS[Model.parse(patch.model).kind](patch).astype(np.float64) * patch.gain
+    model = Model.parse(patch.model)
+    play = _render_voice if model.dx7 else _render_natural if model.natural else _render_by_frames
+    return play(patch).astype(np.float64) * patch.gain
 
 
 def random_patch(
@@ -94,13 +94,3 @@ def _render_natural(patch: Patch) -> np.ndarray:
 def _render_voice(patch: Patch) -> np.ndarray:
     assert patch.voice and patch.note is not None and patch.hold is not None
     return play_voice(patch.voice, patch.note, patch.hold, patch.samples)
-
-
-RENDERERS: dict[str, Callable[[Patch], np.ndarray]] = {
-    "static": _render_by_frames,
-    "dynamic": _render_by_frames,
-    "shaped": _render_by_frames,
-    "natural": _render_natural,
-    "dx7": _render_voice,
-}
-"""For each kind of model, a patch's sound before its gain."""

@@ -95,10 +95,8 @@ class Space:
                 weighted = contours * np.sqrt(levels[e, CARRIER])
                 overlaps, sizes = weighted @ levels[e, o], (weighted * contours).sum(axis=1) + 1e-30
                 best = np.argmax(overlaps**2 / sizes)
-                point[e, o, DEPTH], point[e, o, ENVELOPE] = (
-                    overlaps[best] / sizes[best],
-                    stock[best],
-                )
+                point[e, o, DEPTH] = overlaps[best] / sizes[best]
+                point[e, o, ENVELOPE] = stock[best]
         return point.clip(0, 1).ravel()
 
     @lru_cache(maxsize=1)  # noqa: B019

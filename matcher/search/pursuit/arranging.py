@@ -15,11 +15,14 @@ from matcher.synth.compiled.sidebands import (
     ROWS,
     fit_sidebands,
 )
-from matcher.synth.compiled.vectors import LANES, aligned
+from matcher.synth.compiled.vectors import LANES, aligned_copy
 from matcher.synth.models import CARRIER, MODULATOR
+from matcher.synth.natural import NaturalSpace
+from matcher.synth.space import Space
 
-PROPOSALS = 24
-RACE = ((PROPOSALS, 12, 1.0), (6, 30, 0.7), (2, 60, 0.4))  # runners, their steps, and their pace
+PROPOSALS = 24  # most are hopeless after a few steps, so many can be tried
+RACE = ((PROPOSALS, 12, 1.0), (6, 30, 0.7), (2, 60, 0.4))
+"""For each stage: the runners that are left, their steps of Adam, and its learning rate."""
 SPACINGS = np.array([0.56, 0.2, 0.09, 0.05, 0.04, 0.03, 0.02, 0.01])  # chances of fm, in harmonics
 STRAY = 0.008  # of its frequency: a peak further than this from a harmonic is a partial of its own
 OUT_OF_TUNE = 0.02  # the share that each inharmonic element adds to a pitched note's cost
@@ -45,7 +48,8 @@ class Carriers(NamedTuple):
     frequencies: np.ndarray
     chances: np.ndarray
     pitch: float | None
-    harmonic: np.ndarray
+    harmonics: int
+    """How many of the frequencies, from the first, are harmonics of the pitch."""
 
 
 def find_carriers(objective: MetricObjective, survey: Survey, in_tune: bool) -> Carriers:
@@ -59,21 +63,20 @@ def find_carriers(objective: MetricObjective, survey: Survey, in_tune: bool) -> 
         harmonics = np.arange(pitch, highest, pitch)
         keep &= np.abs(peaks - pitch * np.rint(peaks / pitch)) > STRAY * peaks + GRID
         keep &= (prominences > PROMINENCE) & (objective.model.natural or not in_tune)
+    # Low harmonics, prominent peaks and loud regions are likelier, but nothing is ruled out.
     frequencies = np.r_[harmonics, peaks[keep]]
     weights = np.r_[harmonics**-0.5 * (pitch or 1) ** 0.5, np.log1p(prominences[keep]) / 20]
     if not len(frequencies):
         frequencies, weights = np.linspace(0, highest, 64)[1:], np.ones(63)
     chances = weights * survey.room[(frequencies / GRID).astype(int)].mean(axis=1) ** 0.15
-    return Carriers(
-        frequencies, chances / chances.sum(), pitch, np.arange(len(chances)) < len(harmonics)
-    )
+    return Carriers(frequencies, chances / chances.sum(), pitch, len(harmonics))
 
 
 @dataclass
 class Arranger:
-    """One line of descent. `spent` counts the steps taken on single arrangements."""
+    """One search for an arrangement. `spent` counts the steps taken on single arrangements."""
 
-    objective: MetricObjective
+    space: Space | NaturalSpace
     survey: Survey
     carriers: Carriers
     rng: np.random.Generator
@@ -81,7 +84,7 @@ class Arranger:
 
     def grow(self) -> Arrangements:
         best = Arrangements(np.empty((1, 0, 2)), np.empty((1, 0, ROWS, LANES)), np.zeros(1))
-        for _ in range(self.objective.model.elements):
+        for _ in range(self.space.model.elements):
             best = self._add(best)
         return best
 
@@ -116,11 +119,11 @@ class Arranger:
             finer = self._harmonic(frequencies[which]) & (self.rng.random(PROPOSALS) < 0.5)
             spacings = np.where(finer, pitch, spacings)
         moved = np.abs(carriers + spacings * self.rng.integers(-2, 3, PROPOSALS))
-        possible = (moved > GRID) & (moved < self.objective.space.highest)
+        possible = (moved > GRID) & (moved < self.space.highest)
         frequencies[*which, CARRIER] = np.where(possible, moved, carriers)
-        if not (self.carriers.pitch or self.objective.model.natural):
+        if not (self.carriers.pitch or self.space.model.natural):
             stretched = spacings * np.exp(self.rng.normal(0, 0.15, PROPOSALS))
-            frequencies[*which, MODULATOR] = np.minimum(stretched, self.objective.space.highest)
+            frequencies[*which, MODULATOR] = np.minimum(stretched, self.space.highest)
         rows[*which, INDEX] *= np.exp(self.rng.normal(0, 0.4, (PROPOSALS, 1)))
         rows[*which, CARRIER_PHASE:] = self._phases()
         return self._race(frequencies, rows)
@@ -135,21 +138,22 @@ class Arranger:
 
     def _propose(self) -> tuple[np.ndarray, np.ndarray]:
         """Elements on the target's partials, each quiet enough to fit under all that it reaches."""
-        places, rng, highest = self.carriers, self.rng, self.objective.space.highest
+        places, rng, highest = self.carriers, self.rng, self.space.highest
         first, second = rng.choice(len(places.chances), (2, PROPOSALS), p=places.chances)
         carriers, others = places.frequencies[first], places.frequencies[second]
+        # The first sideband, or its reflection about 0 Hz, falls on a second partial.
         modulators = np.abs(others - carriers * rng.choice([1, 1, 1, -1], PROPOSALS))
         modulators = np.where(modulators > GRID, modulators, carriers)
         indices = np.exp(rng.uniform(np.log(0.1), np.log(3), PROPOSALS))
         wide = 9 * rng.random(PROPOSALS) ** 1.5
-        if not self.objective.model.natural:  # sidebands must also stand in for the noise
+        if not self.space.model.natural:  # sidebands must also stand in for the noise
             indices = wide
         if places.pitch:
             spacings = places.pitch * (1 + rng.choice(len(SPACINGS), PROPOSALS, p=SPACINGS))
-            modulators = np.where(places.harmonic[first], spacings, modulators)
-            indices = np.where(places.harmonic[first], wide, indices)
+            modulators = np.where(first < places.harmonics, spacings, modulators)
+            indices = np.where(first < places.harmonics, wide, indices)
         frequencies = np.c_[carriers, np.where(modulators < highest, modulators, carriers)]
-        indices = np.minimum(indices, self.objective.space.index_limits(frequencies))
+        indices = np.minimum(indices, self.space.index_limits(frequencies))
         reach = np.rint(np.outer(indices, np.linspace(-1, 1, 5)))
         cells = (np.abs(carriers[:, None] + reach * frequencies[:, 1:]) / GRID).astype(int)
         room = self.survey.room.take(cells, axis=0, mode="clip")
@@ -159,30 +163,23 @@ class Arranger:
         return frequencies, rows
 
     def _phases(self) -> np.ndarray:
-        return self.rng.random((PROPOSALS, 2, 1)) * self.objective.model.natural
+        return self.rng.random((PROPOSALS, 2, 1)) * self.space.model.natural
 
     def _harmonic(self, frequencies: np.ndarray) -> np.ndarray:
         multiples = frequencies / self.carriers.pitch
         return (np.abs(multiples - np.rint(multiples)) < 1e-6).all(axis=-1)
 
     def _race(self, frequencies: np.ndarray, rows: np.ndarray) -> Arrangements:
+        """The winner by successive halving: all are fitted a little, and the best further."""
         runners = Arrangements(frequencies, rows, np.zeros(len(rows)))
-        for count, steps, pace in RACE:
+        for count, steps, rate in RACE:
             frequencies, rows, costs = runners.best(count)
-            moving = aligned(*rows.shape)
-            moving[:], limits = rows, self.objective.space.index_limits(frequencies)
-            np.minimum(moving[:, :, INDEX], limits[..., None], out=moving[:, :, INDEX])
-            fit_sidebands(
-                self.survey.outline,
-                np.ascontiguousarray(frequencies),
-                np.ascontiguousarray(limits),
-                moving,
-                steps,
-                pace,
-                costs,
-            )
+            rows, limits = aligned_copy(rows), self.space.index_limits(frequencies)
+            rows[:, :, INDEX] = np.minimum(rows[:, :, INDEX], limits[..., None])
+            frequencies, limits = np.ascontiguousarray(frequencies), np.ascontiguousarray(limits)
+            fit_sidebands(self.survey.outline, frequencies, limits, rows, steps, rate, costs)
             if self.carriers.pitch:
                 costs *= 1 + OUT_OF_TUNE * (~self._harmonic(frequencies)).sum(axis=1)
-            runners = Arrangements(frequencies, moving, costs)
+            runners = Arrangements(frequencies, rows, costs)
             self.spent += len(costs) * steps
         return runners.best(1)

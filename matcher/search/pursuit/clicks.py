@@ -1,7 +1,7 @@
 """Keeping envelopes from moving so fast that they click, unless the target's do.
 
 Frames smear a jump over their whole length, so a metric hardly minds one. A finished patch is
-therefore put within bounds on its envelopes' speed, and descends again with a penalty on any leap
+therefore put within bounds on its envelopes' speed, and is refined again with a penalty on any leap
 of the spectrum's floor that passes the target's.
 """
 
@@ -14,7 +14,7 @@ from matcher.search.algorithms import Task
 from matcher.search.losses import Features, Term
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.objective import Objective
-from matcher.search.pursuit.descent import Descent
+from matcher.search.pursuit.adam import Adam
 from matcher.sound import RATE, clicks
 from matcher.sound.spectra import relative_spectral_error
 from matcher.synth.envelopes import ADSR_LIMITS
@@ -27,8 +27,8 @@ RAMP, DECAY = 0.008, 0.02  # seconds: the quickest attack or release, and decay,
 RECOVERED = 0.01  # an error so small that the target must be such a patch itself
 AIM, ALLOWED = 0.5, 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
 ATTEMPTS = ((0.01, 0.15), (0.1, 0.15), (1, 0.15), (1, 0.7), (10, 0.7))
-"""The share of the error that a decibel of leap costs, and the pace. Gentle is often enough."""
-STEPS = 40
+"""The share of the error that a decibel of leap costs, and the learning rate."""
+STEPS = 40  # of each attempt, since the patch is already near a minimum
 
 
 def best_without_clicks(
@@ -59,11 +59,11 @@ def _without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -
         return point
     whole = MetricObjective.like(objective) if isinstance(objective, Objective) else objective
     (error,), tried = whole(bounded), []
-    for penalty, pace in ATTEMPTS:
+    for penalty, rate in ATTEMPTS:
         term = click_penalty(objective.target, penalty * max(error, RECOVERED))
-        descent = Descent(whole.plus(term), bounded, in_tune=True, bounds=bounds)
-        descent.run(np.linspace(pace, 0, STEPS))
-        bounded = descent.best
+        adam = Adam(whole.plus(term), bounded, in_tune=True, bounds=bounds)
+        adam.run(np.linspace(rate, 0, STEPS))
+        bounded = adam.best
         tried.append((excess(objective, bounded), bounded))
         if tried[-1][0] <= ALLOWED:
             break

@@ -1,4 +1,4 @@
-"""Improving a good patch by a metric that has no derivatives.
+"""Hill climbing, which improves a good patch by a metric that has no derivatives.
 
 A natural patch has over a thousand parameters, and a random change to them all only adds flutter.
 So each move is one that a musician might make: one element a little louder or brighter, for the
@@ -11,15 +11,15 @@ from itertools import count
 import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
+from matcher.search.pursuit.adam import LEVEL, NOISE, learning_rates
 from matcher.search.pursuit.clicks import ALLOWED, envelope_bounds, excess
-from matcher.search.pursuit.descent import LEVEL, NOISE, longest_steps
-from matcher.synth.models import CARRIER, DEPTH, ENVELOPE
+from matcher.synth.models import CARRIER, DEPTH, ENVELOPE, MODULATOR
 from matcher.synth.natural import NaturalSpace
 
 GROWTH, SHRINKAGE = 1.4, 0.92  # of the next move, so that about one in five succeeds
 OVERALL = 12  # of every so many moves, the first two change all the elements at once
 DOUBLINGS = 3  # or a move that gains next to nothing each time would take the whole budget
-REACH = (0.2, 2.0, 10.0)  # the least, first and greatest size of a move, in steps of descent
+REACH = (0.2, 2.0, 10.0)  # the least, first and greatest size of a move, in steps of Adam
 
 
 class Climber:
@@ -32,16 +32,16 @@ class Climber:
         self, objective: MetricObjective, point: np.ndarray, in_tune: bool, rng: np.random.Generator
     ) -> None:
         self._objective, self._rng = objective, rng
-        self._longest = longest_steps(objective, point, in_tune)
+        self._rates = learning_rates(objective, point, in_tune)
         self._bounds = envelope_bounds(objective.space, objective.target)
         self._allowed = max(excess(objective, point), ALLOWED)
-        self.best, (self.least,) = point, objective(point)
+        self.best, (self.error,) = point, objective(point)
 
     def climb(self) -> Iterator[bool]:
         """Spend one evaluation for each item, which says whether it gained."""
         least, size, greatest = REACH
         for turn in count():
-            move = size * self._longest * self._direction(turn % OVERALL)
+            move = size * self._rates * self._direction(turn % OVERALL)
             yield (gained := self._try(move))
             size = np.clip(size * (GROWTH if gained else SHRINKAGE), least, greatest)
             if not gained:
@@ -53,17 +53,16 @@ class Climber:
     def _try(self, move: np.ndarray) -> bool:
         trial = np.clip(self.best + move, *self._bounds)
         (error,) = self._objective(trial)
-        if gained := error < self.least and excess(self._objective, trial) <= self._allowed:
-            self.best, self.least = trial, error
+        if gained := error < self.error and excess(self._objective, trial) <= self._allowed:
+            self.best, self.error = trial, error
         return gained
 
     def _direction(self, turn: int) -> np.ndarray:
         space, rng = self._objective.space, self._rng
         direction = np.zeros(self._objective.dimensions)
         oscillators = space.unfold(direction)
-        natural = isinstance(space, NaturalSpace)
-        if turn < 2:  # the whole sound's level, or its brightness
-            oscillators[:, turn, ENVELOPE if natural else DEPTH] = 1
+        if turn in (CARRIER, MODULATOR):  # the whole sound's level, or its brightness
+            oscillators[:, turn, ENVELOPE if space.model.natural else DEPTH] = 1
             if isinstance(space, NaturalSpace) and turn == CARRIER:
                 space.parts(direction).gains[:] = LEVEL / NOISE
             return direction
@@ -73,6 +72,7 @@ class Climber:
         groups = [*oscillators[..., ENVELOPE].swapaxes(0, 1)]
         if isinstance(space, NaturalSpace):
             groups += [space.parts(direction).gains, space.parts(direction).envelopes]
+        # A bump, narrow or wide, along time or along the bands: in one row or in all.
         group = groups[rng.integers(len(groups))]
         rows = slice(None) if rng.random() < 0.3 else rng.integers(len(group))
         away = np.linspace(0, 1, group.shape[1]) - rng.random()

@@ -9,10 +9,11 @@ from scipy import signal, sparse
 from matcher.search.metric_objective import MetricObjective
 from matcher.sound import RATE
 from matcher.sound.metrics import FLOOR
+from matcher.sound.pitch import vertex
 from matcher.sound.pitch_curve import clock_of
 from matcher.sound.spectrograms import FFT_SIZE, MEL_BANDS, mel_filters, spectrogram
 from matcher.synth.compiled.sidebands import GRID, SPREAD, Outline
-from matcher.synth.compiled.vectors import LANES, aligned
+from matcher.synth.compiled.vectors import LANES, aligned_copy
 from matcher.synth.models import NOISE_BANDS, NOISE_LAYERS
 from matcher.synth.noise import band_centres
 
@@ -22,7 +23,10 @@ PROMINENCE = 30.0  # of a partial's power over what lies around it: 15 dB
 FAINTEST = 1e-6  # of the strongest partial's power
 STIFFNESS = {"static": 1.0, "dynamic": 0.02, "shaped": 0.002, "natural": 0.002}
 """The less an envelope can bend, the more an index is held to its neighbours in time."""
-RATES = (0.5, 0.25, 0.04, 0.02)  # of log amplitude, index, and the two phases in turns
+RATES = (0.5, 0.25, 0.04, 0.02)  # Adam's: of log amplitude, index, and the two phases in turns
+STAND_INS = {"blended_distance": (1, 5), "relative_spectral_error": (0.02, 5)}
+"""The weights of log-mel distance and relative spectral error that stand in for a metric here."""
+LOGARITHMIC = (1, 0.3)  # for the other metrics, which compare logarithms
 
 
 class Survey(NamedTuple):
@@ -35,16 +39,18 @@ class Survey(NamedTuple):
     """By frequency of the grid and stretch, the squared amplitude that a partial there may have."""
 
 
-def survey_target(objective: MetricObjective, by_decibel: float, by_amplitude: float) -> Survey:
-    """The weights are of log-mel distance and of relative spectral error."""
+def survey_target(objective: MetricObjective) -> Survey:
+    name = objective.metric.variant_of or objective.metric.name
+    by_decibel, by_amplitude = STAND_INS.get(name, LOGARITHMIC)
     flat, samples = objective.flat / objective.space.gain, len(objective.target)
     knots = objective.space.times
-    edges = np.interp(
-        np.linspace(0, 1, LANES + 1), (knots + np.linspace(0, 1, len(knots))) / 2, knots
-    )
+    # The stretches lie halfway between even spacing and that of the breakpoints.
+    progress = (knots + np.linspace(0, 1, len(knots))) / 2
+    edges = np.interp(np.linspace(0, 1, LANES + 1), progress, knots)
     flat_edges = np.interp(edges * samples, np.arange(samples), clock_of(objective.cents, samples))
     filters, firsts, responses, scales = _bands()
-    wanted = filters @ _mean_powers(flat, flat_edges, FFT_SIZE)
+    powers = np.square(spectrogram(flat))
+    wanted = filters @ (powers.T @ _stretches(len(powers), FFT_SIZE // 4, flat_edges))
     floor = FLOOR**2 * scales * (wanted / scales).max() + np.zeros(LANES)
     noise = np.zeros_like(wanted)
     if objective.model.natural:
@@ -54,13 +60,13 @@ def survey_target(objective: MetricObjective, by_decibel: float, by_amplitude: f
         noise = np.minimum(filters @ densities.T * (3 / 8 * FFT_SIZE), wanted)
     sizes, shares = np.sqrt(wanted.sum(axis=0)), np.diff(edges)
     outline = Outline(
-        _vectors(np.sqrt(wanted + floor)),
-        _vectors((wanted + floor) ** 0.125),
-        _vectors(noise + floor),
+        aligned_copy(np.sqrt(wanted + floor)),
+        aligned_copy((wanted + floor) ** 0.125),
+        aligned_copy(noise + floor),
         firsts,
         responses,
-        _vectors(by_decibel * shares / MEL_BANDS),
-        _vectors(by_amplitude * shares / np.maximum(sizes, 0.01 * sizes.max())),
+        aligned_copy(by_decibel * shares / MEL_BANDS),
+        aligned_copy(by_amplitude * shares / np.maximum(sizes, 0.01 * sizes.max())),
         STIFFNESS[objective.model.kind],
         np.array(RATES),
     )
@@ -78,8 +84,7 @@ def find_peaks(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     peaks, _ = signal.find_peaks(powers, FAINTEST * powers.max(), distance=reach // 2)
     peaks = peaks[np.argsort(-powers[peaks])[:300]]
     around = powers.take(peaks[:, None] + np.arange(-4 * reach, 4 * reach), mode="clip")
-    a, b, c = (np.log(powers[peaks + i] + 1e-300) for i in (-1, 0, 1))
-    exact = (peaks + (a - c) / (2 * (a - 2 * b + c) - 1e-12)) * hertz[1]
+    exact = vertex(np.log(powers + 1e-300), peaks) * hertz[1]
     return exact, powers[peaks] / (np.quantile(around, BETWEEN, axis=1) + 1e-300)
 
 
@@ -113,12 +118,6 @@ def _stretches(frames: int, hop: int, edges: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=0)
 
 
-def _mean_powers(sound: np.ndarray, edges: np.ndarray, size: int) -> np.ndarray:
-    """By bin and stretch."""
-    powers = np.square(spectrogram(sound, size))
-    return powers.T @ _stretches(len(powers), size // 4, edges)
-
-
 def _noise_densities(sound: np.ndarray, edges: np.ndarray, pitch: float | None) -> np.ndarray:
     """By band of the noise and stretch, the power of white noise that would be as loud there."""
     size = FFT_SIZE * (2 if pitch and pitch < LOW_NOTE else 1)
@@ -148,10 +147,4 @@ def _bands() -> tuple[sparse.csr_array, np.ndarray, np.ndarray, np.ndarray]:
     firsts = (responses.argmax(axis=1) - SPREAD // 2).clip(0, MEL_BANDS - SPREAD)
     responses = np.take_along_axis(responses, firsts[:, None] + np.arange(SPREAD), axis=1)
     responses[0] *= 2  # at 0 Hz the two images of a partial add as amplitudes
-    return filters, firsts, _vectors(responses), scales
-
-
-def _vectors(values: np.ndarray) -> np.ndarray:
-    array = aligned(*values.shape)
-    array[:] = values
-    return array
+    return filters, firsts, aligned_copy(responses), scales

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.sound import RATE
+from matcher.sound.pitch import vertex
 
 LONGEST = 5 * RATE  # already places partials more closely than refining needs
 MOST_PARTIALS = 100  # every two are tried as sidebands, so the cost grows as the square
@@ -68,8 +69,7 @@ def _peaks(power: np.ndarray, spread: float, shoulder: int) -> tuple[np.ndarray,
     shoulders = level.take([peaks - shoulder, peaks + shoulder], mode="clip")
     peaks = peaks[level[peaks] > shoulders.mean(axis=0) + 0.5]
     peaks = np.sort(peaks[np.argsort(-level[peaks])[:MOST_PARTIALS]])
-    a, b, c = level[peaks - 1], level[peaks], level[peaks + 1]
-    return peaks + (a - c) / (2 * (a - 2 * b + c)), np.exp(b)
+    return vertex(level, peaks), np.exp(level[peaks])
 
 
 def _pairs(partials: Partials, highest: float, count: int = 48) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,8 @@
 Within a frame, an oscillator can change in two ways: its level (amplitude or index) and its
 frequency. Each derivative of the samples goes through the same transform as the samples. Its part
 in phase with the spectrum is the derivative of the magnitudes, and smoothing is linear.
+
+Here and in the other kernels, `by_x` is a derivative by x.
 """
 
 import numpy as np
@@ -22,16 +24,7 @@ from matcher.synth.compiled.kernel import (
     ramp,
     sine,
 )
-from matcher.synth.compiled.vectors import (
-    LANES,
-    Floats,
-    at,
-    load,
-    scratch,
-    splat,
-    store,
-    total,
-)
+from matcher.synth.compiled.vectors import LANES, Floats, at, load, scratch, splat, store, total
 from matcher.synth.models import FREQUENCY, MAX_ELEMENTS
 
 COLUMN = 2 * ROW
@@ -53,12 +46,8 @@ def _differentiate(
 ) -> None:
     """Add an element to `sound`, and transform its derivatives, the carrier's first."""
     element = element_row()
-    by_amplitude, by_index, by_carrier, by_modulator = (
-        frame_row(),
-        frame_row(),
-        frame_row(),
-        frame_row(),
-    )
+    by_amplitude, by_index = frame_row(), frame_row()
+    by_carrier, by_modulator = frame_row(), frame_row()
     prepare(voices, np.intp(0), e, start, element)
     for step in range(STEPS):
         n = step * LANES

@@ -1,4 +1,4 @@
-"""The one synthesis kernel, which serves both searches and rendered files.
+"""Synthesis frame by frame, for searches and files of static, dynamic and shaped models.
 
 Eq. 1.1 of Mitchell (2010) gives any sample directly, so a search renders only the frames that it
 measures. Samples are float32. Phases are counted in turns, and reduced in float64 so that late
@@ -113,10 +113,8 @@ def prepare(voices: Voices, p: int, e: int, start: int, out: Floats) -> None:
 @routine
 def play(element: Floats, step: int) -> tuple[Vector, Vector, Vector, Vector, Vector]:
     """One vector of a prepared element: amplitude, index, phase, modulator, its cosine."""
-    amplitude, index = (
-        load(element, _AMPLITUDE + step * LANES),
-        load(element, _INDEX + step * LANES),
-    )
+    amplitude = load(element, _AMPLITUDE + step * LANES)
+    index = load(element, _INDEX + step * LANES)
     # The angle-sum rule gives the modulator for two products, where a sine would take seven.
     sin, cos = element[_SINES + step], element[_COSINES + step]
     lane_sin, lane_cos = load(element, _SINES + STEPS), load(element, _COSINES + STEPS)

@@ -52,11 +52,8 @@ def levenberg_marquardt(
     size, columns = point.size, point.shape[1] * (4 if tuning else 2)
     trial = np.empty(point.shape)
     here, there = point.reshape(bounds.shape[1:]), trial.reshape(bounds.shape[1:])
-    normal, factor, step = (
-        np.empty((size + 1, size + 1)),
-        np.empty((size + 1, size + 1)),
-        np.empty(size),
-    )
+    normal, factor = np.empty((size + 1, size + 1)), np.empty((size + 1, size + 1))
+    step = np.empty(size)
     damping, stalls, cost = FIRST_DAMPING, 0, 0
     for _ in range(steps):
         _linearise(problem, point, columns, normal)
@@ -88,20 +85,16 @@ def _linearise(problem: LeastSquares, point: np.ndarray, columns: int, normal: n
     oscillators, frames = 2 * point.shape[1], len(problem.starts)
     derivatives = np.empty((oscillators, point.shape[3], frames))
     for o in range(oscillators):
-        fill_level_derivatives(
-            point[0, o // 2, o % 2], o % 2, problem.knots, problem.starts, derivatives[o]
-        )
+        oscillator = point[0, o // 2, o % 2]
+        fill_level_derivatives(oscillator, o % 2, problem.knots, problem.starts, derivatives[o])
         for f in range(frames):
             derivatives[o, FREQUENCY, f] = problem.top if columns > oscillators else 0.0
-    voices, products = (
-        decode_voices(point, problem.knots, problem.top),
-        np.empty((columns + 1, columns + 1)),
-    )
+    voices = decode_voices(point, problem.knots, problem.top)
+    products = np.empty((columns + 1, columns + 1))
     normal.fill(0)
     for f in range(frames):
-        fill_products(
-            voices, problem.starts[f], problem.weights, at(problem.wanted, f * ROW), products
-        )
+        wanted = at(problem.wanted, f * ROW)
+        fill_products(voices, problem.starts[f], problem.weights, wanted, products)
         # The error is a mean of norms. Dividing by the norm makes least squares minimise that.
         scale = problem.scales[f]
         weight = 1 / (frames * scale * (math.sqrt(products[-1, -1]) + 1e-4 * scale))
@@ -114,6 +107,7 @@ def _add_frame(
 ) -> None:
     """The chain rule, over only those unknowns that this frame hears."""
     oscillators, width = derivatives.shape[:2]
+    # For each, its row of the normal equations and its column of the products.
     heard, values, count = np.empty((2, len(normal)), np.uintp), np.empty(len(normal)), 0
     for w in range(width - 1, -1, -1):
         for o in range(oscillators):

@@ -2,7 +2,7 @@
 
 A steady element is a set of sidebands: at fc + k fm stands its amplitude times the Bessel function
 J_k of its index. Sidebands at one frequency add as phasors, and make a partial; partials add as
-powers in each band. Each lane is one stretch of the target, so a step of descent on a whole sound
+powers in each band. Each lane is one stretch of the target, so a step of Adam on a whole sound
 takes a few microseconds, and thousands of choices of frequencies can be tried.
 """
 
@@ -37,7 +37,7 @@ MOST_BANDS = 128
 AMPLITUDE, INDEX, CARRIER_PHASE, MODULATOR_PHASE, ROWS = range(5)
 """An element's rows, of a vector each. Its phases are in turns, and the same in every lane."""
 
-_SCALE = 160 / np.log(10)
+_SCALE = 160 / np.log(10)  # decibels in half the natural logarithm of an eighth root of power
 _ELEMENTS = MAX_ELEMENTS + 1  # a move may add one before it drops one
 _MOST = _ELEMENTS * SIDEBANDS
 _by_order = scratch(_ELEMENTS * (SIDEBANDS + 2) * LANES)
@@ -67,7 +67,7 @@ class Outline(NamedTuple):
     stiffness: float
     """The cost of a squared change of index from one lane to the next."""
     rates: np.ndarray
-    """The longest step of each row."""
+    """Adam's learning rate for each row."""
 
 
 @routine
@@ -82,7 +82,7 @@ def _fill_bessels(index: Floats, out: Floats) -> None:
         term = term * load(out, k * LANES)
         store(out, k * LANES, term)
         evens += term * (1 - k % 2)
-    scale = 0.5 / evens
+    scale = 0.5 / evens  # J_0 and twice the other even orders sum to 1
     store(out, 0, scale)
     for k in range(1, ORDERS + 2):
         term = load(out, k * LANES) * scale
@@ -106,11 +106,11 @@ def _weigh(outline: Outline, powers: Floats) -> float:
         # This is tanh(dB / _SCALE), which is near enough to decibels and needs no logarithm.
         ours, theirs = sqrt(sqrt(root)), load(outline.eighth_roots, b)
         apart = (ours - theirs) / (ours + theirs)
-        size_of = sqrt(apart * apart + 5e-5)
+        size_of = sqrt(apart * apart + 5e-5)  # its absolute value, rounded off at 0
         decibels += size_of
         logarithmic = load(outline.by_decibel, 0) * (_SCALE / 16) * apart * (1 - apart * apart)
-        slope = logarithmic / size_of + linear * (root - wanted) * root * 0.5
-        store(powers, b, slope / (root * root))
+        by_log_power = logarithmic / size_of + linear * (root - wanted) * root * 0.5
+        store(powers, b, by_log_power / (root * root))
     return total(decibels * load(outline.by_decibel, 0) * _SCALE + linear * squares)
 
 
@@ -123,10 +123,15 @@ def _cost(
     signs: np.ndarray,
     places: np.ndarray,
     count: int,
-    slopes: Floats,
+    gradient: Floats,
 ) -> float:
-    """One patch's cost, with its derivatives by each row left in `slopes`."""
+    """One patch's cost, with its derivatives by each row left in `gradient`.
+
+    Sideband `s` adds to partial `partials[s]`, with `signs[s]` -1 if it is reflected about 0 Hz.
+    Each of the `count` partials stands at one of the `places` on the grid.
+    """
     bessels, phasors, sums, powers = _by_order(), _by_sideband(), _by_sideband(), _by_band()
+    # Forwards: from elements to sidebands, partials, bands and the cost.
     for i in range(0, 2 * count * LANES, LANES):
         store(sums, i, splat(0))
     for e in range(elements):
@@ -136,7 +141,7 @@ def _cost(
         lowest = load(row, CARRIER_PHASE * LANES) - turn * ORDERS
         re, im, cos, sin = sine(lowest + 0.25), sine(lowest), sine(turn + 0.25), sine(turn)
         for k in range(SIDEBANDS):
-            s, size = e * SIDEBANDS + k, load(row, 0) * load(bessel, k * LANES)
+            s, size = e * SIDEBANDS + k, load(row, AMPLITUDE) * load(bessel, k * LANES)
             store(phasors, 2 * s * LANES, re)
             store(phasors, (2 * s + 1) * LANES, im)
             add(sums, 2 * partials[s] * LANES, size * re * signs[s])
@@ -150,6 +155,7 @@ def _cost(
         for j in range(SPREAD):
             add(powers, (bands + j) * LANES, (re * re + im * im) * response[j])
     cost = _weigh(outline, powers)
+    # Backwards: `powers` and then `sums` are overwritten by the cost's derivatives by them.
     for p in range(count):
         bands, response = outline.firsts[places[p]], at(outline.responses, places[p] * SPREAD)
         pull = splat(0)
@@ -170,13 +176,15 @@ def _cost(
             by_index += along * (load(bessel, (k - 1) * LANES) - load(bessel, (k + 1) * LANES))
             by_carrier += across
             by_modulator += across * (k - ORDERS)
-        amplitude, index, slope = load(row, 0), load(row, LANES), at(slopes, e * ROWS * LANES)
+        amplitude, index = load(row, AMPLITUDE), load(row, INDEX * LANES)
+        by = at(gradient, e * ROWS * LANES)
         rise, fall = index - _before(index, index), index - _after(index, index)
         cost += outline.stiffness * total(rise * rise)
-        store(slope, 0, by_amplitude * amplitude)  # by its logarithm
-        store(slope, LANES, by_index * amplitude * 0.5 + (rise + fall) * (2 * outline.stiffness))
-        store(slope, 2 * LANES, splat(TURN * total(by_carrier * amplitude)))
-        store(slope, 3 * LANES, splat(TURN * total(by_modulator * amplitude)))
+        by_index = by_index * amplitude * 0.5 + (rise + fall) * (2 * outline.stiffness)
+        store(by, AMPLITUDE, by_amplitude * amplitude)  # by its logarithm
+        store(by, INDEX * LANES, by_index)
+        store(by, CARRIER_PHASE * LANES, splat(TURN * total(by_carrier * amplitude)))
+        store(by, MODULATOR_PHASE * LANES, splat(TURN * total(by_modulator * amplitude)))
     return cost
 
 
@@ -187,7 +195,7 @@ def fit_sidebands(
     limits: np.ndarray,
     rows: np.ndarray,
     steps: int,
-    pace: float,
+    scale: float,
     costs: np.ndarray,
 ) -> None:
     """Move each patch's rows downhill in place, by Adam with steps that dwindle to nothing.
@@ -197,8 +205,8 @@ def fit_sidebands(
     elements, grid = frequencies.shape[1], len(outline.firsts)
     partials, places = np.empty(_MOST, np.intp), np.empty(_MOST, np.intp)
     signs, known = np.empty(_MOST, np.float32), np.zeros(grid, np.intp)
-    size, slopes = elements * ROWS * LANES, _by_row()
-    means, squares = at(slopes, size), at(slopes, 2 * size)
+    size, gradient = elements * ROWS * LANES, _by_row()
+    means, squares = at(gradient, size), at(gradient, 2 * size)
     for patch in range(len(rows)):
         count, here = 0, at(rows, patch * size)
         for s in range(elements * SIDEBANDS):
@@ -212,21 +220,20 @@ def fit_sidebands(
         for i in range(0, 2 * size, LANES):
             store(means, i, splat(0))
         for step in range(steps + 1):
-            costs[patch] = _cost(outline, here, elements, partials, signs, places, count, slopes)
-            rate = pace * (1 - step / max(steps, 1)) / np.sqrt(min(1 + step, 10) / 10) * 0.5
+            costs[patch] = _cost(outline, here, elements, partials, signs, places, count, gradient)
+            rate = scale * (1 - step / max(steps, 1)) / np.sqrt(min(1 + step, 10) / 10) * 0.5
             for r in range(elements * ROWS):
-                i, slope = r * LANES, load(slopes, r * LANES)
-                mean = load(means, i) * 0.8 + slope * 0.2
-                square = load(squares, i) * 0.95 + slope * slope * 0.05 + 1e-18
+                i, by = r * LANES, load(gradient, r * LANES)
+                mean = load(means, i) * 0.8 + by * 0.2
+                square = load(squares, i) * 0.95 + by * by * 0.05 + 1e-18
                 store(means, i, mean)
                 store(squares, i, square)
                 move, value = mean / sqrt(square) * (rate * outline.rates[r % ROWS]), load(here, i)
-                if r % ROWS == AMPLITUDE:
+                if r % ROWS == AMPLITUDE:  # the ratio is near exp(-move)
                     value = minimum(maximum(value * (2 - move) / (2 + move), splat(1e-5)), splat(1))
                 elif r % ROWS == INDEX:
-                    value = minimum(
-                        maximum(value - move, splat(0.01)), splat(limits[patch, r // ROWS])
-                    )
+                    limit = splat(limits[patch, r // ROWS])
+                    value = minimum(maximum(value - move, splat(0.01)), limit)
                 else:
                     value = value - move
                 store(here, i, value)

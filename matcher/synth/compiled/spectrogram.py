@@ -76,15 +76,15 @@ def _transform(work: np.ndarray, twiddles: np.ndarray) -> None:
 
 @kernel
 def fill_bands(
-    sound: np.ndarray, plan: Plan, work: np.ndarray, slopes: np.ndarray, out: np.ndarray
+    sound: np.ndarray, plan: Plan, work: np.ndarray, jacobian: np.ndarray, out: np.ndarray
 ) -> None:
     """The bands, by band and frame.
 
-    `slopes`, by block and bin, keeps each magnitude's derivative by its real and imaginary parts.
+    `jacobian` keeps, by block and bin, each magnitude's derivative by its real and imaginary parts.
     """
     size, tile = len(plan.window), _tile()
     sizes = at(work, size * BLOCK)
-    for block in range(len(slopes)):
+    for block in range(len(jacobian)):
         for n in range(0, size, LANES):
             window = load(plan.window, n) * 0.5  # parting the two frames doubles them
             for part in range(0, BLOCK, LANES):
@@ -98,15 +98,15 @@ def fill_bands(
         for k in range(size // 2 + 1):
             near, far = at(work, plan.rows[k] * BLOCK), at(work, plan.rows[-k] * BLOCK)
             a, b, c, d = load(near, 0), load(near, LANES), load(far, 0), load(far, LANES)
-            slope = at(slopes, (block * slopes.shape[1] + k) * 2 * BLOCK)
+            entry = at(jacobian, (block * jacobian.shape[1] + k) * 2 * BLOCK)
             for part, re, im in ((0, a + c, b - d), (LANES, b + d, c - a)):
                 value, scale = re * re + im * im, splat(2)
                 if not plan.squared:
                     value = sqrt(value)
                     scale = 1 / (value + 1e-20)
                 store(sizes, k * BLOCK + part, value)
-                store(slope, part, re * scale)
-                store(slope, BLOCK + part, im * scale)
+                store(entry, part, re * scale)
+                store(entry, BLOCK + part, im * scale)
         for band in range(len(out)):
             a = b = splat(0)
             for i in range(plan.ends[band], plan.ends[band + 1]):
@@ -118,12 +118,12 @@ def fill_bands(
 
 @kernel
 def pull_bands(
-    by_band: np.ndarray, plan: Plan, work: np.ndarray, slopes: np.ndarray, by_sample: np.ndarray
+    by_band: np.ndarray, plan: Plan, work: np.ndarray, jacobian: np.ndarray, by_sample: np.ndarray
 ) -> None:
     """Add to `by_sample` what follows from derivatives by the bands that `fill_bands` gave."""
     size, tile = len(plan.window), _tile()
     by_size = at(work, size * BLOCK)
-    for block in range(len(slopes)):
+    for block in range(len(jacobian)):
         for n in range(0, work.size, LANES):
             store(work, n, splat(0))
         for band in range(len(by_band)):
@@ -133,10 +133,10 @@ def pull_bands(
                 add(by_size, plan.bins[i] * BLOCK + LANES, load(here, LANES) * plan.weights[i])
         # Each frame's spectrum goes in conjugated, so that the forward transform inverts it.
         for k in range(size // 2 + 1):
-            slope = at(slopes, (block * slopes.shape[1] + k) * 2 * BLOCK)
+            entry = at(jacobian, (block * jacobian.shape[1] + k) * 2 * BLOCK)
             first, second = load(by_size, k * BLOCK), load(by_size, k * BLOCK + LANES)
-            a, b = first * load(slope, 0), first * load(slope, BLOCK)
-            c, d = second * load(slope, LANES), second * load(slope, BLOCK + LANES)
+            a, b = first * load(entry, 0), first * load(entry, BLOCK)
+            c, d = second * load(entry, LANES), second * load(entry, BLOCK + LANES)
             near, far = at(work, k * BLOCK), at(work, (-k & size - 1) * BLOCK)
             add(near, 0, a + d)
             add(near, LANES, c - b)

@@ -112,6 +112,12 @@ def aligned(*shape: int, zeros: bool = True) -> np.ndarray:
     return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
+def aligned_copy(values: np.ndarray) -> np.ndarray:
+    array = aligned(*values.shape, zeros=False)
+    array[:] = values
+    return array
+
+
 def shuffler(lanes: Iterable[int]) -> Any:
     """A function of two vectors that picks these of their 32 lanes."""
     mask = list(lanes)
@@ -160,26 +166,20 @@ def load(typing: Any, source: Any, offset: Any) -> Any:
     return _vector(source, offset), generate
 
 
-@intrinsic
-def store(typing: Any, destination: Any, offset: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(place, _VECTOR.as_pointer()), align=4)
-
-    return types.void(destination, offset, _vector), generate
-
-
-@intrinsic
-def add(typing: Any, destination: Any, offset: Any, vector: Any) -> Any:
-    """Add a vector to what is stored."""
+def _writer(adds: bool) -> Any:
+    """A function of a destination, an offset and a vector, which it stores or adds there."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         place = _address(context, builder, signature, arguments)
-        place = builder.bitcast(place, _VECTOR.as_pointer())
-        result = builder.fadd(builder.load(place, align=4), arguments[2], flags=["contract"])
-        builder.store(result, place, align=4)
+        place, vector = builder.bitcast(place, _VECTOR.as_pointer()), arguments[2]
+        if adds:
+            vector = builder.fadd(builder.load(place, align=4), vector, flags=["contract"])
+        builder.store(vector, place, align=4)
 
-    return types.void(destination, offset, _vector), generate
+    return intrinsic(lambda typing, to, offset, vector: (types.void(to, offset, _vector), generate))
+
+
+store, add = _writer(adds=False), _writer(adds=True)
 
 
 @intrinsic

@@ -2,7 +2,8 @@
 
 The pitch curve is a clock that runs faster or slower, at one speed for each vector of samples.
 Every oscillator reads that clock, so their phases stay locked. Each `add_` kernel has a `pull_`
-kernel that takes a derivative by the samples back to its inputs. Arrays hold whole frames.
+kernel, its pullback in reverse-mode differentiation, which takes a derivative by the samples back
+to its inputs. Arrays hold whole frames.
 """
 
 import math
@@ -118,8 +119,8 @@ def pull_elements(
                 sin, depth, pull = sine(turns), load(index, n), load(by_sample, start + n)
                 phase = _turns(voices, timing, e, carrier, step) + depth * sin * (1 / TURN)
                 by_swing = pull * load(amplitude, n) * sine(phase + 0.25)
-                by_carrier, by_modulator = by_swing * TURN, by_swing * depth * sine(turns + 0.25)
-                by_modulator = by_modulator * TURN
+                by_carrier = by_swing * TURN
+                by_modulator = by_swing * depth * sine(turns + 0.25) * TURN
                 store(amplitude, n, pull * sine(phase))
                 store(index, n, by_swing * sin)
                 add(by_clock, start + n, by_carrier * fc + by_modulator * fm)
