@@ -1,5 +1,9 @@
-"""Tables and text that any LaTeX compiles. The tables need the booktabs and longtable packages."""
+"""Tables and text that any LaTeX compiles. The tables need the booktabs and longtable packages.
 
+A table that fits a page is a float, which a paper in two columns can take. A longtable it cannot.
+"""
+
+import math
 import re
 import unicodedata
 from functools import cache
@@ -9,6 +13,7 @@ from evalapp.reports.sections.blocks import ReportTable
 
 ACROSS = 80  # digits of the footnote size in the 345 pt of a plain article
 DIGIT = 0.5  # em
+PAGE_LINES = 40  # of that size, with room left for a caption and a note
 LONGEST_WORD = 24  # in running text, beyond which a word may break
 LONGEST_CELL = 1200  # characters; a cell cannot break across pages
 
@@ -101,23 +106,44 @@ def latex_paragraph(text: str) -> str:
 
 def latex_table(name: str, table: ReportTable, mark: str = "") -> str:
     """Its label is `tab:` and its name."""
-    first, *rest = slices(table, ACROSS, _width)
-    caption = escaped(f"{table.caption} {mark}".strip())
+    groups = slices(table, ACROSS, _width)
     label = re.sub(r"[^\w.-]", "-", name, flags=re.ASCII)
-    pieces = [_longtable(first, rf"\caption{{{caption}}}\label{{tab:{label}}}\\")]
-    pieces += [_longtable(columns, "") + "\\addtocounter{table}{-1}" for columns in rest]
-    note = rf"\raggedright\noindent {escaped(table.note)}\par" if table.note else ""
-    return "\n".join([r"{\footnotesize\setlength{\tabcolsep}{3pt}", *pieces, note, "}\n"])
+    caption = rf"\caption{{{escaped(f'{table.caption} {mark}'.strip())}}}\label{{tab:{label}}}"
+    style = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+    note = [rf"\raggedright\noindent {escaped(table.note)}\par"] if table.note else []
+    if table.length <= PAGE_LINES and sum(map(_lines, groups)) <= PAGE_LINES:
+        body = [_tabular(columns) + r"\par\medskip" for columns in groups]
+        start = [r"\begin{table*}[tp]\centering", caption + r"\smallskip", style]
+        return "\n".join([*start, *body, *note, "\\end{table*}\n"])
+    body = [_longtable(groups[0], caption + r"\\")]
+    body += [_longtable(columns, "") + r"\addtocounter{table}{-1}" for columns in groups[1:]]
+    return "\n".join(["{" + style, *body, *note, "}\n"])
+
+
+def _lines(columns: list[Column]) -> int:
+    """About how many lines of the page they take, since cells may wrap."""
+    each = ([_width(text) / c.width for text in (c.heading, *c.cells)] for c in columns)
+    return 2 + sum(math.ceil(max(row) - 1e-6) for row in zip(*each, strict=True))
+
+
+def _tabular(columns: list[Column]) -> str:
+    sides, head, rows = _parts(columns)
+    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", head, *rows, r"\end{tabular}"])
 
 
 def _longtable(columns: list[Column], caption: str) -> str:
+    sides, head, rows = _parts(columns)
+    start = [rf"\begin{{longtable}}{{{sides}}}{caption}", head, r"\endfirsthead", head, r"\endhead"]
+    return "\n".join([*start, *rows, r"\end{longtable}"])
+
+
+def _parts(columns: list[Column]) -> tuple[str, str, list[str]]:
+    """The columns' alignments, the heading between its rules, and the rows with the last rule."""
     heading = " & ".join(_cell(column.heading, column, "b") for column in columns) + r" \\"
     cells = ([_cell(cell, column, "t") for cell in column.cells] for column in columns)
     rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))
-    head, sides = [r"\toprule", heading, r"\midrule"], ("lr"[c.is_numeric] for c in columns)
-    start = [rf"\begin{{longtable}}{{{''.join(sides)}}}", caption, *head, r"\endfirsthead"]
-    end = [r"\bottomrule", r"\end{longtable}"]
-    return "\n".join(filter(None, [*start, *head, r"\endhead", *rows, *end]))
+    sides = "".join("r" if column.is_numeric else "l" for column in columns)
+    return sides, "\n".join([r"\toprule", heading, r"\midrule"]), [*rows, r"\bottomrule"]
 
 
 def _cell(text: str, column: Column, anchor: str) -> str:
