@@ -57,7 +57,9 @@ class Crossed:
     def compact(self) -> Self:
         """The cells that have values, with their rows and columns numbered afresh from 0."""
         table = self.known()
-        rows, columns = (np.unique(x, return_inverse=True)[1] for x in (table.rows, table.columns))
+        rows, columns = (
+            (np.cumsum(np.bincount(x) > 0) - 1)[x] for x in (table.rows, table.columns)
+        )
         return replace(table, rows=rows, columns=columns)
 
     @property

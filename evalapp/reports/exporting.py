@@ -140,7 +140,7 @@ class _Exports:
     def make(self, export: str) -> bytes | Files:
         """A file's content, or the members of a zip."""
         makers: dict[str, Callable[[], bytes | Files]] = {
-            "report.html": lambda: report_html(self.report, self.drawings).encode(),
+            "report.html": lambda: report_html(self.report, self.drawings, self.methods).encode(),
             "report.json": self._json,
             "report.xlsx": self._workbook,
             "answers.csv": lambda: csv_bytes(self.answers),
@@ -163,6 +163,10 @@ class _Exports:
         return {name: Drawing(figure, self.report.mark) for name, figure in figures.items()}
 
     @cached_property
+    def methods(self) -> str:
+        return methods_paragraph(self.report)
+
+    @cached_property
     def answers(self) -> pd.DataFrame:
         return exported_answers(self.report)
 
@@ -172,7 +176,7 @@ class _Exports:
         return self.report.tables | {"answers": self.answers, "dictionary": meanings}
 
     def _json(self) -> bytes:
-        about = {"methods": methods_paragraph(self.report), "versions": versions()}
+        about = {"methods": self.methods, "versions": versions()}
         values = _plain(self.report.values | about)
         return json.dumps(values, indent=1, ensure_ascii=False, allow_nan=False).encode()
 
@@ -190,7 +194,7 @@ class _Exports:
     def _latex(self) -> Files:
         tables = self.report.named(ReportTable)
         texts = {name: latex_table(name, table, self.report.mark) for name, table in tables.items()}
-        texts["methods"] = latex_paragraph(methods_paragraph(self.report))
+        texts["methods"] = latex_paragraph(self.methods)
         return {f"{name}.tex": text.encode() for name, text in texts.items()}
 
 

@@ -16,7 +16,7 @@ from evalapp.assets import ASSETS
 from evalapp.reports.building import Report
 from evalapp.reports.drawing import Drawing
 from evalapp.reports.layout import Column, slices
-from evalapp.reports.paragraph import methods_paragraph, versions
+from evalapp.reports.paragraph import versions
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Figure, Gauge, ReportTable
 from matcher.common import html
@@ -28,7 +28,7 @@ SHOWN_ROWS = 1000  # and the rest of a longer one still is left to the other exp
 PLAYED_SECONDS = 10
 
 
-def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
+def report_html(report: Report, drawings: Mapping[str, Drawing], paragraph: str) -> str:
     # Tables and figures hold DataFrames, so they are known by identity, not by value.
     numbers = {
         id(item): number
@@ -39,7 +39,7 @@ def report_html(report: Report, drawings: Mapping[str, Drawing]) -> str:
     page = templates().get_template("report.html")
     return page.render(
         report=report,
-        paragraph=methods_paragraph(report),
+        paragraph=paragraph,
         today=date.today(),
         number_of=lambda item: numbers[id(item)],
         drawing_of=lambda figure: pictures[id(figure)],

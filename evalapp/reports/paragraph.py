@@ -49,8 +49,11 @@ def methods_paragraph(report: Report) -> str:
     paragraphs, analysed = [[*_people(report), *shared]], dict[str, str]()
     for part in answered:
         analysis = part.section.analysis
-        if analysis and (first := analysed.setdefault(analysis, part.name)) != part.name:
-            analysis = f"The analysis was the same as in the part “{first}”."
+        repeatable = {analysis: "The analysis was the same as"}
+        repeatable |= {x.analysis(): "The metrics were analysed as" for x in part.relations[:1]}
+        for text, same in repeatable.items():
+            if text and (first := analysed.setdefault(text, part.name)) != part.name:
+                analysis = analysis.replace(text, f"{same} in the part “{first}”.")
         account = (text for text in part.design.account if text not in shared)
         paragraphs.append(
             [f"Part “{part.name}”.", _task(part), *account, *_running(part), analysis]

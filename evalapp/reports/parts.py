@@ -209,6 +209,10 @@ class PartReport:
         groups = self.choices.groups
         if groups is not None and groups.name != GROUP and not self.split:
             yield f"This part’s listeners do not differ in {groups.name}."
+        listeners = self.rows["participant"].drop_duplicates()
+        if groups is not None and self.split and (lacking := sum(~listeners.isin(groups.index))):
+            who = say.counted(lacking, "listener")
+            yield f"The split by {groups.name} leaves out {who} with no value of it."
         named = {*self.design.stated("metric"), *chain(*part.planned.pairs)}
         absent = sorted(named - {*part.metrics, *condition_or_name(self.rows).unique()})
         if absent and not self.choices.compare:

@@ -136,10 +136,10 @@ class People:
             if len(data):
                 digits = max(part.shift.digits for part in self.parts if part.shift)
                 cells = {
-                    "Part": list(data["part"]),
+                    **({"Part": list(data["part"])} if len(self.parts) > 1 else {}),
                     "Figure": list(data["figure"].map(say.capital)),
                     **say.estimates(data, "reported", "As reported", digits),
                     heading: say.numbers(data[kind], digits),
                     "Its interval": say.spans(data, kind, digits),
                 }
-                yield ReportTable(name, caption, data, cells, keys=2)
+                yield ReportTable(name, caption, data, cells, keys=1 + ("Part" in cells))

@@ -62,12 +62,14 @@ class Score:
     def cells(self, summary: pd.DataFrame) -> Cells:
         rough = max(self.digits - 1, 1)
         quartiles = zip(summary["q1"], summary["q3"], strict=True)
-        return {
-            "n": say.numbers(summary["n"], 0),
+        cells = say.estimates(summary, "mean", "Mean", self.digits)
+        if "panel_low" in summary:
+            cells["These trials only"] = say.spans(summary, "panel", self.digits)
+        return cells | {
             "Median": say.numbers(summary["median"], rough),
             "Interquartile range": [say.span(*ends, rough) for ends in quartiles],
             "SD": say.numbers(summary["sd"], self.digits),
-            **say.estimates(summary, "mean", "Mean", self.digits),
+            "n": say.numbers(summary["n"], 0),
         }
 
 
@@ -233,13 +235,12 @@ class Conditions:
 
     def _table(self) -> ReportTable:
         data = self.summary
-        cells = {"Condition": list(data["condition"]), "Trials": say.numbers(data["trials"], 0)}
-        cells |= self.score.cells(data)
-        cells["These trials only"] = say.spans(data, "panel", self.score.digits)
+        cells = {"Condition": list(data["condition"])} | self.score.cells(data)
+        cells["Trials"] = say.numbers(data["trials"], 0)
         note = (
-            "The 95% interval is over listeners and trials. The last column is the customary t "
-            "interval on listeners’ means, which says nothing of other material. A dash means one "
-            "listener, one trial or no variation."
+            "The 95% interval is over listeners and trials. Beside it is the customary t interval "
+            "on listeners’ means, which says nothing of other material. n counts each listener "
+            "once in a trial. A dash means one listener, one trial or no variation."
         )
         caption = f"{say.capital(self.score.name)} by condition."
         return ReportTable("conditions", caption, data, cells, note)

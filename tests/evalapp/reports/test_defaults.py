@@ -345,6 +345,8 @@ def test_groups_are_compared_with_an_interval(tmp_path):
     assert gap["difference"] == pytest.approx(rho["none"].mean() - rho["years"].mean())
     assert gap["difference_low"] < -0.95 < gap["difference_high"] < -0.5
     assert "The groups differ: none minus years" in words(report)
+    rows.loc[rows["participant"] == "S1", "training"] = ""
+    assert "leaves out 1 listener with no value" in words(report_on(rows, tmp_path, by="training"))
     with pytest.raises(EvalappError, match="training"):
         report_on(rows, tmp_path, by="traning")
 
