@@ -21,7 +21,9 @@ AMOUNTS = (0, 0.03, 0.12, 0.27, 0.45)
 
 def rising(values: np.ndarray) -> str:
     rho = spearman(values, np.indices(values.shape)[1]).mean()
-    return f"{(np.diff(values) > 0).all(axis=1).sum()} of {len(values)}, mean rho {rho:.2f}"
+    steps = np.diff(values)
+    count, fall = (steps > 0).all(axis=1).sum(), max(0, -steps.min())
+    return f"{count} of {len(values)}, mean rho {rho:.2f}, greatest fall {fall:.3f}"
 
 
 def main(folder: Path) -> None:

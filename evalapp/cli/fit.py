@@ -61,6 +61,6 @@ def _summary(fitted: "FittedMetric") -> Iterator[str]:
     yield from (f"{label:<32}{own:>8}  {shipped}" for label, own, shipped in summary["weights"])
     for part in summary["parts"]:
         yield f"\n{part['title']}\n{part['verdict']}"
-        yield f"{'Metric':<32}{'rho':>8}  95% interval"
-        yield from (f"{name:<32}{rho:>8}  {span}".rstrip() for name, rho, span in part["rows"])
+        yield f"{'Metric':<32}{'rho':>14}  95% interval"
+        yield from (f"{name:<32}{rho:>14}  {span}".rstrip() for name, rho, span in part["rows"])
     yield ""

@@ -39,6 +39,11 @@ def guess_method(table: Table, notes: list[str], *, is_native: bool) -> str:
 
 def _kind_of_rating(table: Table, is_native: bool) -> str:
     columns = table.columns
+    if any(columns.get("opponent", ())):
+        raise TableError(
+            f"{table.source}: these are ratings of pairs; give --method dissimilarity, or for "
+            "preferences add a column `preferred` and a row for each sound of a pair"
+        )
     if "scale" in columns:
         return "semantic" if is_native else "category"
     controls = control_names(

@@ -191,4 +191,4 @@ def _rows(part: dict[str, Any]) -> Iterator[list[str]]:
             interval = say.span(*figure["rho_ci"]) if figure["rho_ci"] else say.DASH
             yield [label, say.number(figure["rho"]), interval]
     if ceiling := part["noise_ceiling"]:
-        yield ["Noise ceiling", "", say.bounds(*ceiling)]
+        yield ["Noise ceiling", say.bounds(*ceiling), ""]

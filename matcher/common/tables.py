@@ -30,7 +30,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MARKUP = re.compile(rb"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 Row = tuple[int, list[str]]  # the number that an editor shows, and the cells
 
@@ -91,20 +91,26 @@ class Table:
                 values[cell] = value
             else:
                 raise self.error(cells.index(cell), f"{name} is {cell!r}, which is not a number")
-        self._check_commas(name, list(values))
+        self._check_marks(name, list(values))
         return [values[cell] for cell in cells]
 
-    def _check_commas(self, name: str, distinct: list[str]) -> None:
-        commas = [cell for cell in distinct if "," in cell]
-        if not commas:
+    def _check_marks(self, name: str, distinct: list[str]) -> None:
+        commas, points = ([cell for cell in distinct if mark in cell] for mark in ",.")
+        if not (marked := commas or points):
             return
-        grouped = self.separator != ";" and all(map(_THOUSANDS.fullmatch, commas))
-        if grouped or any("." in cell for cell in distinct):
+        may_group = all(map(_THOUSANDS.fullmatch, marked)) and (
+            self.separator != ";" if commas else self._has_decimal_commas()
+        )
+        if may_group or (commas and points):
             raise self.error(
-                self.columns[name].index(commas[0]),
-                f"{name} is {commas[0]!r}, where the comma could mark decimals or thousands; "
-                "write the column with one decimal mark and no thousands separator",
+                self.columns[name].index(marked[0]),
+                f"{name} is {marked[0]!r}, where the mark could be for decimals or thousands; "
+                "write the table with one decimal mark and no thousands separator",
             )
+
+    def _has_decimal_commas(self) -> bool:
+        cells = chain.from_iterable(map(set, self.columns.values()))
+        return self.separator == ";" and any("," in c and _NUMBER.fullmatch(c) for c in cells)
 
 
 def column_key(heading: str) -> str:
@@ -242,7 +248,9 @@ def _best(
 
     def merit(cells: list[str]) -> tuple[int, int]:
         known = len({column_key(cell) for cell in cells}.intersection(expect))
-        return known, max(place for place, cell in enumerate(cells) if cell)
+        filled = {place: cell for place, cell in enumerate(cells) if cell}
+        is_words = 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in filled.values()) <= len(filled)
+        return known, max(filled) + is_words  # so a remark beside some numbers makes no header
 
     candidates = []
     for separator, records in readings:
@@ -281,7 +289,7 @@ def _table(name: str, header: Row, body: Iterator[Row], separator: str) -> Table
             if len(cells) > len(keys) and any(cells[len(keys) :]):
                 raise TableError(
                     f"{name}, row {number}: there are more cells than the header's {len(keys)}; "
-                    f"put quotes around any cell that holds {separator or ','!r}"
+                    f"give each column a heading, and quote any cell with {separator or ','!r}"
                 )
             table.rows.append(number)
         found = zip_longest(*(cells for _, cells in batch), fillvalue="")

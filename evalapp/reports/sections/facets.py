@@ -82,10 +82,10 @@ class Facets:
         labels = [facet.label for facet in facets]
         cells = {
             "Facet": labels,
-            "What it compares": [say.capital(facet.meaning) for facet in facets],
             "ρ": say.numbers(table["rho"]),
             "95% interval": say.spans(table, "rho"),
             "Weight": say.numbers(table["weight"]),
+            "What it compares": [say.capital(facet.meaning) for facet in facets],
         }
         note = (
             "ρ is for the facet alone. Facets that rise together have a like ρ, whichever of them "

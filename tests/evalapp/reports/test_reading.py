@@ -54,6 +54,7 @@ def test_names_that_differ_only_in_case_can_be_two_sounds(read):
         ("participant,trial,stimulus,correct\np,t,a,2\n", "row 2: correct is 2"),
         ("participant,trial,stimulus,rating,reference_rating\np,t,a,4,6\n", "reference_rating 6"),
         ("participant,trial,stimulus,opponent,preferred\np,t,a,b,1\n", "row 2: .* two rows"),
+        ("participant,trial,stimulus,opponent,grade\np,t,a,b,2\n", "ratings of pairs"),
         ("participant,trial,stimulus,preferred\np,t,a,1\n", "no column is called 'opponent'"),
     ],
 )
