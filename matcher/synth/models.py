@@ -23,7 +23,7 @@ NATURAL_INDEX = 12.0
 # With 52 breakpoints, these keep a natural-6 patch under 1,500 numbers.
 NOISE_LAYERS, NOISE_BANDS = 4, 96
 CURVE_POINTS = 180  # ten for each cycle of a 3 s note's vibrato
-DX7_OWN, DX7_SHARED = 13, 18  # parameters of each operator, and of the whole voice
+DX7_OWN, DX7_SHARED = 14, 19  # parameters of each operator, and of the whole voice
 
 FREQUENCY, DEPTH, ENVELOPE = 0, 1, slice(2, None)
 """Where an oscillator's parameters lie."""

@@ -35,6 +35,7 @@ _OWN = [
     Axis("tremolo_sensitivity", 3, 0, 1),
     Axis("velocity_sensitivity", 1, 0, 100),  # at velocity 100, half a step of output level
     Axis("output_level", 99, 85, 15),
+    Axis("fixed", 1, 0, 0.3),
     Axis("coarse", 31, 1, 3),
     Axis("fine", 99, 0, 0.5),
     Axis("detune", 14, CENTRED, 5),
@@ -48,6 +49,7 @@ _SHARED = [
     Axis("lfo_delay", 99, 0, 30),
     Axis("vibrato", 99, 0, 1),
     Axis("tremolo", 99, 0, 1),
+    Axis("lfo_sync", 1, 1, 100),
     Axis("lfo_wave", 5, 4, 1),
     Axis("transpose", 48, UNTRANSPOSED, 0.2),
 ]
