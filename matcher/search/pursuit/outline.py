@@ -1,5 +1,6 @@
 """What pursuit learns of a target before it renders anything: bands, partials and noise."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from matcher.synth.models import NOISE_BANDS, NOISE_LAYERS
 from matcher.synth.noise import band_centres
 
 BETWEEN = 0.3  # the quantile of neighbouring bins that lies between partials
-LOW_NOTE = 200.0  # hertz, below which longer frames are needed to see between them
+BINS_APART = 9  # from one harmonic to the next, so that some bins lie between their lobes
 PROMINENCE = 30.0  # of a partial's power over what lies around it: 15 dB
 FAINTEST = 1e-6  # of the strongest partial's power
 STIFFNESS = {"static": 1.0, "dynamic": 0.02, "shaped": 0.002, "natural": 0.002}
@@ -120,7 +121,7 @@ def _stretches(frames: int, hop: int, edges: np.ndarray) -> np.ndarray:
 
 def _noise_densities(sound: np.ndarray, edges: np.ndarray, pitch: float | None) -> np.ndarray:
     """By band of the noise and stretch, the power of white noise that would be as loud there."""
-    size = FFT_SIZE * (2 if pitch and pitch < LOW_NOTE else 1)
+    size = max(FFT_SIZE, 2 ** math.ceil(math.log2(BINS_APART * RATE / (pitch or RATE))))
     powers = np.square(spectrogram(sound, size))
     centres = band_centres(NOISE_BANDS) * size / RATE
     reaches = np.maximum(np.gradient(centres), 8)

@@ -61,6 +61,13 @@ def test_each_note_of_a_chord_stays_in_tune():
         assert abs(1200 * np.log2(heard / hertz)) < 4
 
 
+def test_a_bass_note_is_not_taken_for_noise():
+    patch = match(tone(41, 20) * np.exp(-4 * TIME)).patch
+    sound, elements = render(patch), render(patch.model_copy(update={"noise": None}))
+    assert patch.pitch == pytest.approx(41, rel=0.005)
+    assert (sound - elements).std() < 0.2 * sound.std()
+
+
 def test_a_drum_keeps_its_falling_pitch():
     hertz = 50 + 110 * np.exp(-TIME / 0.08)
     sound = render(match(tone(hertz, 1) * np.exp(-6 * TIME)).patch)
