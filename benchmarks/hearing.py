@@ -3,6 +3,9 @@
 Each sound is cut to 2 s, and none was used in tuning. They come from ../shared/data/recordings and
 Debian's sonic-pi-samples and espeak-ng; those that are absent are skipped. The judge is the package
 zimtohrli, which no search minimises. Times are CPU times on one thread.
+
+Few of those sounds have vibrato, so the default model also matches every second solo note of
+Debian's fluid-soundfont-gm. These count only in the correlations of pitch.
 """
 
 import shutil
@@ -13,13 +16,14 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 import click
-import librosa
 import numpy as np
+import pandas as pd
 import soxr
 from threadpoolctl import threadpool_limits
 
 import matcher
 from benchmarks.matching import RECORDINGS, TUNED_ON
+from benchmarks.vibrato import AUDIBLE, Note, soloists
 from matcher.sound import RATE
 from matcher.sound.clicks import click_measure
 from matcher.sound.spectrograms import spectrogram
@@ -40,16 +44,6 @@ SEARCHES = {
     "dynamic": {"model": "dynamic-3"},
     "dynamic-mel": {"model": "dynamic-3", "objective": "log_mel_distance"},
 }
-COLUMNS = (
-    "Log-mel distance, dB",
-    "Zimtohrli",
-    "Relative spectral error",
-    "Pitch correlation",
-    "Click over the target's, dB",
-    "Seconds",
-)
-VIBRATO = (3.5, 8.5)  # hertz
-LEAST_DEPTH = 5  # cents of standard deviation
 
 
 def sources(folder: Path) -> Iterator[Path]:
@@ -72,45 +66,42 @@ def opinion(target: np.ndarray, sound: np.ndarray) -> float:
     return zimtohrli.mos_from_zimtohrli(zimtohrli.Pyohrli().distance(*pair))
 
 
-def has_vibrato(cents: np.ndarray) -> bool:
-    """Whether the pitch moves, and mostly at the rate of a vibrato."""
-    powers = np.abs(np.fft.rfft(cents - cents.mean())) ** 2
-    rates = np.fft.rfftfreq(len(cents), 256 / RATE)
-    share = powers[np.digitize(rates, VIBRATO) == 1].sum() / powers.sum()
-    return len(cents) > 100 and cents.std() > LEAST_DEPTH and share > 0.5
-
-
-def pitch_correlation(target: np.ndarray, sound: np.ndarray) -> float:
-    """By librosa's YIN, which no search uses; NaN unless the target has vibrato."""
-    levels = librosa.feature.rms(y=target, hop_length=256)[0]
-    wanted, got = (
-        1200 * np.log2(librosa.yin(each, fmin=55, fmax=2000, sr=RATE, hop_length=256))
-        for each in (target, sound)
-    )
-    loud = levels > 0.2 * levels.max()
-    near = [np.abs(each - np.median(wanted[loud])) < 150 for each in (wanted, got)]
-    if near[0][loud].mean() < 0.9 or not has_vibrato(wanted[loud & near[0]]):
-        return np.nan
-    both = loud & near[0] & near[1]
-    return np.corrcoef(wanted[both], got[both])[0, 1] if both.sum() > loud.sum() / 2 else 0.0
-
-
-def judged(target: np.ndarray, search: str) -> tuple[np.ndarray, list[float]]:
+def judged(target: np.ndarray, search: str) -> tuple[np.ndarray, dict[str, float]]:
     start = process_time()
     found = matcher.find_matches(target, threads=1, **SEARCHES[search])
     seconds, sound = process_time() - start, matcher.render(found.matches[0].patch)
-    mel, error = matcher.measure(
-        target, sound, ["log_mel_distance", "relative_spectral_error"]
-    ).values()
-    excess = click_measure(sound) - click_measure(target)
-    return sound, [
-        mel,
-        opinion(target, sound),
-        error,
-        pitch_correlation(target, sound),
-        excess,
-        seconds,
-    ]
+    names = ["log_mel_distance", "relative_spectral_error"]
+    mel, error = matcher.measure(target, sound, names).values()
+    note = Note.of(target)
+    return sound, {
+        "mel": mel,
+        "opinion": opinion(target, sound),
+        "error": error,
+        "click": click_measure(sound) - click_measure(target),
+        "seconds": seconds,
+        "movement": note.cents.std() if note else np.nan,
+        "vibrato": note.vibrato if note else np.nan,
+        "correlation": note.correlation(sound) if note else np.nan,
+    }
+
+
+def summary(table: pd.DataFrame, targets: list[str]) -> dict[str, str]:
+    """The manual's figures for one search, from its row for each sound."""
+    means = table.loc[targets].mean()
+
+    def correlations(column: str) -> str:
+        found = table.correlation[table[column] >= AUDIBLE]
+        return f"{found.mean():.2f} on {len(found)} notes, least {found.min():.2f}"
+
+    return {
+        "Log-mel distance, dB (goal: at most 2.0)": f"{means.mel:.2f}",
+        "Zimtohrli's score (at least 4.2)": f"{means.opinion:.2f}",
+        "Relative spectral error (at most 0.18)": f"{means.error:.2f}",
+        "Correlation of pitch tracks, with vibrato (at least 0.9)": correlations("vibrato"),
+        "The same, where the pitch moves audibly in any way": correlations("movement"),
+        "Worst click over the target's, dB (at most 1.5)": f"{table.click.max():.2f}",
+        "Longest processor time, s (at most 8)": f"{table.seconds.max():.1f}",
+    }
 
 
 def draw(rows: dict[str, dict[str, np.ndarray]], path: Path) -> None:
@@ -133,37 +124,29 @@ def draw(rows: dict[str, dict[str, np.ndarray]], path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
-def line(label: str, figures: list[float]) -> str:
-    cells = ("" if np.isnan(each) else f"{each:.2f}" for each in figures)
-    return f"| {label} | {' | '.join(cells)} |"
-
-
 @click.command()
 @click.argument("searches", nargs=-1, type=click.Choice(list(SEARCHES)))
 @click.option("--picture", type=click.Path(path_type=Path), help="Draw four of the sounds here.")
 def main(searches: tuple[str, ...], picture: Path | None) -> None:
-    """Print a table for each of SEARCHES, or for all three, and then their means."""
+    """Print a table for each of SEARCHES, or for all three, and then one of their means."""
     with TemporaryDirectory() as folder:
         paths = sources(Path(folder))
         targets = {path.stem: matcher.prepare_target(path, seconds=2).samples for path in paths}
     if not targets:
         raise click.ClickException("skipped: none of the sounds is on this machine")
-    head = f"| {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}"
-    heard, summary = {"Target": targets}, []
+    heard, summaries = {"Target": targets}, {}
     for search in searches or SEARCHES:
         matcher.find_matches(next(iter(targets.values())), evaluations=100, **SEARCHES[search])
-        print(f"| {search} {head}")
-        sounds, table = {}, []
-        for name, target in targets.items():
-            with threadpool_limits(1):
-                sounds[name], figures = judged(target, search)
-            table.append(figures)
-            print(line(name, figures), flush=True)
+        solos = dict(list(soloists())[::2]) if search == "natural" else {}
+        sounds, rows = {}, {}
+        with threadpool_limits(1):
+            for name, target in (targets | solos).items():
+                sounds[name], rows[name] = judged(target, search)
+        table = pd.DataFrame(rows).T.rename_axis(columns=search)
+        print(table.to_string(na_rep="", float_format="{:.2f}".format), end="\n\n", flush=True)
         heard.setdefault(SEARCHES[search]["model"], sounds)
-        means = np.ma.masked_invalid(table).mean(axis=0).filled(np.nan)
-        summary.append(line(search, [*means[:4], *np.max(table, axis=0)[4:]]))
-        print()
-    print(f"| Means of {len(targets)}; the greatest click and time {head}", *summary, sep="\n")
+        summaries[search] = summary(table, list(targets))
+    print(pd.DataFrame(summaries).rename_axis(columns=f"{len(targets)} sounds").to_string())
     if picture:
         draw(heard, picture)
 
