@@ -72,13 +72,13 @@ def sounding_pitch(patch: Patch, sound: np.ndarray) -> float:
 
 
 def _voice_played(patch: Patch, hertz: float | None, seconds: float | None) -> Patch:
-    """A DX7 voice needs only another key, less the target's own tuning, and another hold."""
+    """A DX7 voice needs only another key, with a little retuning, and another hold."""
     assert patch.voice and patch.note is not None and patch.hold is not None
     update: dict[str, Any] = {}
     if hertz:
-        key, sounding = key_of(hertz), key_of(patch.pitch) if patch.pitch else patch.note
-        voice = patch.voice.retuned(key - round(key) + patch.note - sounding)
+        key = patch.note + key_of(hertz) - key_of(sounding_pitch(patch, render(patch)))
         note = min(max(round(key), 0), 127)
+        voice = patch.voice.retuned(key - note)
         update |= {"voice": voice, "note": note, "fundamental": frequency_of(note), "pitch": hertz}
     if seconds is not None:
         release = min(max(patch.samples / RATE - patch.hold, 0), seconds / 2)

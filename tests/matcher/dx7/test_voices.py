@@ -91,6 +91,14 @@ def test_a_match_of_a_sharp_note_plays_other_notes_in_tune():
     assert np.std(sound[-10_000:-5000]) == pytest.approx(np.std(sound[5000:10_000]), rel=0.05)
 
 
+@pytest.mark.parametrize("pitch", [None, 3520])
+def test_a_voice_that_sounds_far_from_its_key_plays_the_note_asked_for(pitch):
+    voice = Voice(operators=[Operator(output_level=90, coarse=8), *[Operator()] * 5])
+    patch = on_key(voice).model_copy(update={"pitch": pitch})
+    sound = matcher.render(matcher.play(patch, note="A4"))
+    assert estimate_pitch(sound) == pytest.approx(440, rel=0.004)
+
+
 @given(seed=SEEDS)
 def test_every_value_of_every_setting_has_a_place_in_the_cube(seed):
     model, space = matcher.Model.parse("DX7"), VoiceSpace(44_100, 60, 0.1)
