@@ -6,26 +6,30 @@ A draft has a real algorithm and real frequency settings, but envelopes of any l
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import permutations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from matcher.search.objective import Objective
 from matcher.sound import RATE
+from matcher.sound.pitch_curve import clock_of
+from matcher.sound.spectra import HOP
 from matcher.synth.compiled.operators import (
     DURATIONS,
     HOLD,
     HOLD_UNIT,
     LEVELS,
     RELEASE,
+    SIZE,
     STAGES,
-    UNITY,
     Circuit,
     Frames,
     fill_levels,
+    measure,
     refine,
 )
 from matcher.synth.dx7.engine import wiring
+from matcher.synth.dx7.units import UNITY
 from matcher.synth.dx7.voice import CENTRED, OPERATORS
 
 # Algorithms 4 and 6 are 3 and 5 with feedback through a chain, which only the engine plays.
@@ -33,7 +37,10 @@ ALGORITHMS = [algorithm for algorithm in range(32) if algorithm not in (3, 5)]
 RATIO_GRID = np.outer([0.5, *range(1, 32)], 1 + np.arange(100) / 100).round(3)
 """The frequency ratio of each coarse and fine setting."""
 RATIOS = np.unique(RATIO_GRID)
+FIXED = 10 ** (np.arange(100) / 100)
+"""The fixed frequencies below 10 Hz, at which an operator makes a chorus or a vibrato."""
 FRAMES_AN_EVALUATION = 200  # so many of the stand-in's frames take as long as the engine's 2 s
+OVERHEAD = 16  # and so many as the rest of a fit
 FAINT = 0.001  # of the loudest bin: where compression gives out
 GONE = 3.5  # a level 60 dB under a loud carrier's
 
@@ -46,6 +53,7 @@ _OUTPUT = 1 << OPERATORS
 class Draft:
     algorithm: int
     ratios: np.ndarray
+    """One below 0 stands for a fixed frequency of so many hertz."""
     detunes: np.ndarray
     point: np.ndarray
     """As the stand-in takes it."""
@@ -119,18 +127,32 @@ def arrangements(
     return [found[kinds == kind] for kind in np.unique(kinds)]
 
 
+class Tuning(NamedTuple):
+    """Where a voice's pitch lies, and how it moves."""
+
+    pitch: float
+    detune: float
+    """A step of it, in octaves."""
+    cents: np.ndarray
+    """The pitch curve."""
+
+    def hertz(self, ratios: np.ndarray, detunes: np.ndarray) -> np.ndarray:
+        tuned = self.pitch * ratios * 2 ** (self.detune * (detunes - CENTRED))
+        return np.where(ratios > 0, tuned, -ratios)
+
+
 @dataclass(frozen=True)
 class Fitter:
     """Least squares against some of the target's frames, for operators on one pitch."""
 
     target: Frames
-    pitch: float
-    key: float
-    """The frequency of the key before the pitch envelope tunes it, on which detune depends."""
+    tuning: Tuning
+    clocks: np.ndarray
+    """Each frame's speed, and its start in samples: for fixed frequencies, and then for ratios."""
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, frames: Objective, pitch: float, key: float, *, compress: bool) -> Self:
+    def of(cls, frames: Objective, tuning: Tuning, *, compress: bool) -> Self:
         """With `compress`, it compares the roots of spectra, so that weak partials count."""
         wanted, scales, floor = frames.wanted, frames.scales, 0.0
         if compress:
@@ -148,7 +170,11 @@ class Fitter:
         lowest = [*[0.1] * 3, -9, -6, -6, -4.5] * OPERATORS + [0.1, -7, gain]
         highest = [*[15] * 3, 4, 4, 4, 8] * OPERATORS + [seconds / HOLD_UNIT, -1, gain]
         target = Frames(frames.starts, frames.weights, wanted, scales, floor)
-        return cls(target, pitch, key, np.array([lowest, highest]))
+        clock = clock_of(tuning.cents, len(frames.target))
+        speeds = (clock[frames.starts + 3 * HOP // 2] - clock[frames.starts + HOP // 2]) / HOP
+        starts = clock[frames.starts + HOP] + (1 - HOP) * speeds
+        clocks = np.array([[np.ones_like(speeds), speeds], [frames.starts + 1, starts]])
+        return cls(target, tuning, clocks, np.array([lowest, highest]))
 
     def playable(self, seconds: float, *, struck: bool) -> Self:
         """With envelopes that still make sense when the key is held for longer than the target."""
@@ -167,12 +193,21 @@ class Fitter:
         bounds = self.bounds if bounds is None else bounds
         _fall_within(draft, bounds[1, :HOLD].reshape(OPERATORS, STAGES)[:, _SUSTAIN])
         np.clip(draft.point, *bounds, out=draft.point)
-        octaves = np.log2(self.key)
-        detune = 0.0209 / 7 * np.exp(-0.396 * octaves) * octaves  # the engine's step, in octaves
-        hertz = self.pitch * draft.ratios * 2 ** (detune * (draft.detunes - CENTRED))
-        circuit = Circuit(hertz / RATE, *wiring(draft.algorithm))
-        draft.error, taken = refine(self.target, circuit, draft.point, bounds, steps, rival)
-        return taken * len(self.target.starts) / FRAMES_AN_EVALUATION
+        draft.error, taken = refine(
+            self.target, self.circuit(draft), draft.point, bounds, steps, rival
+        )
+        return (taken * len(self.target.starts) + OVERHEAD) / FRAMES_AN_EVALUATION
+
+    def quadratic(self, draft: Draft) -> tuple[np.ndarray, np.ndarray]:
+        """The Gauss-Newton curvature of the error at a draft, and its steepest descent."""
+        normal = np.empty((SIZE + 1, SIZE + 1))
+        measure(self.target, self.circuit(draft), draft.point, normal)
+        return (normal + np.tril(normal, -1).T)[:-1, :-1], normal[-1, :-1]
+
+    def circuit(self, draft: Draft) -> Circuit:
+        turns = self.tuning.hertz(draft.ratios, draft.detunes)[:, None] / RATE
+        frequencies, phases = turns * self.clocks.take(draft.ratios > 0, axis=1)
+        return Circuit(frequencies, phases, *wiring(draft.algorithm))
 
 
 def _fall_within(draft: Draft, highest: np.ndarray) -> None:

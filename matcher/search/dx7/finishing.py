@@ -1,23 +1,15 @@
 """The last of a search for a DX7 voice, by the metric itself and on Dexed's engine."""
 
-from collections.abc import Iterator
-from itertools import product
-from typing import Any
-
 import numpy as np
 
 from matcher.search.dx7.objective import VoiceObjective
-from matcher.sound import RATE
 from matcher.sound.clicks import click_measure
 from matcher.sound.pitch import estimate_pitch
 from matcher.synth.dx7.space import AXES, HOLD, TRIM, WIDTH, steps_at, with_steps
-from matcher.synth.dx7.voice import EIGHTHS_A_BEND, OPERATORS, Voice
+from matcher.synth.dx7.voice import OPERATORS, Voice
 
 ALLOWED = 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
 CLICK_COST, OCTAVE_COST = 0.2, 0.2  # shares of the error: for each dB more, and for a wrong pitch
-VIBRATO = (3.5, 9.0)  # hertz
-FAINTEST_VIBRATO, FAINTEST_GLIDE = 6, 150  # cents
-SPEEDS_A_HERTZ, CENTS_A_STEP = 6.1, 1.57  # of the LFO, at a vibrato sensitivity of 3
 CHAINED = {2: 3, 4: 5}  # algorithms, and their twins with feedback through a chain
 # The least change that alters the sound, of the settings that climbing may change.
 STRIDES = {
@@ -27,12 +19,13 @@ STRIDES = {
     "velocity_sensitivity": 1,
     "tremolo_sensitivity": 1,
     "feedback": 1,
-    "lfo_speed": 1,
-    "lfo_delay": 5,
     "tremolo": 5,
 }
 _STRIDES = np.array([STRIDES.get(axis.field, 0) for axis in AXES])
-_LOUDNESS = np.flatnonzero([axis.field == "output_level" for axis in AXES])
+_LOUDNESS, _TREMBLING = (
+    np.flatnonzero([axis.field == name for axis in AXES])
+    for name in ("output_level", "tremolo_sensitivity")
+)
 
 
 class Finisher:
@@ -58,25 +51,14 @@ class Finisher:
             else:
                 self._handicap += OCTAVE_COST
         self._try(self.best)
-        for _ in range(8):
-            self._try(self.best + np.eye(len(self.best))[TRIM] * rng.normal(0, 0.04))
-
-    def express(self, insist: bool) -> int:
-        """Try what the stand-in lacks, and give the cost.
-
-        An LFO cannot keep in step with a player's vibrato, and a metric would rather have none
-        than one out of step. With `insist`, the voice has it all the same.
-        """
-        objective, before = self._objective, self.spent
-        voice = objective.voices.voice(self.best)
         if voice.algorithm in CHAINED:
-            self._try_settings([{"algorithm": CHAINED[voice.algorithm]}])
-        self._try_settings(list(_glides(objective.cents, voice)))
-        vibratos = list(_vibratos(objective.cents, len(objective.target) / RATE))
-        if vibratos and insist:
-            self.least = np.inf
-        self._try_settings(vibratos)
-        return self.spent - before
+            twin = objective.voices.voice(self.best).model_copy(
+                update={"algorithm": CHAINED[voice.algorithm]}
+            )
+            self._try(objective.voices.point(twin, hold))
+        for step in np.outer([0.16, 0.08, 0.04, 0.02, 0.01], np.eye(len(self.best))[TRIM]):
+            if not self._try(self.best + step):
+                self._try(self.best - step)
 
     def climb(self) -> None:
         """Try a move, then its opposite if it fails, and repeat it while it succeeds."""
@@ -99,13 +81,9 @@ class Finisher:
         own = first + np.flatnonzero(_STRIDES[first : first + WIDTH])
         chosen = rng.choice(own, rng.integers(1, 3), replace=False)
         move[chosen] = _STRIDES[chosen] * rng.choice([-3, -1, -1, -1, 1, 1, 1, 3], len(chosen))
+        move[_TREMBLING] = np.maximum(move[_TREMBLING], -steps_at(self.best)[_TREMBLING])
+        move[_LOUDNESS] += 2 * move[_TREMBLING]  # tremolo only ever lowers a level
         return move
-
-    def _try_settings(self, choices: list[dict[str, Any]]) -> None:
-        voices, start = self._objective.voices, self.best
-        for settings in choices:
-            point = voices.point(voices.voice(start).model_copy(update=settings), 0)
-            self._try(np.r_[point[:HOLD], start[HOLD:]])
 
     def _try(self, point: np.ndarray) -> bool:
         self.spent += 1
@@ -117,33 +95,3 @@ class Finisher:
             return False
         self.best, self.least = point, error
         return True
-
-
-def _vibratos(cents: np.ndarray, seconds: float) -> Iterator[dict[str, Any]]:
-    """Settings of the LFO near the rate and depth of the pitch curve's strongest swing."""
-    size = 8 * len(cents)
-    swings = np.fft.rfft(cents - np.median(cents), size)
-    hertz = np.fft.rfftfreq(size, seconds / len(cents))
-    swings[(hertz < VIBRATO[0]) | (hertz > VIBRATO[1])] = 0
-    depth = np.sqrt(2) * np.median(np.abs(np.fft.irfft(swings)[: len(cents)]))  # as for a sine
-    if depth >= FAINTEST_VIBRATO and depth > np.std(cents) / 2:
-        speed = round(SPEEDS_A_HERTZ * hertz[np.abs(swings).argmax()])
-        amount = min(round(depth / CENTS_A_STEP), 99)
-        for change, delay, wave in product(range(-3, 4), (0, 35), (0, 4)):
-            yield {
-                "lfo_speed": speed + change,
-                "lfo_delay": delay,
-                "lfo_wave": wave,
-                "vibrato": amount,
-            }
-
-
-def _glides(cents: np.ndarray, voice: Voice) -> Iterator[dict[str, Any]]:
-    """Pitch envelopes from where the curve begins, at many rates. The fourth level is the start."""
-    opening = cents[: max(len(cents) // 20, 1)].mean()
-    if abs(opening) >= FAINTEST_GLIDE:
-        tuned, step = voice.pitch_levels[0], 12.5 * EIGHTHS_A_BEND
-        ends = [tuned, int(np.clip(tuned + cents[len(cents) // 2] / step, 15, 85))]
-        for reach, rate, end in product((1, 1.5), range(50, 100, 7), set(ends)):
-            start = int(np.clip(tuned + reach * opening / step, 0, 99))
-            yield {"pitch_rates": (rate, 40, 40, 0), "pitch_levels": (tuned, end, end, start)}

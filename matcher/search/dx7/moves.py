@@ -1,16 +1,12 @@
 """First drafts, and the moves that vary what least squares cannot: ratios, detunes and wiring."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from matcher.search.dx7.drafts import ALGORITHMS, RATIOS, Draft, arrangements
-from matcher.search.objective import Objective
-from matcher.search.pursuit.partials import find_partials, sideband_pairs
-from matcher.sound import RATE
-from matcher.sound.spectra import HOP
+from matcher.search.dx7.drafts import ALGORITHMS, FIXED, RATIOS, Draft, arrangements
+from matcher.search.dx7.hints import Hints
 from matcher.synth.compiled.operators import (
     DURATIONS,
     FEEDBACK,
@@ -23,63 +19,33 @@ from matcher.synth.compiled.operators import (
 from matcher.synth.dx7.engine import wiring
 from matcher.synth.dx7.voice import CENTRED, OPERATORS
 
-LOUD = 13.5  # a carrier's level at the target's peak, which leaves it room to rise
 SILENT = 0.01  # an operator of less strength may be put anywhere
+MUTED = 3  # a level at which least squares leaves an operator alone
 MOST_DETUNE = 2 * CENTRED
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What pursuit's analysis of the target suggests. Frequencies are multiples of its pitch."""
-
-    harmonics: np.ndarray
-    """Each as often as it is strong."""
-    strays: np.ndarray
-    """Partials between the harmonics, likewise."""
-    pairs: np.ndarray
-    """Carriers and modulators whose sidebands are there."""
-    times: np.ndarray
-    contour: np.ndarray
-    """The target's level at those times."""
-    seconds: float
-
-    @classmethod
-    def of(cls, frames: Objective, flat: np.ndarray, pitch: float) -> Self:
-        partials = find_partials(flat)
-        ratios = np.r_[1, *(each.frequencies / pitch for each in partials[:1])]
-        powers = np.r_[0.001, *(each.powers for each in partials[:1])]
-        counts = np.ceil(30 * powers**0.3).astype(int)
-        whole = ratios.round()
-        is_harmonic = (np.abs(ratios - whole) < 0.02 * ratios.clip(1, 4)) & (whole >= 1)
-        is_stray = ~is_harmonic & (powers > 0.001) & (ratios > 0.4)
-        pairs, evidence = sideband_pairs(partials, RATIOS[-1] * pitch)
-        levels = np.log2(np.linalg.norm(frames.wanted, axis=1) + 1e-9)
-        return cls(
-            np.repeat(whole, counts * is_harmonic),
-            np.repeat(ratios, counts * is_stray),
-            pairs[evidence >= 1][:16] / pitch,
-            (frames.starts + HOP) / RATE,
-            LOUD + np.maximum(levels - levels.max(), -8),
-            len(frames.target) / RATE,
-        )
+_ORDERS = np.arange(-2, 5)[:, None, None]  # of the sidebands by which detunes are chosen
 
 
 class Moves:
-    """Each move changes a draft in place, and least squares then settles its envelopes."""
+    """Each move changes a draft in place, and least squares then settles its envelopes.
 
-    def __init__(self, hints: Hints, rng: np.random.Generator) -> None:
-        self.hints, self.rng = hints, rng
+    No draft has more than `heard` operators that are not muted.
+    """
+
+    def __init__(self, hints: Hints, heard: int, rng: np.random.Generator) -> None:
+        self.hints, self.heard, self.rng = hints, heard, rng
+        self._parent: Draft | None = None
         # In proportion to what each gained for its cost, on sounds kept for tuning.
         odds: dict[Callable[[Draft], None], int] = {
             self.regrow: 10,
             self.regrow_branch: 5,
-            self.retune: 6,
+            self.retune: 5,
             self.detune: 8,
+            self.align: 5,
             self.rewire: 4,
             self.reshape: 5,
             self.double: 3,
             self.feed_back: 2,
-            self.rehold: 1,
+            self.rehold: 3,
         }
         self._moves = [move for move, count in odds.items() for _ in range(count)]
 
@@ -98,18 +64,25 @@ class Moves:
             self._renew(draft, i, lead)
         draft.envelopes[2:, LEVELS] -= self.rng.uniform(0, 3, (OPERATORS - 2, 1))
         draft.envelopes[0], draft.detunes = lead, detunes
+        if self.rng.random() < 0.5:
+            for i in np.flatnonzero(wiring(draft.algorithm).carriers):
+                self._align(draft, i)
+        self._prune(draft)
         return draft
 
     def vary(self, parent: Draft) -> Draft:
+        if parent is not self._parent:
+            self._parent, self._strengths = parent, parent.strengths(self.hints.times)
         draft = parent.copy()
-        self._strengths = draft.strengths(self.hints.times)
         self._any(self._moves)(draft)
         return draft
 
     def regrow(self, draft: Draft) -> None:
         """Replace a weak operator, usually somewhere else."""
         i, lead = self._weak(), self._lead(draft)
-        self._renew(draft, self._move(draft, i) if self.rng.random() < 0.75 else i, lead)
+        i = self._move(draft, i) if self.rng.random() < 0.75 else i
+        self._renew(draft, i, lead)
+        self._admit(draft, i)
 
     def regrow_branch(self, draft: Draft) -> None:
         """Replace a weak operator and its modulators, with a pair from the target if it has any."""
@@ -123,12 +96,16 @@ class Moves:
         if carriers[i] and len(self.hints.pairs) and self.rng.random() < 0.5:
             for j, ratio in zip(branch, self._any(self.hints.pairs), strict=False):
                 draft.ratios[j] = _nearest_ratio(ratio)
+        self._admit(draft, i)
 
     def retune(self, draft: Draft) -> None:
         """Move an operator by a harmonic or two, by a fine step, or to a new ratio."""
         i, chance = self._strong(), self.rng.random()
         ratio, step = draft.ratios[i], self._any([-2, -1, -1, 1, 1, 2])
-        if chance < 0.4:
+        if ratio < 0 and chance < 0.8:
+            nearby = -ratio + step * self._any([0.05, 0.1, 0.3]) / self.hints.seconds
+            draft.ratios[i] = -FIXED[np.abs(FIXED - nearby).argmin()]
+        elif chance < 0.4:
             draft.ratios[i] = _nearest_ratio(abs(ratio + step) or 1)
         elif chance < 0.55:
             draft.ratios[i] = _nearest_ratio(ratio + step * max(int(ratio), 0.5) / 100)
@@ -137,14 +114,19 @@ class Moves:
 
     def detune(self, draft: Draft) -> None:
         """Change how an operator, or its whole branch, beats against the rest."""
-        i, modulates = self._strong(), wiring(draft.algorithm).modulates
-        branch = np.arange(OPERATORS) == i
-        for j in range(i + 1, OPERATORS) if self.rng.random() < 0.4 else ():
-            branch[j] = modulates[branch, j].any()
+        i = self._strong()
+        moved = _branch(draft, i) if self.rng.random() < 0.4 else i
         leap = self.rng.integers(MOST_DETUNE + 1) - draft.detunes[i]
-        draft.detunes[branch] += self._any([-2, -1, -1, 1, 1, 2, *[leap] * 4])
-        middle = (draft.detunes.max() + draft.detunes.min()) // 2
-        draft.detunes = np.clip(draft.detunes - middle + CENTRED, 0, MOST_DETUNE)
+        draft.detunes[moved] += self._any([-2, -1, -1, 1, 1, 2, *[leap] * 4])
+        draft.detunes = draft.detunes.clip(0, MOST_DETUNE)
+
+    def align(self, draft: Draft) -> None:
+        """Detune a strong operator's branch so that its partials lie on the target's."""
+        modulates, carriers, _ = wiring(draft.algorithm)
+        i = self._strong()
+        while not carriers[i]:
+            i = modulates[:, i].argmax()
+        self._align(draft, i)
 
     def rewire(self, draft: Draft) -> None:
         """Send an operator elsewhere as it is."""
@@ -173,8 +155,9 @@ class Moves:
             copy, original = trial.rearrange(group[0])[[i, j]]
             modulates = wiring(trial.algorithm).modulates
             if (modulates[:, copy] == modulates[:, original]).all():
-                draft.rearrange(self._any(group))
-                return
+                i = draft.rearrange(self._any(group))[i]
+                break
+        self._admit(draft, i)
 
     def feed_back(self, draft: Draft) -> None:
         """Change the feedback, and often which operator has it."""
@@ -186,8 +169,11 @@ class Moves:
         """Release the key at another moment, and keep the envelopes as nearly as may be."""
         old, end = draft.hold, self.hints.seconds + 0.01
         hold = self.hints.seconds * self.rng.uniform(0.02, 1) ** 0.6
+        if self.rng.random() < 0.5:  # at a breakpoint, since a hold needs no rounding
+            hold = min(self._any(np.cumsum(2 ** self._lead(draft)[DURATIONS])[1:]), old)
+            end = min(hold + 0.1, end)
         for i, envelope in enumerate(draft.envelopes):
-            if hold < old:
+            if hold <= old:
                 held, last = draft.levels(i, np.array([hold, end]))
                 envelope[RELEASE] = np.log2(max((held - last) / (end - hold), 0.1))
             else:
@@ -195,6 +181,46 @@ class Moves:
                 envelope[LEVELS] = draft.levels(i, times)
                 envelope[DURATIONS] = np.log2(np.diff(times, prepend=0))
         draft.point[HOLD] = hold / HOLD_UNIT
+
+    def _admit(self, draft: Draft, i: int) -> None:
+        """What follows a new operator."""
+        if self.rng.random() < 0.5:
+            self._align(draft, i)
+        self._prune(draft)
+
+    def _align(self, draft: Draft, i: int) -> None:
+        """Draw an operator's detune by where its partials would lie. A carrier's branch follows."""
+        modulates, carriers, _ = wiring(draft.algorithm)
+        detunes, above = draft.detunes, np.flatnonzero(modulates[i])
+        hertz = self.hints.tuning.hertz(draft.ratios[:, None], np.arange(MOST_DETUNE + 1))
+        if not carriers[i]:
+            below = modulates[:, i].argmax()
+            _, detunes[i] = self._supported(hertz[below, detunes[below]] + _ORDERS * hertz[i])
+        elif above.size:
+            j = above[draft.envelopes[above, LEVELS].max(axis=1).argmax()]
+            own, theirs = self._supported(hertz[i, :, None] + _ORDERS * hertz[j])
+            detunes[_branch(draft, i)] += theirs - detunes[j]
+            detunes[i] = own
+            detunes.clip(0, MOST_DETUNE, out=detunes)
+        else:
+            (detunes[i],) = self._supported(hertz[None, i])
+
+    def _supported(self, partials: np.ndarray) -> tuple[np.intp, ...]:
+        """The place of one set of partials, with strong odds for those that the target has."""
+        odds = 12 * np.log(self.hints.support(partials))
+        return np.unravel_index(np.argmax(odds + self.rng.gumbel(size=odds.shape)), odds.shape)
+
+    def _prune(self, draft: Draft) -> None:
+        """Mute operators, from the tops of their branches, until few enough are heard."""
+        if self.heard == OPERATORS:
+            return
+        modulates, carriers, _ = wiring(draft.algorithm)
+        heard = draft.envelopes[:, LEVELS].max(axis=1) > MUTED + 1
+        for j in np.flatnonzero(~carriers):
+            heard[j] &= modulates[heard, j].any()
+        while heard.sum() > self.heard:
+            heard[self._any(np.flatnonzero(heard & ~modulates[:, heard].any(axis=1)))] = False
+        draft.envelopes[~heard, LEVELS] = MUTED
 
     def _any(self, choices: Sequence[Any] | np.ndarray) -> Any:
         return choices[int(self.rng.random() * len(choices))]
@@ -214,6 +240,8 @@ class Moves:
         return np.sort(hold * self.rng.random(3) ** [4, 2, 0.4]) + np.array([0.002, 0.02, 0.04])
 
     def _ratio(self, is_carrier: bool) -> float:
+        if self.rng.random() < (0.08 if is_carrier else 0.025):
+            return -FIXED[int(len(FIXED) * self.rng.random() ** 3)]
         chance = self.rng.random()
         if len(self.hints.strays) and chance < 0.3:
             # A stray partial is a carrier, or a sideband of a low harmonic.
@@ -244,7 +272,7 @@ class Moves:
     def _arrangements(self, draft: Draft, i: int, keep_loop: bool) -> list[np.ndarray]:
         """The operators that count as silent are made so, since they may land anywhere."""
         silent = tuple(j for j in range(OPERATORS) if j != i and self._strengths[j] < SILENT)
-        draft.envelopes[silent, LEVELS] = np.minimum(draft.envelopes[silent, LEVELS], 3)
+        draft.envelopes[silent, LEVELS] = np.minimum(draft.envelopes[silent, LEVELS], MUTED)
         return arrangements(draft.algorithm, i, silent, keep_loop)
 
     def _move(self, draft: Draft, i: int, keep_loop: bool = True) -> int:
@@ -258,6 +286,14 @@ class Moves:
         if wiring(draft.algorithm).looped != places[looped]:
             draft.point[FEEDBACK] = self.rng.uniform(-5, -1)
         return int(places[i])
+
+
+def _branch(draft: Draft, i: int) -> np.ndarray:
+    """Which operators are this one, or reach it."""
+    modulates, branch = wiring(draft.algorithm).modulates, np.arange(OPERATORS) == i
+    for j in range(i + 1, OPERATORS):
+        branch[j] = modulates[branch, j].any()
+    return branch
 
 
 def _nearest_ratio(ratio: float) -> float:

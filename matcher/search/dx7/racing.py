@@ -9,21 +9,23 @@ import numpy as np
 from matcher.evolution.run import Result
 from matcher.search.algorithms import Task
 from matcher.search.dx7.drafts import Draft, Fitter
+from matcher.search.dx7.expression import express
 from matcher.search.dx7.finishing import Finisher
-from matcher.search.dx7.moves import Hints, Moves
+from matcher.search.dx7.hints import Hints
+from matcher.search.dx7.moves import Moves
 from matcher.search.dx7.objective import VoiceObjective
 from matcher.search.dx7.rounding import Rounding
 from matcher.search.objective import Objective
-from matcher.sound.pitch import frequency_of
-from matcher.synth.dx7.voice import Operator, Voice
+from matcher.synth.dx7.voice import OPERATORS
 from matcher.synth.playing import Course
 
-EFFORT, EXTRA_EFFORT = 6500, 1000
+EFFORT, EXTRA_EFFORT = 9000, 1200
 """The default budget in renders by the engine: for one match, and for each one more."""
-# A line soon settles in one family of voices, so many short lines beat a few long ones.
-HEATS = ((64, 12, 0.26), (24, 16, 0.2), (8, 24, 0.16), (4, 40, 0.1))
-"""For each: the lines at the default budget, the frames measured, and the share of the budget."""
-ROUNDED, ROUNDING_FRAMES = 0.12, 48  # the engine takes what is left
+# A line soon settles in one family of voices, so many short lines beat a few long ones. Six
+# operators can half fit anything, so the right few stand out only while the rest are kept silent.
+HEATS = ((88, 4, 12, 0.26), (32, 5, 16, 0.2), (10, 6, 28, 0.18), (4, 6, 56, 0.12))
+"""For each: its lines at the default budget, operators heard, frames, and share of the budget."""
+ROUNDED, ROUNDING_FRAMES = 0.15, 80  # the engine takes what is left
 SPARE = 2  # drafts rounded beyond those wanted, since rounding spoils some more than others
 STARTS = 3  # first drafts tried for each line
 TOLERANCE = 0.02  # the mean share of the error that a line may at first give up for a change
@@ -50,15 +52,13 @@ class _Race:
     history: list[tuple[int, float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        objective, note = self.objective, self.objective.voices.note
+        objective = self.objective
         self.rng = np.random.default_rng(self.task.seed)
         self.frames = Objective(objective.target, "dynamic-1", frames="all")
-        self.offset = round(8 * (objective.key - note)) / 8  # as near as a voice can be tuned
-        transposed = Voice(operators=[Operator()] * 6).retuned(self.offset).transposition
-        self.pitch, self.key = frequency_of(note + self.offset), frequency_of(note + transposed)
-        self.hints = Hints.of(self.frames.sketch(12), objective.flat, self.pitch)
         # Other metrics hear weak partials and vibrato, which relative spectral error forgives.
         self.by_ear = not objective.is_error
+        self.expression, self.tuning = express(objective, self.frames)
+        self.hints = Hints.of(self.frames.sketch(12), objective.flat, self.tuning)
 
     def report(self, error: float = np.inf, finished: bool = False) -> None:
         best = float(min([error] + [each for _, each in self.history[-1:]]))
@@ -70,9 +70,9 @@ class _Race:
     def draft(self) -> list[Draft]:
         """The best draft of each line that is left after the heats."""
         drafts: list[Draft] = []
-        for lines, frames, share in HEATS:
+        for lines, heard, frames, share in HEATS:
             count = max(round(lines * min(self.total / EFFORT, 4)), self.task.matches + SPARE)
-            line = partial(self._line, self._fitter(frames), share * self.total / count)
+            line = partial(self._line, self._fitter(frames), heard, share * self.total / count)
             ends = self.task.pool.map(line, drafts[:count] or [None] * count, self.rng.spawn(count))
             drafts = []
             for draft, cost in ends:
@@ -83,16 +83,21 @@ class _Race:
         return drafts
 
     def _fitter(self, frames: int) -> Fitter:
-        fitter = Fitter.of(self.frames.sketch(frames), self.pitch, self.key, compress=self.by_ear)
+        fitter = Fitter.of(self.frames.sketch(frames), self.tuning, compress=self.by_ear)
         seconds = self.hints.seconds
         is_struck = Course.of(self.objective.target, seconds).decay > 0
         return fitter.playable(seconds, struck=is_struck) if self.by_ear else fitter
 
     def _line(
-        self, fitter: Fitter, budget: float, start: Draft | None, rng: np.random.Generator
+        self,
+        fitter: Fitter,
+        heard: int,
+        budget: float,
+        start: Draft | None,
+        rng: np.random.Generator,
     ) -> tuple[Draft, float]:
         """Simulated annealing. Gives the best draft met, and the cost."""
-        moves = Moves(self.hints, rng)
+        moves = Moves(self.hints, heard, rng)
         starts = [start] if start else [moves.first() for _ in range(STARTS)]
         cost = sum(fitter.fit(each, STEPS) for each in starts)
         best = here = min(starts, key=attrgetter("error"))
@@ -108,10 +113,20 @@ class _Race:
         fitter, count = self._fitter(ROUNDING_FRAMES), self.task.matches + SPARE
 
         def rounded(draft: Draft, rng: np.random.Generator) -> Rounding:
-            rounding = Rounding(draft, fitter, self.hints.times)
-            while rounding.cost < ROUNDED * self.total / count:
-                rounding.improve(rng)
-            return rounding
+            """Some drafts round far better than others, so near ones are tried too."""
+            moves, times = Moves(self.hints, OPERATORS, rng), self.hints.times
+            best = Rounding(draft, fitter, times)
+            cost = best.cost
+            while cost < ROUNDED * self.total / count:
+                trial, allowed = moves.vary(draft), (1 - TOLERANCE) * best.draft.error
+                cost += fitter.fit(trial, STEPS, rival=allowed)
+                if trial.error < allowed:
+                    rounding = Rounding(trial, fitter, times)
+                    cost += rounding.cost
+                    if rounding.draft.error < best.draft.error:
+                        draft, best = trial, rounding
+            best.cost = cost
+            return best
 
         roundings = list(self.task.pool.map(rounded, drafts[:count], self.rng.spawn(count)))
         self.spent += sum(each.cost for each in roundings)
@@ -121,7 +136,7 @@ class _Race:
         """On the caller's thread, since a user's function may not bear any other."""
         objective, finishers = self.objective, []
         for rounding in roundings:
-            voice, hold = rounding.voice().retuned(self.offset), rounding.draft.hold
+            voice, hold = rounding.voice(self.expression), rounding.draft.hold
             finisher = Finisher(objective, voice, hold, self.task.settings["in_tune"], self.rng)
             finishers.append(finisher)
             self.spent += finisher.spent
@@ -129,8 +144,6 @@ class _Race:
         finishers.sort(key=attrgetter("least"))
         places = objective.distinct(np.array([each.best for each in finishers]), self.task.matches)
         finalists = [finishers[place] for place in places]
-        for finisher in finalists:
-            self.spent += finisher.express(insist=self.by_ear)
         while self.spent + 1 <= self.total:
             finalists[len(self.history) % len(finalists)].climb()
             self.spent += 1

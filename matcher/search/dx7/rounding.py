@@ -1,33 +1,28 @@
 """From a draft's smooth envelopes to the DX7's stepped ones.
 
 A rate's steps are a fifth apart, so rounding everything at once can double the error. Here one
-setting is rounded at a time, and least squares lets all those still free make up for it.
+operator is rounded at a time, and least squares lets all those still free make up for it. Its
+levels and rates are chosen together, since the durations that rates can give depend on the levels.
 """
+
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from matcher.search.dx7.drafts import RATIO_GRID, Draft, Fitter
+from matcher.search.dx7.drafts import FIXED, RATIO_GRID, Draft, Fitter
 from matcher.sound import RATE
-from matcher.synth.compiled.operators import (
-    FEEDBACK,
-    GAIN,
-    JUMP,
-    LEVELS,
-    RELEASE,
-    STAGES,
-    rise_time,
-)
-from matcher.synth.dx7.voice import OPERATORS, Operator, Voice
+from matcher.synth.compiled.operators import FEEDBACK, GAIN, LEVELS, RELEASE, STAGES, rise_time
+from matcher.synth.dx7.engine import wiring
+from matcher.synth.dx7.units import BLOCK, FULL, JUMP, PAUSES, SPEEDS, VELOCITY_STEP, feedbacks
+from matcher.synth.dx7.voice import CENTRED, OPERATORS, Operator, Voice
 
-_QUARTERS = np.arange(100) * 41 // 64
-SPEEDS = (4 + _QUARTERS % 4) * 2.0 ** (2 + _QUARTERS // 4) * RATE / 2**24
-"""Of each rate, in octaves of amplitude a second."""
-BLOCK = 64 / RATE  # the engine moves its envelopes once in so many seconds
-PAUSE = 1.68  # a stage between equal levels lasts as long as a fall of so many octaves
-FULL = 15  # the level of an operator whose output level and envelope are both 99
-# Its highest level, by output level from 20 up and by the half step that velocity adds.
-TOPS = FULL + 1 / 16 - np.arange(160) / 16
+# An operator's highest level, by output level from 20 up and by the half step that velocity adds.
+TOPS = FULL + VELOCITY_STEP * (1 - np.arange(160))
 DEPTHS = np.arange(40) / 4  # of its other levels below that, by envelope level from 21 up
+FAINTEST = TOPS[-1] - 1  # an operator that stays below this is switched off
+TRIED = 3  # of an operator's roundings, those that are fitted
+_PLACES = np.arange(OPERATORS * STAGES).reshape(OPERATORS, STAGES)
 
 
 class Rounding:
@@ -35,86 +30,112 @@ class Rounding:
 
     def __init__(self, draft: Draft, fitter: Fitter, times: np.ndarray) -> None:
         self.draft, self.fitter, self.cost = draft.copy(), fitter, 0.0
-        self.strengths = draft.strengths(times)
         self.bounds = fitter.bounds.copy()
-        self.bounds[:, GAIN] += (-3, 3)
-        self._pin(FEEDBACK, _feedbacks(draft.algorithm))
-        self._round(np.argsort(-self.strengths))
+        self._lift()
+        self._pin(
+            np.r_[FEEDBACK], _nearest(feedbacks(draft.algorithm), draft.point[FEEDBACK], 2)[:, None]
+        )
+        for i in np.argsort(-draft.strengths(times)):
+            choices = _roundings(self.draft.envelopes[i])
+            self._pin(_PLACES[i], choices[np.argsort(self._losses(_PLACES[i], choices))[:TRIED]])
 
-    def improve(self, rng: np.random.Generator) -> None:
-        """Free two operators and round them again. Keep the result if it is better."""
-        before, pinned = self.draft.copy(), self.bounds.copy()
-        odds = np.sqrt(self.strengths + 0.001)
-        operators = rng.choice(OPERATORS, 2, replace=False, p=odds / odds.sum())
-        for i in operators:
-            own = slice(i * STAGES, (i + 1) * STAGES)
-            self.bounds[:, own] = self.fitter.bounds[:, own]
-        self.cost += self.fitter.fit(self.draft, 5, bounds=self.bounds)
-        self._round(operators)
-        if self.draft.error >= before.error:
-            self.draft, self.bounds = before, pinned
-
-    def voice(self) -> Voice:
+    def voice(self, expression: Voice) -> Voice:
+        """With the pitch envelope and LFO of `expression`."""
         draft = self.draft
-        feedback = int(np.abs(_feedbacks(draft.algorithm) - draft.point[FEEDBACK]).argmin())
+        feedback = int(np.abs(feedbacks(draft.algorithm) - draft.point[FEEDBACK]).argmin())
         operators = list(map(_operator, draft.envelopes, draft.ratios, draft.detunes))
-        return Voice(operators=operators, algorithm=draft.algorithm, feedback=feedback)
+        settings = {"operators": operators, "algorithm": draft.algorithm, "feedback": feedback}
+        return expression.model_copy(update=settings)
 
-    def _round(self, operators: np.ndarray) -> None:
-        """Levels come first, since the durations that rates can give depend on them."""
-        for i in operators:
-            highest, *others = np.argsort(-self.draft.envelopes[i, LEVELS])
-            self._pin(i * STAGES + highest, TOPS)
-            for stage in others:
-                self._pin(i * STAGES + stage, self.draft.envelopes[i, highest] - DEPTHS)
-            for stage, choices in enumerate(_timings(self.draft.envelopes[i]), LEVELS.stop):
-                self._pin(i * STAGES + stage, choices)
+    def _lift(self) -> None:
+        """Raise the carriers by whole octaves, since the engine's steps make a faint one gritty."""
+        draft, (_, carriers, looped) = self.draft, wiring(self.draft.algorithm)
+        tops = draft.envelopes[:, LEVELS].max(axis=1)
+        lift = max(np.floor(FULL - 0.2 - tops[carriers].max()), 0)
+        draft.envelopes[carriers & (tops >= FAINTEST), LEVELS] += lift
+        draft.point[[FEEDBACK, GAIN]] -= lift * carriers[looped], lift
+        self.bounds[:, GAIN] = draft.point[GAIN] + np.array([-1, 1])
+        self.cost += self.fitter.fit(draft, 5, bounds=self.bounds)
 
-    def _pin(self, place: int, choices: np.ndarray) -> None:
-        """To the better of the two nearest choices, unless one is much the nearer."""
-        choices, wanted = np.unique(choices), self.draft.point[place]
-        nearest = choices[np.argsort(np.abs(choices - wanted))[:2]]
-        misses = np.abs(nearest - wanted)
-        trials = []
-        for value in nearest[misses <= 4 * misses[0]]:
-            trial, self.bounds[:, place] = self.draft.copy(), value
-            self.cost += self.fitter.fit(trial, 2, bounds=self.bounds)
-            trials.append(trial)
+    def _losses(self, places: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """What each choice should add to the error, once the free settings have made up for it."""
+        point = self.draft.point
+        curvature, descent = self.fitter.quadratic(self.draft)
+        curvature += np.diag(0.02 * curvature.diagonal() + 1e-4)  # trusts only short steps
+        free = np.setdiff1d(
+            np.flatnonzero((self.bounds[0] < point) & (point < self.bounds[1])), places
+        )
+        coupling = curvature[np.ix_(free, places)]
+        making_up = np.linalg.solve(curvature[np.ix_(free, free)], coupling)
+        own = curvature[np.ix_(places, places)] - coupling.T @ making_up  # Schur's complement
+        steps, self.cost = choices - point[places], self.cost + 1.5
+        return (steps @ own * steps).sum(axis=1) / 2 - steps @ (
+            descent[places] - descent[free] @ making_up
+        )
+
+    def _pin(self, places: np.ndarray, choices: np.ndarray) -> None:
+        """To the choice that fits best."""
+        trials = [replace(self.draft.copy(), error=np.inf) for _ in choices]
+        for trial, choice in zip(trials, choices, strict=True):
+            trial.point[places] = self.bounds[:, places] = choice
+            self.cost += self.fitter.fit(
+                trial, 3, rival=min(each.error for each in trials), bounds=self.bounds
+            )
         self.draft = min(trials, key=lambda trial: trial.error)
-        self.bounds[:, place] = self.draft.point[place]
+        self.bounds[:, places] = self.draft.point[places]
 
 
-def _feedbacks(algorithm: int) -> np.ndarray:
-    """The stand-in's feedback for each setting. Algorithm 32's is a quarter of the others'."""
-    return np.r_[-16, np.arange(1, 8) - (10 if algorithm == 31 else 8)]
+def _nearest(choices: np.ndarray, wanted: float, count: int) -> np.ndarray:
+    choices = np.unique(choices)
+    return choices[np.argsort(np.abs(choices - wanted))[:count]]
+
+
+def _roundings(envelope: np.ndarray) -> np.ndarray:
+    """Some hundreds of real envelopes near this one."""
+    wanted, found = envelope[LEVELS], []
+    if wanted.max() < FAINTEST:
+        return np.array([[0, 0, 0, *envelope[LEVELS.stop :]]])
+    for top in _nearest(TOPS, wanted.max(), 3):
+        for levels in product(*(_nearest(top - DEPTHS, level, 3) for level in wanted)):
+            if max(levels) == top:
+                timed = zip(_timings(np.array(levels)), envelope[LEVELS.stop :], strict=True)
+                found += [
+                    levels + times for times in product(*(_nearest(*each, 2) for each in timed))
+                ]
+    return np.array(found)
 
 
 def _timings(envelope: np.ndarray) -> list[np.ndarray]:
     """For each stage and each rate: the stand-in's duration, or for the release its speed."""
     levels = envelope[LEVELS]
-    distances = [
-        rise_time(goal) - rise_time(min(max(start, JUMP), goal))
+    seconds = [
+        (rise_time(goal) - rise_time(min(max(start, JUMP), goal))) / SPEEDS
         if goal > start
-        else start - goal or PAUSE
+        else (start - goal) / SPEEDS
+        if goal < start
+        else PAUSES
         for start, goal in zip([0.0, *levels], levels, strict=False)
     ]
-    blocks = np.maximum(np.ceil(np.outer(distances, 1 / SPEEDS) / BLOCK), 1)
-    return [*np.log2(blocks * BLOCK), np.log2(SPEEDS)]
+    blocks = np.maximum(np.ceil(np.array(seconds) * RATE / BLOCK), 1)
+    return [*np.log2(blocks * BLOCK / RATE), np.log2(SPEEDS)]
 
 
 def _operator(envelope: np.ndarray, ratio: float, detune: int) -> Operator:
     top = envelope[LEVELS].max()
+    if top < TOPS[-1]:
+        return Operator()
     below, half = divmod(round(16 * (FULL - top)), -2)
     timed = zip(_timings(envelope), envelope[LEVELS.stop : RELEASE + 1], strict=True)
-    coarse, fine = np.argwhere(ratio == RATIO_GRID)[-1].tolist()
+    coarse, fine = np.argwhere(ratio == (RATIO_GRID if ratio > 0 else -FIXED[None]))[-1].tolist()
     return Operator.model_validate(
         {
             "rates": [int(np.abs(choices - value).argmin()) for choices, value in timed],
             "levels": [*(99 - round(8 * (top - level)) for level in envelope[LEVELS]), 0],
             "output_level": 99 + below,
             "velocity_sensitivity": -half,
+            "fixed": int(ratio < 0),
             "coarse": coarse,
             "fine": fine,
-            "detune": int(detune),
+            "detune": int(detune) if ratio > 0 else CENTRED,
         }
     )

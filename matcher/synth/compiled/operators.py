@@ -20,15 +20,14 @@ from matcher.synth.compiled.fft import ROW, complex_row, magnitude, smooth, tran
 from matcher.synth.compiled.kernel import TURN, ramp, sine
 from matcher.synth.compiled.levenberg_marquardt import solve
 from matcher.synth.compiled.vectors import LANES, at, load, splat, sqrt, store, total
+from matcher.synth.dx7.units import JUMP, SPEEDS, UNITY
 from matcher.synth.dx7.voice import OPERATORS
 
 LEVELS, DURATIONS, RELEASE, STAGES = slice(0, 3), slice(3, 6), 6, 7
 """Where an operator's three levels, their three durations, and its speed of release lie."""
 HOLD, FEEDBACK, GAIN, SIZE = range(OPERATORS * STAGES, OPERATORS * STAGES + 4)
 HOLD_UNIT = 0.1  # seconds
-UNITY = 14  # the level at which an operator swings its carrier's phase by a turn
-JUMP = 1716 / 256  # the level from which every rise begins
-SLOWEST = 16 * RATE / 2**24  # the speed of rate 0, in levels a second
+SLOWEST = float(SPEEDS[0])
 
 _SIGNALS = OPERATORS + 2  # the sound's derivatives by each level, by feedback and by gain
 _SETTLING = 32  # samples that the feedback loop runs before its frame
@@ -40,7 +39,9 @@ class Circuit(NamedTuple):
     """What least squares cannot move."""
 
     frequencies: np.ndarray
-    """In turns a sample."""
+    """In turns a sample, by operator and frame."""
+    phases: np.ndarray
+    """Likewise, in turns at the frame's first sample."""
     modulates: np.ndarray
     """[i, j] is true if operator j modulates operator i, which needs j > i."""
     carriers: np.ndarray
@@ -99,25 +100,27 @@ def fill_levels(point: np.ndarray, operator: int, times: np.ndarray, out: np.nda
 
 @kernel
 def _fill_loop(
-    frequency: float, starts: np.ndarray, depths: np.ndarray, lanes: np.ndarray, out: np.ndarray
+    circuit: Circuit, first: int, depths: np.ndarray, lanes: np.ndarray, out: np.ndarray
 ) -> None:
     """The looped operator's wave in up to 16 frames, and the wave with a little more feedback.
 
     Each sample needs the one before, so the frames run side by side.
     """
-    for f in range(len(starts)):
-        lanes[0, f] = frequency * (starts[f] + 1 - _SETTLING) % 1
-        lanes[1, f] = depths[f] / 2
-    phase, depth, step = load(lanes, 0), load(lanes, LANES), frequency % 1
+    lanes[:3] = 0
+    for f in range(len(depths)):
+        frequency = circuit.frequencies[circuit.looped, first + f]
+        lanes[0, f] = (circuit.phases[circuit.looped, first + f] - _SETTLING * frequency) % 1
+        lanes[1, f], lanes[2, f] = depths[f] / 2, frequency
+    phase, depth, step = load(lanes, 0), load(lanes, LANES), load(lanes, 2 * LANES)
     deeper = depth * 2**_NUDGE
     a = b = c = d = splat(0)
     for n in range(FRAME + _SETTLING):
-        here = phase + (step * n - np.rint(step * n))
+        here = phase + step * n
         a, b = sine(here + depth * (a + b)), a
         c, d = sine(here + deeper * (c + d)), c
         store(lanes, 2 * n * LANES, a)
         store(lanes, (2 * n + 1) * LANES, c)
-    for f in range(len(starts)):
+    for f in range(len(depths)):
         for n in range(FRAME):
             out[f, 0, n] = lanes[2 * (n + _SETTLING), f]
             out[f, 1, n] = lanes[2 * (n + _SETTLING) + 1, f]
@@ -126,7 +129,7 @@ def _fill_loop(
 @routine
 def _fill_signals(
     circuit: Circuit,
-    start: int,
+    f: int,
     amplitudes: np.ndarray,
     loop: np.ndarray,
     waves: np.ndarray,
@@ -139,8 +142,8 @@ def _fill_signals(
         store(sound, n, splat(0))
     for i in range(OPERATORS - 1, -1, -1):
         wave, slope = at(waves, 2 * i * FRAME), at(waves, (2 * i + 1) * FRAME)
-        frequency, amplitude = circuit.frequencies[i], amplitudes[i]
-        lead = frequency * (start + 1) % 1
+        frequency, amplitude = circuit.frequencies[i, f], amplitudes[i]
+        lead = circuit.phases[i, f] % 1
         for n in range(0, FRAME, LANES):
             store(slope, n, load(counts, n) * frequency + lead)
         for j in range(i + 1, OPERATORS):
@@ -282,15 +285,14 @@ def measure(target: Frames, circuit: Circuit, point: np.ndarray, normal: np.ndar
     amplitudes, depths, error = np.empty(OPERATORS), np.empty(LANES), 0.0
     for f in range(frames):
         if f % LANES == 0:
-            lanes[:2] = 0
-            for lane in range(min(LANES, frames - f)):
+            count = min(LANES, frames - f)
+            for lane in range(count):
                 depths[lane] = 2 ** (levels[circuit.looped, f + lane] - UNITY + point[FEEDBACK])
-            frequency = circuit.frequencies[circuit.looped]
-            _fill_loop(frequency, target.starts[f : f + LANES], depths, lanes, loops)
+            _fill_loop(circuit, f, depths[:count], lanes, loops)
         for i in range(OPERATORS):
             amplitudes[i] = 2 ** (levels[i, f] - UNITY)
         loop = loops[f % LANES]
-        _fill_signals(circuit, target.starts[f], amplitudes, loop, waves, signals, differentiate)
+        _fill_signals(circuit, f, amplitudes, loop, waves, signals, differentiate)
         _fill_rows(signals, 2 ** point[GAIN], target.weights, rows, differentiate)
         _fill_residual(target, f, rows, differentiate)
         norm, scale = math.sqrt(_dot(rows, _SIGNALS, _SIGNALS)), target.scales[f]
@@ -309,29 +311,29 @@ def refine(
     steps: int,
     rival: float,
 ) -> tuple[float, int]:
-    """Move a point downhill in place by Levenberg-Marquardt. Gives its error and the steps taken.
+    """Move a point downhill in place by Levenberg-Marquardt. Gives its error and the renders made.
 
-    It gives up once its latest gain, kept up, would not bring it below `rival`.
+    It gives up once a few steps like the next would not bring it below `rival`.
     """
     normal, tried = np.empty((SIZE + 1, SIZE + 1)), np.empty((SIZE + 1, SIZE + 1))
     factor, step, trial = np.empty((SIZE + 1, SIZE + 1)), np.empty(SIZE), np.empty(SIZE)
-    error, damping, stalls = measure(target, circuit, point, normal), 0.05, 0
+    error, damping = measure(target, circuit, point, normal), 0.1
     for taken in range(1, steps + 1):
         for p in range(SIZE):
             if point[p] == bounds[int(normal[-1, p] > 0), p]:
                 normal[p, p] = np.inf
         solve(normal, damping, factor, step)
+        promised = 0.0
         for p in range(SIZE):
             trial[p] = min(max(point[p] + min(max(step[p], -2), 2), bounds[0, p]), bounds[1, p])
+            promised += normal[-1, p] * step[p] / 2
+        if promised < 0.001 * error or error - 3 * promised > rival:
+            return error, taken
         outcome = measure(target, circuit, trial, tried)
-        gain = error - outcome
-        if gain > 0:
+        if outcome < error:
             for p in range(SIZE):
                 point[p] = trial[p]
             error, damping, normal, tried = outcome, damping / 3, tried, normal
         else:
             damping *= 6
-        stalls = stalls + 1 if gain < 0.002 * error or error - 6 * gain > rival else 0
-        if stalls >= (2 if gain > 0 else 3):
-            return error, taken + 1
     return error, steps + 1

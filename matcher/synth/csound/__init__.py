@@ -67,7 +67,7 @@ def _voice(patch: Patch, pitch: float) -> str:
     ]
     amplitudes, operators, tail = [], [], 0.0
     for n, each in enumerate(voice.operators, 1):
-        levels, speeds = units.levels_of(each), units.SPEEDS[list(each.rates)]
+        levels, speeds = units.levels_of(each), units.speeds_of(each)
         data += [_array(f"giLevels{n}", levels), _array(f"giSpeeds{n}", speeds)]
         share = units.TREMOLO_SHARES[each.tremolo_sensitivity]
         dip = f"0.01185 * exp({4.48 * share:.4g} * kTremolo)" if share else "0"
@@ -85,7 +85,6 @@ def _voice(patch: Patch, pitch: float) -> str:
         tail=min(tail, LONGEST_TAIL),
         data="\n".join(data),
         jump=units.JUMP,
-        pause=units.PAUSE,
         unity=units.UNITY,
         algorithm=voice.algorithm + 1,
         feedback=2.0 ** units.feedbacks(voice.algorithm)[voice.feedback],

@@ -17,14 +17,14 @@ opcode Amplitude, a, i[]i[]k
   if kGoal > kLevel then ; a rise starts with a jump, and slows as it goes
     kLevel = max(kLevel, $jump)
     kLevel = min(kLevel + (17 - ceil(kLevel)) * kStep, kGoal)
-    kWaited = $pause
+    kWaited = 1
   elseif kGoal < kLevel then
     kLevel = max(kLevel - kStep, kGoal)
-    kWaited = $pause
-  else ; a stage between equal levels is a pause
+    kWaited = 1
+  else ; a stage between equal levels is a pause, as long as a fall of one octave
     kWaited += kStep
   endif
-  if kLevel == kGoal && kWaited >= $pause && kStage < 2 then
+  if kLevel == kGoal && kWaited >= 1 && kStage < 2 then
     kStage += 1
     kWaited = 0
   endif

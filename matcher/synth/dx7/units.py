@@ -12,7 +12,6 @@ BLOCK = 64  # samples for which the engine holds its pitch, and between its enve
 FULL = 15  # the level of an operator whose output level and envelope are both 99
 UNITY = 14  # the level at which an operator swings its carrier's phase by a turn
 JUMP = 1716 / 256  # the level from which every rise begins
-PAUSE = 1.68  # a stage between equal levels lasts as long as a fall of so many octaves
 VELOCITY_STEP = 1 / 16  # what any sensitivity to velocity adds to a level, at velocity 100
 
 _SETTINGS = np.arange(100)
@@ -33,6 +32,14 @@ BENDS = np.r_[
     38, 40, 43, 46, 49, 53, 58, 65, 73, 82, 92, 103, 115, 127,
 ] / 32
 """Each of its levels, in octaves."""
+PAUSES = np.r_[
+    40, 40, 32, 32, 27, 23, 22.5, 20, 16, 16, 13.25, 11.5, 11.4, 10, 9.5, 8, 7, 6.5, 5.75, 5, 5, 4,
+    3.3, 3.3, 2.85, 2.5, 2.5, 2, 2, 1.7, 1.4, 1.4, 1.25, 1.1, 1, 0.85, 0.71, 0.7, 0.625, 0.625,
+    np.r_[500, 420, 400, 350, 320, 300, 250, 210, 210, 175, 150, 150, 125, 125, 100, 90, 90, 78, 65,
+          61, 51, 45, 43, 41, 32, 31, 28, 26, 21, 19, 19, 16, 13, 13, 12, 10, 10] / 1000,
+    20 * np.arange(22, -1, -1) / RATE,
+]
+"""Of each rate: the seconds that an operator's envelope spends between two equal levels."""
 # fmt: on
 LFO_HERTZ = np.maximum(_DEPTHS, 1) * np.maximum(11, _DEPTHS // 4 - 29) * 25_190_424 / 2**32
 LFO_DEPTHS = _DEPTHS / 256
@@ -47,6 +54,13 @@ def levels_of(operator: Operator) -> np.ndarray:
     top = FULL - (127 - _EIGHTHS[operator.output_level]) / 8
     top = max(top + VELOCITY_STEP * (operator.velocity_sensitivity > 0), FULL - 127 / 8)
     return np.maximum(top - (63 - _EIGHTHS[list(operator.levels)] // 2) / 4, 1 / 16)
+
+
+def speeds_of(operator: Operator) -> np.ndarray:
+    """Of its four stages. One between equal levels takes as long as a fall of one octave."""
+    rates, levels = list(operator.rates), levels_of(operator)
+    is_pause = levels == np.r_[0, levels[:2], 0]
+    return np.where(is_pause, 1 / np.maximum(PAUSES[rates], 1 / RATE), SPEEDS[rates])
 
 
 def detune_step(key: float) -> float:

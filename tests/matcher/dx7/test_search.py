@@ -1,6 +1,7 @@
 """The search for a voice. Its targets are voices written here, and the judge is Dexed's engine."""
 
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,15 +9,17 @@ import pytest
 import matcher
 from evalapp.simulator import simulate
 from evalapp.studies.export import study_results
-from matcher.search.dx7.drafts import ALGORITHMS, Draft, Fitter, arrangements
+from matcher.search.dx7.drafts import ALGORITHMS, Draft, Fitter, Tuning, arrangements
+from matcher.search.dx7.expression import cents_of, with_glide, with_vibrato
 from matcher.search.dx7.rounding import Rounding
 from matcher.search.objective import Objective
 from matcher.sound import RATE
 from matcher.sound.clicks import TOLERANCE, click_measure
 from matcher.sound.pitch import estimate_pitch
 from matcher.sound.pitch_curve import find_curve
-from matcher.synth.compiled.operators import GAIN, SIZE, Circuit, measure
+from matcher.synth.compiled.operators import GAIN, SIZE, measure
 from matcher.synth.dx7.engine import play_voice, wiring
+from matcher.synth.dx7.units import detune_step
 from matcher.synth.dx7.voice import Operator, Voice
 from tests.support import new_study
 
@@ -25,6 +28,15 @@ pytestmark = pytest.mark.usefixtures("dexed")
 ERROR = "relative_spectral_error"
 SAMPLES = RATE * 3 // 4
 TIMES = np.linspace(0.05, 0.7, 8)
+STILL = Voice(operators=[Operator(output_level=90), Operator(output_level=80), *[Operator()] * 4])
+MOVING = STILL.model_copy(
+    update={
+        "vibrato": 40,
+        "lfo_delay": 20,
+        "pitch_levels": (50, 50, 50, 44),
+        "pitch_rates": (80, 0, 0, 0),
+    }
+)
 
 
 def keys(**settings):
@@ -50,25 +62,30 @@ def any_draft(algorithm):
     return draft
 
 
-def fitter_of(target, compress=False):
-    return Fitter.of(Objective(target, "dynamic-1", frames="all"), 440, 440, compress=compress)
+@cache
+def fitter_of(compress=False):
+    """For drafts on A4 that move as `MOVING` does."""
+    tuning = Tuning(440, detune_step(440), cents_of(MOVING, np.linspace(0, SAMPLES / RATE, 180)))
+    return Fitter.of(Objective(keys(), "dynamic-1", frames=24), tuning, compress=compress)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_stand_in_predicts_what_the_engine_plays(algorithm):
     """A rounded draft is a real voice, so the two must then agree without any more fitting."""
-    rounding = Rounding(any_draft(algorithm), fitter_of(keys()), TIMES)
-    draft, voice = rounding.draft, rounding.voice()
+    draft = any_draft(algorithm)
+    draft.ratios[algorithm % 6] = -1.0
+    rounding = Rounding(draft, fitter_of(), TIMES)
+    draft, voice = rounding.draft, rounding.voice(MOVING)
     played = play_voice(voice, 69, draft.hold, SAMPLES) * 2 ** (draft.point[GAIN] + 1)
-    on_engine = matcher.relative_spectral_error(keys(), played)
+    on_engine = matcher.relative_spectral_error(keys(), played, frames=24)
     assert draft.error == pytest.approx(on_engine, abs=0.03)
 
 
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize("algorithm", [0, 17, 21])
 def test_the_stand_ins_gradient_agrees_with_differences(algorithm, compress):
-    draft, target = any_draft(algorithm), fitter_of(keys(), compress).target
-    circuit = Circuit(330 * draft.ratios / RATE, *wiring(algorithm))
+    draft, fitter = any_draft(algorithm), fitter_of(compress)
+    target, circuit = fitter.target, fitter.circuit(draft)
     normal, none = np.empty((SIZE + 1, SIZE + 1)), np.empty((0, 0))
     measure(target, circuit, draft.point, normal)
     differences = [
@@ -104,6 +121,54 @@ def test_a_hidden_voice_is_found_with_its_note_tuning_and_release():
     assert (patch.note, patch.hold) == (64, pytest.approx(0.6, abs=0.02))
     assert estimate_pitch(sound) == pytest.approx(estimate_pitch(target), rel=0.005)
     assert click_measure(sound) <= click_measure(target) + TOLERANCE
+
+
+def test_two_carriers_that_beat_are_found():
+    pair = [
+        Operator(output_level=90, rates=(90, 30, 30, 60), levels=(99, 70, 0, 0), detune=each)
+        for each in (0, 14)
+    ]
+    voice = Voice(operators=[*pair, *[Operator()] * 4], algorithm=31)
+    target = play_voice(voice, 60, 1, RATE).astype(float)
+    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=600)
+    assert found.matches[0].error < 0.05
+
+
+@pytest.mark.parametrize("insist", [False, True])
+@pytest.mark.parametrize(
+    "lfo",
+    [
+        {"lfo_speed": 31, "vibrato": 25, "lfo_delay": 0, "lfo_wave": 4, "lfo_sync": 0},
+        {"lfo_speed": 42, "vibrato": 50, "lfo_delay": 50, "lfo_wave": 0, "lfo_sync": 1},
+    ],
+)
+def test_the_lfo_is_set_from_the_pitch_curve(lfo, insist):
+    cents = find_curve(play_voice(STILL.model_copy(update=lfo), 69, 2, 2 * RATE).astype(float), 180)
+    voice = with_vibrato(STILL, np.linspace(0, 2, 180), cents, np.ones(180), insist=insist)
+    rough = {
+        "vibrato": pytest.approx(lfo["vibrato"], rel=0.15),
+        "lfo_delay": pytest.approx(lfo["lfo_delay"], abs=5),
+    }
+    assert voice.model_dump(include=set(lfo)) == lfo | rough
+
+
+def test_a_vibrato_that_drifts_keeps_its_depth_only_for_ears():
+    times = np.linspace(0, 3, 180)
+    cents = 30 * np.sin(2 * np.pi * (4.5 * times + 0.4 * times**2))
+    by_ear, by_error = (
+        np.std(cents_of(with_vibrato(STILL, times, cents, np.ones(180), insist=insist), times))
+        for insist in (True, False)
+    )
+    assert by_ear == pytest.approx(np.std(cents), rel=0.15)
+    assert by_error < 0.8 * by_ear
+
+
+def test_the_pitch_envelope_is_set_from_a_glide():
+    gliding = {"pitch_rates": (75, 50, 99, 0), "pitch_levels": (54, 50, 50, 40)}
+    wanted = find_curve(play_voice(STILL.model_copy(update=gliding), 69, 1, RATE).astype(float), 90)
+    voice = with_glide(STILL, np.linspace(0, 1, 90), wanted, np.ones(90))
+    got = find_curve(play_voice(voice, 69, 1, RATE).astype(float), 90)
+    assert np.std(got - wanted) < 0.2 * np.std(wanted)
 
 
 def test_a_vibrato_is_kept():
@@ -146,7 +211,7 @@ def test_a_users_function_is_what_is_minimised():
     def loudness_gap(target, sound):
         return abs(np.std(sound) / np.std(target) - 1.3)
 
-    found = matcher.find_matches(keys(), model="dx7", objective=loudness_gap, evaluations=1200)
+    found = matcher.find_matches(keys(), model="dx7", objective=loudness_gap, evaluations=300)
     assert loudness_gap(keys(), matcher.render(found.matches[0].patch)) < 0.05
 
 
