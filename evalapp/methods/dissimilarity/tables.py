@@ -10,6 +10,7 @@ from evalapp.methods.columns import Rows
 from matcher.common.tables import Table, TableError, column_key
 
 MOST_SOUNDS = 100  # of one trial, which then has 4,950 pairs
+NOTHING = "0.,e+-–—"  # what a zero or a dash is written with
 MATRIX = {"participant": "matrix", "trial": "all"}
 
 
@@ -57,6 +58,13 @@ def _row_names(table: Table) -> list[str] | None:
     keys = list(table.columns)
     if len(keys) < 3 or not 3 <= len(table) <= 2 * len(keys):
         return None
+    # With no names, its first row would pass for headings, and its first column for their rows.
+    starts_at_zero = table.header[0] and not table.header[0].strip(NOTHING)
+    if starts_at_zero and len(keys) == len(table) + 1 and _has_no_diagonal(table, keys[1:]):
+        raise TableError(
+            f"{table.source}: this matrix does not name its sounds; add a first row of names, "
+            "or if that row holds names, empty its first cell"
+        )
     unnamed = [("", cells) for cells in table.unnamed.values()]
     for own, cells in [*unnamed, *table.columns.items()]:
         rest = [key for key in keys if key != own]
@@ -65,10 +73,13 @@ def _row_names(table: Table) -> list[str] | None:
         is_names = not own or own == keys[0] or not table.is_numeric(own)
         if is_names and 2 * len(named) > len(rest):
             return _checked(table, cells, rest)
-    diagonal = (table.columns[key][row] for row, key in enumerate(keys))
-    if len(keys) == len(table) and not any(cell.strip("0.,-–—") for cell in diagonal):
+    if len(keys) == len(table) and _has_no_diagonal(table, keys):
         return [table.headings[key] for key in keys]
     return None
+
+
+def _has_no_diagonal(table: Table, keys: list[str]) -> bool:
+    return not any(table.columns[key][row].strip(NOTHING) for row, key in enumerate(keys))
 
 
 def _checked(table: Table, first: list[str], rest: list[str]) -> list[str]:

@@ -159,6 +159,7 @@ def read(tmp_path, text):
     [
         MATRIX,
         f"sound{MATRIX}",
+        f"-{MATRIX}",
         f"Mean ratings\n\n{MATRIX}\n\n",
         MATRIX.replace(",", ";").replace(".", ","),
         "Oboe,Horn,Tuba 2,007\n0,1,2,3\n1,0,4,5\n2,4,0,6.5\n3,5,6.5,0",
@@ -179,6 +180,8 @@ def test_a_matrix_is_read_as_people_save_it(tmp_path, text):
         (MATRIX.rpartition("007,3")[0], "'007' has no row"),
         (MATRIX.replace("4,5", "4,five"), "row 3.*'five', which is not a number"),
         (MATRIX.replace(",0,", ",9,").replace(",0\n", ",9\n"), "seem to be similarities"),
+        ("0,1.5,2,3\n1.5,0,4,5\n2,4,0,6\n3,5,6,0", "does not name its sounds"),
+        ("0.0,1.5,2,2\n0,0.0,4,5\n0,0,0.0,6\n0,0,0,0.0", "does not name its sounds"),
     ],
 )
 def test_a_faulty_matrix_is_explained(tmp_path, text, message):
