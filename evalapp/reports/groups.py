@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -138,9 +138,10 @@ class Split:
         )
 
     def _finding(self) -> str:
-        """On the first figure in which the groups differ, or else on the first of all."""
+        """On the first figure in which the groups differ, or else on the first mean."""
         differing = self.gaps[self.gaps["p_holm"] < 0.05]
-        gap = next((differing if len(differing) else self.gaps).itertuples(), None)
+        means = self.gaps.dropna(subset="panel_low")  # the others' intervals are far wider
+        gap = next(chain(*(each.itertuples() for each in (differing, means, self.gaps))), None)
         figure = gap.figure if gap else self.figures[0]
         if not any(each.defined for each in self.estimates[figure].values()):
             return ""
