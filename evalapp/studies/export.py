@@ -4,6 +4,7 @@ import mimetypes
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
@@ -28,6 +29,7 @@ from evalapp.studies.steps import Consent, Questionnaire
 from matcher.common.directions import Direction
 
 REPLIES = ["participant", "questionnaire", "question", "reply"]
+UNHEARD = {"plays": 0, "seconds": 0}
 
 
 def study_results(
@@ -62,12 +64,49 @@ def study_results(
     return results.with_directions(stored.directions())
 
 
-class _Stored:
-    """Some sittings of a study, and their answers.
+class _Judgements:
+    """One part's answers. What a page's rows share is kept once, and the rest as columns."""
 
-    They are read one sitting at a time into lists of columns, which take far less memory than
-    plans and rows would.
-    """
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.pages: list[Row] = []
+        self.columns: dict[str, list[Any]] = defaultdict(list)
+
+    def add(self, sitting: Sitting, page: Page, answer: Record[Any]) -> None:
+        if not (rows := self.task.rows(page, answer.content)):
+            return
+        own = {name: [row[name] for row in rows] for name in rows[0]}
+        slots, listening = own.pop("slot"), answer.listening
+        places = list(map(ascii_uppercase.index, slots))
+        heard = [listening.get(slot, UNHEARD) for slot in slots]
+        own["stimulus"] = [page.sounds[place].name for place in places]
+        own["position"] = [place + 1 for place in places]
+        own["plays"] = [each["plays"] for each in heard]
+        own["listening_seconds"] = [each["seconds"] for each in heard]
+        for name, values in own.items():
+            self.columns[name] += values
+        shared = {
+            "rows": len(rows),
+            "sitting": sitting.id,
+            "trial": page.trial,
+            "role": page.role,
+            "page": answer.position + 1,
+            "response_seconds": answer.response_seconds,
+            "sample_rate": answer.sample_rate,
+            "volume_db": answer.decibels,
+            "comment": answer.content.get("comment", "").strip(),
+        }
+        self.pages.append(shared)
+
+    def table(self, sittings: pd.DataFrame) -> pd.DataFrame:
+        """A row for each judgement. `sittings` has further columns, by each sitting's id."""
+        pages = pd.DataFrame(self.pages).join(sittings, "sitting").drop(columns="sitting")
+        places = pages.index.repeat(pages.pop("rows"))
+        return pages.take(places).reset_index(drop=True).assign(**self.columns)
+
+
+class _Stored:
+    """Some sittings of a study, and their answers, read one sitting at a time to save memory."""
 
     def __init__(self, study: Study, sittings: dict[str, Sitting]) -> None:
         self.study, self.sittings = study, sittings
@@ -76,7 +115,7 @@ class _Stored:
         self.reserved = reserved_columns(task.kind for task in self.tasks.values())
         excludes = self.contents.definition.exclude.declined_consent
         self._declined = declined_consents(study) if excludes else {}
-        self._columns: dict[str, dict[str, list[Any]]] = {n: defaultdict(list) for n in self.tasks}
+        self._judged = {name: _Judgements(task) for name, task in self.tasks.items()}
         self._replies: list[tuple[Any, ...]] = []
         for sitting in sittings.values():
             for page, answer in self._answers(sitting):
@@ -91,33 +130,10 @@ class _Stored:
 
     def _add(self, sitting: Sitting, page: Page, answer: Record[Any]) -> None:
         if page.role:
-            rows = self._rows(sitting, page, answer)
-            for name in rows[0] if rows else ():
-                self._columns[page.step][name] += [row[name] for row in rows]
+            self._judged[page.step].add(sitting, page, answer)
         elif isinstance(self.contents.step_of(page), Questionnaire | Consent):
             replies = answer.content.items() if sitting.state != "no_consent" else ()
             self._replies += [(sitting.participant, page.step, *reply) for reply in replies]
-
-    def _rows(self, sitting: Sitting, page: Page, answer: Record[Any]) -> list[Row]:
-        task = self.tasks[page.step]
-        shared = {
-            "sitting": sitting.id,
-            "trial": page.trial,
-            "role": page.role,
-            "page": answer.position + 1,
-            "response_seconds": answer.response_seconds,
-            "sample_rate": answer.sample_rate,
-            "volume_db": answer.decibels,
-            "comment": answer.content.get("comment", "").strip(),
-        }
-        slots, listening = list(page.slots), answer.listening
-        rows = task.table_rows(page, answer.content)
-        for row in rows:
-            slot = row.pop("slot")
-            heard = listening.get(slot, {})
-            row.update(shared, position=slots.index(slot) + 1, plays=heard.get("plays", 0))
-            row["listening_seconds"] = heard.get("seconds", 0)
-        return rows
 
     def exclusion(self, sitting: Sitting) -> str | None:
         """The first release stored a declined consent without excluding for it."""
@@ -127,11 +143,10 @@ class _Stored:
     def table(self) -> pd.DataFrame:
         people, frames = self._people(), []
         for name, task in self.tasks.items():
-            if self._columns[name]:
-                rows = pd.DataFrame(self._columns.pop(name))
-                rows = rows.assign(part=task.report_as or name, method=task.kind)
-                own = people.loc[rows.pop("sitting")].set_axis(rows.index)
-                frames.append(pd.concat([facts_of(rows, self._facts(name)), own, rows], axis=1))
+            if self._judged[name].pages:
+                sittings = people.assign(part=task.report_as or name, method=task.kind)
+                rows = self._judged.pop(name).table(sittings)  # which frees its lists
+                frames.append(pd.concat([facts_of(rows, self._facts(name)), rows], axis=1))
         table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
         return completed(table, [name for name in table if name not in self.reserved])
 
