@@ -90,9 +90,9 @@ def jspsych(table: Table, notes: list[str]) -> Table | None:
         starts = accumulate((after <= before for before, after in pairwise(places)), initial=1)
         columns["participant"] = [f"listener {n}" for n in starts]
     table = selected(replace(table, columns=columns), indices)
-    own = {"stimulus": sounds, "response": replies} | (
-        {"scale": scales} if len(set(scales)) > 1 else {}
-    )
+    own = {"stimulus": sounds, "response": replies}
+    if len(set(scales)) > 1:
+        own["scale"] = scales
     return replace(table, columns=table.columns | own)
 
 
@@ -128,7 +128,7 @@ def _replies(response: str) -> dict[str, str]:
         replies = json.loads(response) if response.startswith("{") else {"": response}
     except (ValueError, RecursionError):
         return {"": response}
-    return {question: str(reply) for question, reply in replies.items()}
+    return {question: str(reply) for question, reply in replies.items()} or {"": ""}
 
 
 def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
@@ -141,11 +141,15 @@ def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
     if "Rejected" in (states := old.get("assignmentstatus", [])):
         shared["excluded"] = ["rejected on Mechanical Turk" * (s == "Rejected") for s in states]
     answers = _without_radios(answers | _unpacked(answers.pop("answer.taskanswers", [])))
-    table = _by_number(replace(table, columns=shared | inputs | answers))
+    return _with_roles(_by_number(replace(table, columns=shared | inputs | answers)))
+
+
+def _with_roles(table: Table) -> Table:
+    """With the sound and its answer so named, and the other replies as facts about the worker."""
     replies = [key for key in table.columns if key.startswith("answer.")]
     points = replace(table, columns={key: as_points(table.columns[key]) for key in replies})
-    rated = list(filter(points.is_numeric, replies))
-    rated = [key for key in rated if "#" in key] or rated or replies
+    numeric = list(filter(points.is_numeric, replies))
+    rated = [key for key in numeric if "#" in key] or numeric or replies
     # ITU-T P.808's toolkit pairs q1 with Q1_URL, among counts of plays that are numbered alike.
     rated = [key for key in rated if f"{key}_url" in replies] or rated
     names = {key: key.partition(".")[2].replace("#", "") or key for key in table.columns}
@@ -156,8 +160,7 @@ def mechanical_turk(table: Table, notes: list[str]) -> Table | None:
         elif is_file and "#" in key:
             names[key] = "stimulus"
     if len(rated) == 1 and names[rated[0]] not in ("rating", "rank", "correct"):
-        is_choice = rated[0] not in filter(points.is_numeric, replies) and _sides(names.values())
-        names[rated[0]] = "choice" if is_choice else "answer"
+        names[rated[0]] = "choice" if _sides(names.values()) and not numeric else "answer"
     columns = {names[key]: cells for key, cells in table.columns.items()}
     headings = {names[key]: table.headings.get(key, key) for key in table.columns}
     return replace(table, columns=columns, headings=headings)

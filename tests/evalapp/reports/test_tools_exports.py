@@ -311,6 +311,11 @@ def test_a_catch_trials_mark_does_not_make_ratings_an_abx_test(jspsych):
     assert means(jspsych(page, answer="response", method="category")) == MEANS
 
 
+def test_surveys_that_were_all_left_blank_are_refused(jspsych):
+    with pytest.raises(TableError):
+        jspsych(lambda file, x: [screen("survey-likert", response={}, heard=file)])
+
+
 def test_turks_choices_between_two_files(read):
     results = read(
         f"{TURK},Input.audio_a_url,Input.audio_b_url,Answer.better.label,Approve,Reject",
