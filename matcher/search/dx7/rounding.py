@@ -95,6 +95,7 @@ def _roundings(envelope: np.ndarray) -> np.ndarray:
     wanted, found = envelope[LEVELS], []
     if wanted.max() < FAINTEST:
         return np.array([[0, 0, 0, *envelope[LEVELS.stop :]]])
+    wanted = wanted + max(TOPS[-1] - wanted.max(), 0)
     for top in _nearest(TOPS, wanted.max(), 3):
         for levels in product(*(_nearest(top - DEPTHS, level, 3) for level in wanted)):
             if max(levels) == top:

@@ -11,7 +11,7 @@ from evalapp.simulator import simulate
 from evalapp.studies.export import study_results
 from matcher.search.dx7.drafts import ALGORITHMS, Draft, Fitter, Tuning, arrangements
 from matcher.search.dx7.expression import cents_of, with_glide, with_vibrato
-from matcher.search.dx7.rounding import Rounding
+from matcher.search.dx7.rounding import Rounding, _roundings
 from matcher.search.objective import Objective
 from matcher.sound import RATE
 from matcher.sound.clicks import TOLERANCE, click_measure
@@ -79,6 +79,16 @@ def test_the_stand_in_predicts_what_the_engine_plays(algorithm):
     played = play_voice(voice, 69, draft.hold, SAMPLES) * 2 ** (draft.point[GAIN] + 1)
     on_engine = matcher.relative_spectral_error(keys(), played, frames=24)
     assert draft.error == pytest.approx(on_engine, abs=0.03)
+
+
+def test_operators_of_every_faintness_can_be_rounded():
+    draft = any_draft(31)
+    draft.envelopes[1:, :3] = np.c_[[0.1, 3, 4.2, 4.6, 5.5]]
+    draft.envelopes[0, :3] = 14.5
+    voice = Rounding(draft, fitter_of(), TIMES).voice(STILL)
+    assert [each.output_level for each in voice.operators[1:3]] == [0, 0]
+    for top in np.arange(0.1, 15, 0.3):
+        assert len(_roundings(np.r_[top, top / 2, 0.1, -5, -2, -1, 2]))
 
 
 @pytest.mark.parametrize("compress", [False, True])
