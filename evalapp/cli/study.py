@@ -167,7 +167,7 @@ def add_metrics(
     from evalapp.studies import metrics
     from matcher.common.tables import column_key
 
-    new = metrics.read_sheet(found, sheet)
+    new = metrics.read_sheet(found, sheet, tell=partial(click.echo, err=True))
     if sorted(map(column_key, smaller + larger)) != sorted(new):
         raise EvalappError(
             f"{sheet}: name each new column once with --smaller or --larger: {', '.join(new)}"

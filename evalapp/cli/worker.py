@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from evalapp.cli.options import data_option, site
+from evalapp.cli.options import data_option
 
 
 @click.command()
@@ -20,10 +20,11 @@ def worker(data: Path) -> None:
     """
     from evalapp.app import create_app
     from evalapp.jobs.worker import running
+    from evalapp.serving.server import housekeeping
 
-    with site(data):  # so that a fault is one message, and not one for each restart
-        click.echo(f"Doing the jobs of {data}. Press Ctrl-C to stop.")
+    app = create_app(data)  # first, so that a fault is one message and not one for each restart
+    click.echo(f"Doing the jobs of {data}. Press Ctrl-C to stop.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), running(partial(create_app, data)):
+    with suppress(KeyboardInterrupt), running(partial(create_app, data)), housekeeping(app):
         while True:
             time.sleep(3600)  # unlike waiting for an event, Windows can interrupt this

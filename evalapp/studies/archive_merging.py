@@ -36,6 +36,7 @@ from evalapp.studies.definition import Definition
 from evalapp.studies.materials import Shelf
 from matcher.common.files import scratch_folder
 from matcher.common.settings import check_settings
+from matcher.common.tables import listed
 
 CHANGES = {
     "added": "added",
@@ -223,8 +224,7 @@ class _Merge:
                 yield Question(f"metric {name}", f"Add the metric {name!r}")
         labels = db.session.scalars(select(Invitation.label).filter_by(study_id=self.study.id))
         if new := sorted(set(self.archive.header.invitations) - set(labels)):
-            more = f" and {len(new) - 5:,} more" if new[5:] else ""
-            yield Question("invite", f"Make invitations for {', '.join(new[:5])}{more}")
+            yield Question("invite", f"Make invitations for {listed(new)}")
 
     def pass_on_withdrawals(self, agreed: Collection[str]) -> Counter[str]:
         """An archive has no say over any other study's sittings."""

@@ -35,6 +35,7 @@ from matcher.common.errors import suggest
 from matcher.common.files import scratch_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, check_settings, mistake
+from matcher.common.tables import listed
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate
@@ -47,7 +48,7 @@ SAVED_MEANWHILE = "the study was saved elsewhere meanwhile; save again to replac
 Tell = Callable[[str], None]
 
 
-def _untold(message: str) -> None:
+def untold(message: str) -> None:
     pass
 
 
@@ -89,7 +90,7 @@ def _contents(study_id: str, revision: str) -> Contents:
 
 
 def load_study(
-    path: str | Path, *, state: StudyState = "open", replace: bool = False, tell: Tell = _untold
+    path: str | Path, *, state: StudyState = "open", replace: bool = False, tell: Tell = untold
 ) -> Study:
     """Create the study of a `study.toml`, or with `replace` update the one of that name."""
     from evalapp.studies.materials import in_folder
@@ -173,7 +174,7 @@ def touches_sounds(study: Study, definition: Definition) -> bool:
     return any(getattr(definition, key) != getattr(old.definition, key) for key in keys)
 
 
-def update_settings(study: Study, definition: Definition, *, tell: Tell = _untold) -> None:
+def update_settings(study: Study, definition: Definition, *, tell: Tell = untold) -> None:
     """`update_study`, quickly, for a design that touches no sounds."""
     check_design(study, definition)
     old = contents(study)
@@ -186,7 +187,7 @@ def update_study(
     locate: "Locate",
     *,
     beside: Path | None = None,
-    tell: Tell = _untold,
+    tell: Tell = untold,
     progress: Progress | None = None,
 ) -> None:
     """Change a study. Once real answers exist, only what leaves their meaning alone may change.
@@ -270,7 +271,7 @@ def set_state(study: Study, state: StudyState, *, was: str | None = None) -> boo
 
 
 def invite(
-    study: Study, labels: list[str], *, tell: Tell = _untold, same_people: bool = False
+    study: Study, labels: list[str], *, tell: Tell = untold, same_people: bool = False
 ) -> list[Invitation]:
     """A personal invitation for each label. A label that has one already keeps it.
 
@@ -299,8 +300,7 @@ def invite(
     repeats["Invited before"] = [label for label in labels if label in known]
     for how, some in repeats.items():
         if some:
-            listed = ", ".join(some[:10]) + (f" and {len(some) - 10:,} more" if some[10:] else "")
-            tell(f"{how}: {listed}. A label has one link, for one sitting.")
+            tell(f"{how}: {listed(some)}. A label has one link, for one sitting.")
     return [known.get(label) or new[label] for label in labels]
 
 

@@ -11,7 +11,7 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study
-from evalapp.studies.catalogue import changing, contents, is_frozen
+from evalapp.studies.catalogue import Tell, changing, contents, is_frozen, untold
 from evalapp.studies.contents import Spot, Values, flat, nested
 from matcher.common.directions import Direction, known_direction
 from matcher.common.errors import no_such, suggest
@@ -58,14 +58,24 @@ def write_sheet(study: Study, file: Path | IO[bytes]) -> None:
             zipped.write(data_folder().sounds / stored, path)
 
 
-def read_sheet(study: Study, path: Path, *, name: str | None = None) -> dict[str, Values]:
-    """The sheet's new columns of numbers, and any added earlier whose numbers have changed."""
+def read_sheet(
+    study: Study, path: Path, *, name: str | None = None, tell: Tell = untold
+) -> dict[str, Values]:
+    """The sheet's new columns of numbers, and any added earlier whose numbers have changed.
+
+    `tell` hears of new columns that hold something else.
+    """
     table = read_table(path, name=name, expect=COLUMNS)
     table.require("trial", "stimulus")
     rows = _matched(table, list(_heard(study)))
     known = {*COLUMNS, *map(column_key, own_metrics(study))}
     found = {}
-    for column in [each for each in table.columns if each not in known and table.is_numeric(each)]:
+    for column, cells in table.columns.items():
+        if column in known or not any(cells):
+            continue
+        if not table.is_numeric(column):
+            tell(f"The column {column!r:.100} is left out, since it does not hold plain numbers.")
+            continue
         _check_name(study, column, table)
         numbers = zip(rows, table.numbers(column), strict=True)
         values = nested({row.spot: x for some, x in numbers for row in some if not math.isnan(x)})

@@ -6,7 +6,7 @@ from typing import Any
 from flask import abort, flash, request, url_for
 from flask.typing import ResponseReturnValue
 
-from evalapp.console.pages.site import confirmation, download, go, me, page, study_route
+from evalapp.console.pages.site import confirmation, download, go, me, page, study_route, warn
 from evalapp.console.uploads import Uploads
 from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
@@ -53,7 +53,8 @@ def _read_upload(study: Study, uploads: Uploads) -> dict[str, metrics.Values]:
     refused = uploads.keep(request.files.getlist("sheet")[:1])
     if refused or not uploads.names:
         raise EvalappError(refused[0] if refused else "choose the sheet with your new columns")
-    return metrics.read_sheet(study, uploads.folder / uploads.names[0], name=uploads.names[0])
+    name = uploads.names[0]
+    return metrics.read_sheet(study, uploads.folder / name, name=name, tell=warn)
 
 
 @study_route("/metrics/direction", "experimenter", "POST")

@@ -162,3 +162,10 @@ def test_a_form_that_expired_or_was_signed_out_leads_back_to_its_question(app, a
     admin.client.delete_cookie("session")
     admin.press("Cancel invitation").press("Sign in", {"name": "admin", "password": PASSWORD})
     assert "Cancel the invitation “José G”?" in admin.text and stored(app, Invitation)
+
+
+def test_a_column_that_cannot_be_a_metric_is_left_out_with_a_word(app, admin, tmp_path):
+    sheet = b"trial,stimulus,mine,spaced,blank\ntone1,match1,1,about 2,\n"
+    admin.visit(new_study(app, tmp_path), "/metrics").press("Upload", sheet={"s.csv": sheet})
+    assert "The column 'spaced' is left out" in admin.text and "blank" not in admin.text
+    assert "1 metric added" in admin.press("Add 1 metric", {"closer mine": "smaller"}).text

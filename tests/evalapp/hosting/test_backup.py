@@ -11,8 +11,11 @@ from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.errors import EvalappError
 from evalapp.simulator import simulate
+from evalapp.sittings.admission import NotAdmitted, admit
 from evalapp.storage.tables import Answer, Recording, Sitting, Study
 from evalapp.studies.backup import back_up, restore
+from evalapp.studies.catalogue import find_study
+from evalapp.studies.withdrawal import withdraw
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 
@@ -107,6 +110,16 @@ def test_the_commands_bring_a_running_site_back_from_a_deleted_database(app, stu
     assert run("restore", file, *data).exit_code == 0
     assert study.person.finish()["ending"] == "finished"
     assert len(stored(app, Answer)) == 2
+
+
+def test_a_site_that_is_moved_still_knows_who_withdrew(app, tmp_path):
+    new_study(app, tmp_path, entry="prolific", closing={"finished_code": "DONE"})
+    with app.app_context():
+        withdraw(admit(find_study("study"), identifier="abc"))
+    back_up(tmp_path / "data", tmp_path / "b.zip")
+    restore(tmp_path / "b.zip", tmp_path / "new")
+    with create_app(tmp_path / "new").app_context(), pytest.raises(NotAdmitted, match="withdrawn"):
+        admit(find_study("study"), identifier="abc")
 
 
 def test_a_backup_says_which_sounds_it_lacks(study, tmp_path):

@@ -9,9 +9,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import matcher
 from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.storage import snapshots
@@ -20,7 +22,8 @@ from evalapp.storage.tables import Sitting, db
 from evalapp.studies import catalogue, withdrawal
 from evalapp.studies.archive import write_archive
 from evalapp.studies.backup import back_up, restore
-from tests.support import Participant, new_study, part, stored
+from matcher.cli import main as matcher_command
+from tests.support import Participant, make_set, new_study, part, stored
 
 SECRET = "a remark that only this listener made"
 
@@ -133,3 +136,19 @@ def test_a_full_disk_can_be_backed_up_and_made_room_on(small_disk, tmp_path, mon
     result = CliRunner().invoke(main, [*command.split(), "--data", str(small_disk)])
     assert result.exit_code == 0, result.output
     assert "answers: 1" in result.output if "backup" in command else not holding(app, SECRET)
+
+
+def test_rendering_or_importing_onto_a_full_disk_gives_one_line(small_disk, tmp_path):
+    (make_set(tmp_path / "sounds", 1, 1) / "manifest.json").unlink()
+    patch = matcher.random_patch("static-1", np.random.default_rng(0))
+    (tmp_path / "patch.json").write_text(patch.model_dump_json())
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (small_disk / "filler").write_bytes(bytes(12 * 2**20))
+    for words in (
+        ["render", tmp_path / "patch.json", small_disk / "a.wav"],
+        ["import", tmp_path / "sounds", "--yes", "--workers", 1, "--out", small_disk / "set"],
+    ):
+        result = CliRunner().invoke(matcher_command, list(map(str, words)), catch_exceptions=False)
+        last = result.output.splitlines()[-1]
+        assert last.startswith(f"Error: {words[-1]}") and os.strerror(errno.ENOSPC) in last
+    assert [path.name for path in small_disk.iterdir()] == ["filler"]
