@@ -34,7 +34,7 @@ def invite(address: str) -> None:
     """Print a one-time link that creates an account."""
     from evalapp.console.accounts import first_account_path, ticket_path
 
-    click.echo(address.rstrip("/") + (first_account_path() or ticket_path()))
+    click.echo(address + (first_account_path() or ticket_path()))
 
 
 @account.command()
@@ -56,7 +56,7 @@ def reset(name: str, address: str) -> None:
     """Print a one-time link at which an account chooses a new password."""
     from evalapp.console.accounts import find_account, ticket_path
 
-    click.echo(address.rstrip("/") + ticket_path(find_account(name)))
+    click.echo(address + ticket_path(find_account(name)))
 
 
 @account.command()

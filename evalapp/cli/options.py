@@ -7,45 +7,30 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
-data_option = click.option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="evalapp-data",
-    envvar="EVALAPP_DATA",
-    show_default=True,
-    show_envvar=True,
-    help="The data folder.",
+
+def _setting(name: str, default: object, help: str, **more: Any) -> Callable[..., Any]:
+    """An option that the environment can give too."""
+    more |= {"envvar": f"EVALAPP_{name.upper()}", "show_default": True, "show_envvar": True}
+    return click.option(f"--{name}", default=default, help=help, **more)
+
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+data_option = _setting("data", "evalapp-data", "The data folder.", type=_FOLDER)
+address_option = _setting(
+    "address",
+    "http://127.0.0.1:8000",
+    "Where participants reach the site, for the links printed.",
+    callback=lambda context, option, address: address.rstrip("/"),
 )
-address_option = click.option(
-    "--address",
-    default="http://127.0.0.1:8000",
-    envvar="EVALAPP_ADDRESS",
-    show_default=True,
-    show_envvar=True,
-    help="Where participants reach the site, for the links printed.",
+host_option = _setting(
+    "host", "127.0.0.1", "The address to listen on. 0.0.0.0 lets other machines in."
 )
+port_option = _setting("port", 8000, "0 picks a free one.", type=click.IntRange(0, 65535))
 yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
-host_option = click.option(
-    "--host",
-    default="127.0.0.1",
-    envvar="EVALAPP_HOST",
-    show_default=True,
-    show_envvar=True,
-    help="The address to listen on. 0.0.0.0 lets other machines in.",
-)
-port_option = click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8000,
-    envvar="EVALAPP_PORT",
-    show_default=True,
-    show_envvar=True,
-    help="0 picks a free one.",
-)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evalapp.storage.tables import Study, StudyState
 
 Command = Callable[..., None]
+_warn = partial(click.echo, err=True)
 
 
 @click.group()
@@ -51,7 +52,7 @@ def create(file: Path, draft: bool, replace: bool, address: str) -> None:
     stored = load_study(file, state=state, replace=replace, tell=click.echo)
     click.echo(" ".join(contents(stored).delivery))
     for warning in contents(stored).warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        _warn(f"Warning: {warning}")
     click.echo(f"Study {stored.name!r} is {'a ' * (stored.state == 'draft')}{stored.state}.")
     _echo_link(stored, address)
 
@@ -74,8 +75,8 @@ def links(found: "Study", address: str) -> None:
     from evalapp.studies.links import study_path
 
     _echo_link(found, address)
-    click.echo(f"Preview link: {address.rstrip('/')}{study_path(found, 'preview')}")
-    click.echo(f"Pilot link: {address.rstrip('/')}{study_path(found, 'pilot')}")
+    click.echo(f"Preview link: {address}{study_path(found, 'preview')}")
+    click.echo(f"Pilot link: {address}{study_path(found, 'pilot')}")
 
 
 @_study_command()
@@ -87,10 +88,8 @@ def invite(found: "Study", labels: tuple[str, ...], address: str) -> None:
     from evalapp.studies.links import invitation_path
     from matcher.common.tables import write_csv
 
-    rows = [
-        (each.label, address.rstrip("/") + invitation_path(found, each))
-        for each in catalogue.invite(found, list(labels), tell=partial(click.echo, err=True))
-    ]
+    made = catalogue.invite(found, list(labels), tell=_warn)
+    rows = [(each.label, address + invitation_path(found, each)) for each in made]
     write_csv(csv_output(), ["label", "link"], rows)
 
 
@@ -167,7 +166,7 @@ def add_metrics(
     from evalapp.studies import metrics
     from matcher.common.tables import column_key
 
-    new = metrics.read_sheet(found, sheet, tell=partial(click.echo, err=True))
+    new = metrics.read_sheet(found, sheet, tell=_warn)
     if sorted(map(column_key, smaller + larger)) != sorted(new):
         raise EvalappError(
             f"{sheet}: name each new column once with --smaller or --larger: {', '.join(new)}"
@@ -236,4 +235,4 @@ def _echo_link(stored: "Study", address: str) -> None:
     if entry == "invitation":
         click.echo(f"Make personal links with: evalapp study invite {stored.name} LABEL...")
     else:
-        click.echo(f"Participant link: {address.rstrip('/')}{path}")
+        click.echo(f"Participant link: {address}{path}")

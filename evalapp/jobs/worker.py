@@ -17,7 +17,6 @@ from sqlalchemy.exc import OperationalError
 
 from evalapp.jobs import queue
 from evalapp.serving.logs import start_logging
-from evalapp.storage.folder import data_folder
 from matcher.common.workers import when_orphaned
 
 NICENESS: dict[queue.Lane, int] = {"sets": 19, "studies": 10}  # someone is waiting for a report
@@ -80,9 +79,7 @@ def _work(make_app: AppFactory, lane: queue.Lane, crashed: bool) -> NoReturn:
     app = make_app()
     if hasattr(os, "nice"):  # only now, since others may wait for locks that starting up holds
         os.nice(NICENESS[lane])
-    with app.app_context():
-        turn = data_folder().lock(lane)
-    with turn:  # a second worker on the same folder stands by
+    with app.config["DATA_FOLDER"].lock(lane):  # a second worker on the same folder stands by
         while True:
             with suppress(OperationalError):  # the database is away; start again when it is back
                 with app.app_context():

@@ -16,11 +16,7 @@ from evalapp.studies import catalogue
 
 
 @study_route("/manage", "experimenter")
-def manage(study: Study) -> ResponseReturnValue:
-    return _manage_page(study)
-
-
-def _manage_page(study: Study, error: str = "") -> str:
+def manage(study: Study, error: str = "") -> str:
     return page("manage", members=access.members(study), error=error)
 
 
@@ -29,13 +25,13 @@ def add_member(study: Study) -> ResponseReturnValue:
     name, role = request.form.get("name", ""), request.form.get("role")
     account = accounts.account_named(name)
     if account is None or role not in access.ROLES:
-        return _manage_page(study, f"there is no account {name[:100]!r}"), 400
+        return manage(study, f"there is no account {name[:100]!r}"), 400
     if role == "owner" and account.id != me().id:
         return go("hand_over", account_id=account.id)
     try:
         access.share(study, account, cast(Role, role))
     except EvalappError as error:
-        return _manage_page(study, str(error)), 400
+        return manage(study, str(error)), 400
     flash(f"{account.name} is now {'the' if role == 'owner' else 'an'} {role}.")
     return go("manage")
 

@@ -16,11 +16,7 @@ from matcher import MatcherError
 
 
 @study_route("/metrics", "analyst")
-def list_metrics(study: Study) -> ResponseReturnValue:
-    return _metrics_page(study)
-
-
-def _metrics_page(study: Study, **context: Any) -> str:
+def list_metrics(study: Study, **context: Any) -> str:
     own, stimuli = metrics.own_metrics(study), metrics.count_stimuli(study)
     context["directions"] = metrics.directions(study)
     return page("metrics", own=own, stimuli=stimuli, count_values=metrics.count_values, **context)
@@ -39,10 +35,10 @@ def add_metrics(study: Study) -> ResponseReturnValue:
         found = _read_upload(study, uploads)
     except (EvalappError, MatcherError) as error:
         uploads.clear()
-        return _metrics_page(study, error=str(error)), 400
+        return list_metrics(study, error=str(error)), 400
     ways = {name: request.form.get(f"closer {name}") for name in found}
     if not all(way in ("smaller", "larger") for way in ways.values()):
-        return _metrics_page(study, found=found, uploads=uploads)
+        return list_metrics(study, found=found, uploads=uploads)
     metrics.add_metrics(study, found, higher_is_closer=[n for n in found if ways[n] == "larger"])
     uploads.clear()
     flash(f"{counted(len(found), 'metric')} added.")

@@ -3,9 +3,8 @@
 import io
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
-from typing import IO, Any, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 from flask import (
     Blueprint,
@@ -200,8 +199,7 @@ def private(response: Response, policy: str | None = None) -> Response:
     return response
 
 
-@dataclass(frozen=True)
-class Paged:
+class Paged(NamedTuple):
     rows: list[Any]
     number: int
     has_more: bool

@@ -34,11 +34,8 @@ def list_sittings(study: Study) -> ResponseReturnValue:
 
 
 @study_route("/sittings/<sitting_id>", "analyst")
-def show_sitting(study: Study, sitting_id: str) -> ResponseReturnValue:
-    return _sitting_page(study, _sitting(study, sitting_id))
-
-
-def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
+def show_sitting(study: Study, sitting_id: str, error: str = "") -> str:
+    sitting = _sitting(study, sitting_id)
     answers = select(Answer).filter_by(sitting_id=sitting.id).order_by(Answer.position)
     spoken = select(Recording.position).filter_by(sitting_id=sitting.id)
     status = select(sittings.status_column(study)).where(Sitting.id == sitting.id)
@@ -57,11 +54,10 @@ def _sitting_page(study: Study, sitting: Sitting, error: str = "") -> str:
 
 @study_route("/sittings/<sitting_id>/exclude", "experimenter", "POST")
 def exclude(study: Study, sitting_id: str) -> ResponseReturnValue:
-    sitting = _sitting(study, sitting_id)
     try:
-        sittings.exclude(sitting, request.form.get("reason", ""))
+        sittings.exclude(_sitting(study, sitting_id), request.form.get("reason", ""))
     except EvalappError as error:
-        return _sitting_page(study, sitting, str(error)), 400
+        return show_sitting(study, sitting_id, str(error)), 400
     return go("show_sitting", sitting_id=sitting_id)
 
 
