@@ -123,6 +123,11 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+def fill(disk):
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (disk / "filler").write_bytes(bytes(13 * 2**20))
+
+
 @pytest.mark.parametrize("command", ["backup b.zip", "study delete study --yes"])
 def test_a_full_disk_can_be_backed_up_and_made_room_on(small_disk, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
@@ -131,8 +136,7 @@ def test_a_full_disk_can_be_backed_up_and_made_room_on(small_disk, tmp_path, mon
     new_study(app, tmp_path, name="other")  # so that no sound can go
     with app.app_context():
         db.engine.dispose()
-    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
-        (small_disk / "filler").write_bytes(bytes(12 * 2**20))
+    fill(small_disk)
     result = CliRunner().invoke(main, [*command.split(), "--data", str(small_disk)])
     assert result.exit_code == 0, result.output
     assert "answers: 1" in result.output if "backup" in command else not holding(app, SECRET)
@@ -142,8 +146,7 @@ def test_rendering_or_importing_onto_a_full_disk_gives_one_line(small_disk, tmp_
     (make_set(tmp_path / "sounds", 1, 1) / "manifest.json").unlink()
     patch = matcher.random_patch("static-1", np.random.default_rng(0))
     (tmp_path / "patch.json").write_text(patch.model_dump_json())
-    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
-        (small_disk / "filler").write_bytes(bytes(12 * 2**20))
+    fill(small_disk)
     for words in (
         ["render", tmp_path / "patch.json", small_disk / "a.wav"],
         ["import", tmp_path / "sounds", "--yes", "--workers", 1, "--out", small_disk / "set"],
