@@ -22,7 +22,10 @@ def load(method: str, module: Literal["task", "report"]) -> ModuleType:
 
 
 def task_of(method: str) -> "type[Task]":
-    return load(method, "task").TASK
+    task = load(method, "task").TASK
+    if task.model_fields["kind"].default != method:  # as in a fresh copy of another method
+        raise TypeError(f"the `kind` in evalapp/methods/{method}/task.py must be {method!r}")
+    return task
 
 
 def columns_of(method: str) -> "Columns":

@@ -5,7 +5,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+
+from evalapp.methods import task_of
 from evalapp.methods.page import Page, Sound
 from evalapp.methods.ranking.task import Ranking
 
@@ -57,6 +61,12 @@ def test_copies_of_ranking_work_and_leave_other_tables_as_they_were(tmp_path):
     assert ran.returncode == 0, ran.stderr
     listeners = {"quality": 3, "ranking": 3, "tidiness": 3}
     assert json.loads(ran.stdout) == [listeners, ["ranking"], ["error"]]
+
+
+def test_a_copy_that_keeps_its_originals_kind_is_told_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "evalapp.methods.copy.task", SimpleNamespace(TASK=Ranking))
+    with pytest.raises(TypeError, match=r"methods/copy/task.py must be 'copy'"):
+        task_of("copy")
 
 
 def test_two_sounds_of_one_name_keep_their_own_slots():
