@@ -16,7 +16,6 @@ import pandas as pd
 from evalapp.methods.threshold.report import ThresholdReport
 from evalapp.methods.threshold.task import Threshold, next_rung
 from evalapp.reports.designs import Design
-from evalapp.reports.groups import Split
 from evalapp.reports.sections.base import Part
 
 LADDERS = {
@@ -70,19 +69,6 @@ def accuracy(ladder, listeners, trials, spread, studies):
     return np.mean(ratios) - 1, np.mean(covered)
 
 
-def groups_differ(listeners, trials, ratio, studies):
-    """How often p < 0.05 for two groups whose thresholds are in this ratio."""
-    ladder = LADDERS["12 rungs, 0.01 to 0.5"]
-    rng, random, found = np.random.default_rng(0), Random(0), []
-    for _ in range(studies):
-        targets, groups = 0.07 * rng.lognormal(0, 0.25, trials), {}
-        for name, factor in (("a", 1), ("b", ratio)):
-            rows = tracks(ladder, factor * targets * rng.lognormal(0, 0.25, (listeners, 1)), random)
-            groups[name] = analysed(rows.assign(participant=name + rows["participant"]))
-        found.append(Split("group", ["the threshold"], groups, 3).gaps["p"][0] < 0.05)
-    return np.mean(found)
-
-
 def main():
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     print("| Ladder | Listeners x targets | SD of log threshold | Bias | Coverage |")
@@ -90,10 +76,6 @@ def main():
         for listeners, trials, spread in PANELS:
             bias, coverage = accuracy(ladder, listeners, trials, spread, studies)
             print(f"| {name} | {listeners} x {trials} | {spread} | {bias:+.1%} | {coverage:.1%} |")
-    print("| Listeners in a group x targets | Equal groups differ | Twofold groups differ |")
-    for listeners, trials in [(8, 1), (8, 4)]:
-        equal, twofold = (groups_differ(listeners, trials, ratio, studies) for ratio in (1, 2))
-        print(f"| {listeners} x {trials} | {equal:.1%} | {twofold:.1%} |")
 
 
 if __name__ == "__main__":
