@@ -154,7 +154,7 @@ class DissimilarityReport(MethodReport):
             headline = self.relation.headline()
             best = next(self.relation.league.table.itertuples())
             leader = f"The highest ρ is {say.number(best.rho)}, for {say.metric_name(best.metric)}."
-            is_another = best.metric != self.relation.metric and best.rho > 0
+            is_another = best.metric != self.relation.metric and best.rho_low > 0
             return replace(
                 headline, detail=say.joined(headline.detail, leader * bool(is_another), found)
             )

@@ -130,7 +130,7 @@ def test_groups_are_compared_by_their_listeners_own_rho(tmp_path):
 
 
 def test_the_headline_names_a_metric_that_beats_the_one_under_test(tmp_path):
-    rows = answers("dissimilarity", 1, 1, 6, noise=0.01)
+    rows = answers("dissimilarity", 4, 1, 10, noise=0.05)
     rows = rows.assign(log_mel_distance=rows[ERROR], **{ERROR: rows[ERROR] * 100 % 1})
     assert "for log-mel distance" in report_on(rows, tmp_path).parts[0].section.headline.detail
 
@@ -160,6 +160,7 @@ def read(tmp_path, text):
         MATRIX,
         f"sound{MATRIX}",
         f"-{MATRIX}",
+        "Oboe,Horn,Tuba 2,007,\n0,1,2,3,Oboe\n1,0,4,5,Horn\n2,4,0,6.5,Tuba 2\n3,5,6.5,0,007",
         f"Mean ratings\n\n{MATRIX}\n\n",
         MATRIX.replace(",", ";").replace(".", ","),
         "Oboe,Horn,Tuba 2,007\n0,1,2,3\n1,0,4,5\n2,4,0,6.5\n3,5,6.5,0",
@@ -180,6 +181,8 @@ def test_a_matrix_is_read_as_people_save_it(tmp_path, text):
         (MATRIX.rpartition("007,3")[0], "'007' has no row"),
         (MATRIX.replace("4,5", "4,five"), "row 3.*'five', which is not a number"),
         (MATRIX.replace(",0,", ",9,").replace(",0\n", ",9\n"), "seem to be similarities"),
+        (MATRIX.replace("4,5", "4,5,check this"), "row 3: there are more cells than the header"),
+        (MATRIX.removeprefix(","), "row 2: there are more cells than the header"),
         ("0,1.5,2,3\n1.5,0,4,5\n2,4,0,6\n3,5,6,0", "does not name its sounds"),
         ("0.0,1.5,2,2\n0,0.0,4,5\n0,0,0.0,6\n0,0,0,0.0", "does not name its sounds"),
     ],
