@@ -1,5 +1,6 @@
 """The worker: a process of low priority for each lane of jobs, restarted if it dies."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -70,9 +71,14 @@ def _start(make_app: AppFactory, lane: queue.Lane, *, crashed: bool) -> BaseProc
     return process
 
 
+def _stop(*signalled: object) -> NoReturn:
+    logging.disable()  # SQLAlchemy would log the exit as a fault, if it came during a poll
+    sys.exit()
+
+
 def _work(make_app: AppFactory, lane: queue.Lane, crashed: bool) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _stop)
     when_orphaned(partial(os._exit, 1))
     os.umask(PRIVATE)
     start_logging()
