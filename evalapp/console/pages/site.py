@@ -4,7 +4,7 @@ import io
 import tempfile
 from collections.abc import Callable
 from functools import wraps
-from typing import IO, Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO, TypeVar
 
 from flask import (
     Blueprint,
@@ -36,6 +36,7 @@ from evalapp.studies.catalogue import contents
 from matcher import MatcherError
 
 View = Callable[..., ResponseReturnValue]
+AView = TypeVar("AView", bound=View)
 
 PUBLIC = {"console.sign_in", "console.join"}
 FORM_BYTES = 5_000_000
@@ -116,10 +117,10 @@ def _refused(error: Exception) -> tuple[str, int]:
     return page("error", heading="That did not work", message=wording.sentence(str(error))), 400
 
 
-def study_route(rule: str, needs: Role, *methods: str) -> Callable[[View], View]:
+def study_route(rule: str, needs: Role, *methods: str) -> Callable[[AView], AView]:
     """A page of a study, for those with at least this role. The view is given the study."""
 
-    def register(view: View) -> View:
+    def register(view: AView) -> AView:
         @wraps(view)
         def guarded(study_id: str, **values: Any) -> ResponseReturnValue:
             study = db.session.get(Study, study_id)
