@@ -22,7 +22,7 @@ from matcher.sound.spectra import FRAME, smoothed_spectra
 CENTS = 15.0
 LOUDNESS_UNITS = 1.0
 LENGTH_SHARE, LENGTH_SECONDS = 0.02, 0.02  # a difference counts if it passes both
-FLAT_SAMPLES = 3
+FLAT_SAMPLES, FLAT_PEAKS = 3, 2  # any sound's highest peak may be flat by chance
 CORNER = 24 / 2**15  # rounding flattens a smooth peak too, but leaves no step this large beside it
 COPY_ERROR, COPY_DECIBELS = 0.02, 1.0  # a near copy is within both
 COPY_FRAMES = 64
@@ -103,7 +103,7 @@ def check_trial(
     findings = []
     for name, facts in sounds.items():
         faults = [*norm.departures(facts)]
-        if facts.clipped and not (matches and name):
+        if facts.clipped >= FLAT_PEAKS and not (matches and name):
             faults.append(("clipping", f"is cut flat at {facts.clipped:,} of its peaks"))
         if name in copies:
             faults.append(("copy", f"is nearly the same as {copies[name] or 'the target'}"))

@@ -68,10 +68,8 @@ def _spectrum(own: np.ndarray, wanted: np.ndarray | None) -> bytes:
     behind = own if wanted is None else wanted
     spectra = [np.sqrt(np.square(each).mean(axis=0)) for each in (own, behind)]
     top = 2 * spectra[1].max()
-    sound, target = (
-        " ".join(f"{x},{(1 - y) * HEIGHT:.1f}" for x, y in enumerate(_heights(each, top, WIDTH)))
-        for each in spectra
-    )
+    rows = ((HEIGHT * (1 - _heights(each, top, WIDTH))).tolist() for each in spectra)
+    sound, target = (" ".join(f"{x},{y:.1f}" for x, y in enumerate(row)) for row in rows)
     area = f'<path d="M0,{HEIGHT} {target} V{HEIGHT}" fill="{TARGET_COLOUR}" opacity=".6"/>'
     line = (
         f'<path d="M{sound}" fill="none" stroke="{SOUND_COLOUR}" stroke-width="1.25" '

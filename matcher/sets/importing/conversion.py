@@ -110,13 +110,15 @@ class Conversion:
         def write(path: Path, stem: str, behind: np.ndarray | None) -> tuple[np.ndarray, Facts]:
             samples, _, source = self._load(path)
             samples = audio.quantise(gains[path] * samples, self.bits)
-            audio.write_sound(self.folder / folder / f"{stem}.wav", samples, self.rate, self.bits)
+            with (self.folder / folder / f"{stem}.wav").open("wb") as file:
+                audio.write_sound(file, samples, self.rate, self.bits)
             mono = audio.as_mono(samples, self.rate)
             for name, picture in draw(stem, mono, behind).items():
                 (self.folder / folder / name).write_bytes(picture)
             # Resampling hides flat peaks, and a gain turns a quiet file's rounding into some.
             return mono, replace(examine(samples, self.rate), clipped=flat_peaks(source))
 
+        (self.folder / folder).mkdir()
         target, of_target = write(trial.target, "target", None) if trial.target else (None, None)
         measurer = Measurer(target, facets=True) if target is not None and target.any() else None
         names = distinct(sound.name for sound in trial.sounds)

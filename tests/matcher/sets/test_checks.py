@@ -63,6 +63,12 @@ def test_clipping_is_found_at_any_level_and_a_slow_quiet_wave_has_none():
             assert examine(quantise(level * np.sin(2 * np.pi * hertz * T))).clipped == 0
 
 
+def test_one_flat_peak_is_chance():
+    sound = tone()
+    sound[abs(sound).argmax() + np.arange(-2, 3)] = sound[abs(sound).argmax()]
+    assert examine(quantise(sound)).clipped == 1 and ("a", "clipping") not in found({"a": sound})
+
+
 def test_a_match_may_be_nearly_its_target_and_have_flat_peaks():
     flat = examine(quantise(0.3 * np.clip(1.5 * np.sin(2 * np.pi * 100 * T), -1, 1)))
     kinds = [[f.kind for f in check_trial(flat, {"a": flat}, matches=m)] for m in (False, True)]
