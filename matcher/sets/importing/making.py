@@ -3,12 +3,12 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from matcher.common.errors import MatcherError
+from matcher.common.errors import MatcherError, SettingError
 from matcher.common.files import printable, scratch_folder, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.zips import LIMITS, Limits
@@ -144,5 +144,6 @@ def _write_patch(patch: Patch, sound: Path, phrase: Path | None) -> None:
     write_json(patch, sound.with_suffix(".json"))
     if phrase:
         shutil.copyfile(phrase, sound.with_suffix(PHRASE))
-    if phrase and not patch.voice:  # not copied, since a stranger's could run commands
-        sound.with_suffix(".csd").write_bytes(to_csound(patch).encode())
+        # Not copied, since a stranger's could run commands. A DX7 voice's needs the extra.
+        with suppress(SettingError):
+            sound.with_suffix(".csd").write_bytes(to_csound(patch).encode())

@@ -298,6 +298,7 @@ def test_dx7_matches_are_voices_and_banks_that_survive_an_import(tmp_path):
         voice, bank = (folder / "flûte-à-bec/match1.syx"), (folder / "dx7-bank1.syx").read_bytes()
         assert (len(voice.read_bytes()), voice.read_bytes()[-12:-2]) == (163, b"flute-a 1 ")
         assert (len(bank), bank[6 + 128 + 118 :][:10]) == (4104, b"b 1       ")
+        assert (folder / "b/match1.csd").is_file()
         assert "bank, with this as voice 2" in (folder / "index.html").read_text()
     with pytest.raises(MatcherError, match="dx7 gives a ladder only from the niches"):
         matcher.match(sounds, tmp_path / "ladder", model="dx7", choose="ladder")
