@@ -17,6 +17,7 @@ from matcher.synth.patch import Patch
 
 SET_FILES = ("manifest.json", "index.html", "audition.css", "audition.js")
 MANIFEST, PAGE, STYLES, SCRIPT = SET_FILES
+RECEIPT = "trial.json"  # in each finished trial's folder, by which a batch resumes
 PHRASE = ".phrase.flac"  # in place of ".wav", names a few notes played with a match
 MAX_BYTES = 200_000_000
 

@@ -7,7 +7,7 @@ import glob
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
@@ -37,7 +37,7 @@ from matcher.common.settings import (
 )
 from matcher.search.algorithms import ALGORITHMS, algorithm_settings
 from matcher.search.settings import AlgorithmName, ModelName, SearchOptions, Seed, default_model
-from matcher.sets.manifest import SET_FILES
+from matcher.sets.manifest import RECEIPT, SET_FILES
 from matcher.sound.audio import is_sound, open_sound
 from matcher.sound.metrics import Metric, find_metric, find_metrics
 from matcher.sound.prepare import MAX_SECONDS, MIN_SECONDS
@@ -297,7 +297,7 @@ class TrialJob:
         return digest.hexdigest()
 
 
-def plan(recipe: Recipe) -> list[TrialJob]:
+def plan(recipe: Recipe, out: Path) -> list[TrialJob]:
     # A credit can be mended, and targets added, without making finished trials again.
     apart = {"targets": [], "contrived": 0, "credits": {}, "credit": None, "licence": None}
     bare = recipe.model_copy(update=apart)
@@ -310,7 +310,8 @@ def plan(recipe: Recipe) -> list[TrialJob]:
     searches = [Combination(*each) for each in crossed]
     if "dx7" in (*recipe.models, recipe.contrived_model):
         dexed()  # says now if the extra is missing
-    paths = find_sounds(recipe.targets)
+    made = {receipt.parent.resolve() for receipt in out.glob(f"*/{RECEIPT}")}
+    paths = find_sounds(recipe.targets, apart_from=made)
     for name in recipe.credits:
         if not any(_is_named(path, name) for path in paths):
             known = [path.name for path in paths]
@@ -338,15 +339,19 @@ def _by_preparation(searches: list[Combination], as_is: bool) -> dict[str, list[
     return {"": others, "-steady": static}
 
 
-def find_sounds(targets: Iterable[Path]) -> list[Path]:
-    """The files that files, folders and patterns such as `notes/*.wav` stand for, each once."""
+def find_sounds(targets: Iterable[Path], apart_from: Collection[Path] = ()) -> list[Path]:
+    """The files that files, folders and patterns such as `notes/*.wav` stand for, each once.
+
+    A pattern passes over the folders `apart_from`, so that a set is never matched to itself.
+    """
     found = []
     for target in targets:
         if target.is_dir():
             files = list(filter(is_sound, target.iterdir()))
         elif not target.exists() and re.search(r"[*?]", str(target)):
             pattern = str(target).replace("[", "[[]")  # brackets are common in folders' names
-            files = list(filter(is_sound, map(Path, glob.glob(pattern, recursive=True))))  # noqa: PTH207
+            paths = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
+            files = [p for p in paths if is_sound(p) and p.parent.resolve() not in apart_from]
         else:
             files = [target]
         if not files:

@@ -18,6 +18,7 @@ from matcher.sets.batch.recipe import Recipe, TrialJob, plan, read_recipe
 from matcher.sets.levels import LEVELS
 from matcher.sets.manifest import (
     MANIFEST,
+    RECEIPT,
     SET_FILES,
     Failure,
     Manifest,
@@ -28,8 +29,6 @@ from matcher.sets.manifest import (
     write_json,
 )
 from matcher.sound.metrics import MetricLike
-
-RECEIPT = "trial.json"
 
 Location = str | PathLike[str]
 
@@ -85,11 +84,11 @@ def run_batch(
     from it stops the batch.
     """
     if isinstance(recipe, Recipe):
-        jobs = plan(recipe)
+        jobs = plan(recipe, Path(out))
     else:
         path, recipe = recipe, read_recipe(recipe)
         try:
-            jobs = plan(recipe)
+            jobs = plan(recipe, Path(out))
         except InvalidSettings as error:
             raise error.located(path) from None
     batch = _Batch(jobs, Path(out), progress)

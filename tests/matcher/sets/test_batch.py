@@ -252,6 +252,13 @@ def test_a_set_can_be_written_into_the_current_folder(recipe):
     assert Path("notes/300.wav").exists() and len(matcher.read_manifest(".").trials) == 5
 
 
+def test_a_pattern_never_takes_the_set_s_own_sounds_as_targets(tmp_path):
+    save(tmp_path / "notes/a.wav", note())
+    for _ in range(2):
+        manifest = matcher.match(tmp_path / "**/*.wav", tmp_path / "set", workers=1, **QUICK)
+        assert [trial.name for trial in manifest.trials] == ["a"]
+
+
 def test_a_half_finished_set_of_1_0_0_is_kept_and_the_refusal_says_why(tmp_path):
     old = Path(__file__).parents[2] / "formats" / "1" / "manifest.json"
     trial = json.loads(old.read_text())["trials"][0]
