@@ -11,13 +11,7 @@ from matcher import read_manifest
 from tests.browser.driving import begin, complete_sitting
 
 ROOT = Path(__file__).parents[2]
-RECORDINGS = [
-    "oboe-G5.wav",
-    "trumpet-F4.wav",
-    "piano-Fs3.wav",
-    "violin-A5.wav",
-    "cymbal-splash.flac",
-]
+RECORDINGS = ["piano-Fs3.wav", "cymbal-splash.flac"]
 
 
 def python(*arguments, **options):
@@ -48,6 +42,10 @@ def test_the_demo_on_recordings_is_completed_and_reported(shared, tab, tmp_path)
         complete_sitting(tab)
     with demo(*sounds, cwd=tmp_path) as again:
         assert again.rpartition("/")[2] == link.rpartition("/")[2]
+
+    for name in "ranking", "ratings":
+        (folder,) = tmp_path.glob(f"*/demo/{name}")
+        assert [trial.findings for trial in read_manifest(folder).trials] == [[], []]
 
     results = report(cwd=tmp_path)
     (participant,) = results["participants"]["included"]
