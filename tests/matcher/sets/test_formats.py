@@ -109,7 +109,7 @@ def test_targets_are_files_folders_and_patterns_beside_the_recipe(tmp_path):
         save(folder / name, note())
     (folder / "a" / "notes.txt").touch()
     (folder / "r.toml").write_text("targets = ['a', 'b/**/*.flac', 'one.aiff', 'a\\take10.wav']")
-    jobs = plan(matcher.read_recipe(folder / "r.toml"))
+    jobs = plan(matcher.read_recipe(folder / "r.toml"), folder / "set")
     assert [job.name for job in jobs] == ["take2", "take10", "deep", "one"]
 
 
