@@ -127,7 +127,7 @@ def record(sitting_id: str, position: int) -> tuple[str, int]:
     request.max_content_length = RECORDING_BYTES
     media_type, audio = request.content_type or "", request.get_data()
     if not audio or not RECORDING_TYPE.fullmatch(media_type) or len(media_type) > 100:
-        refuse(422, _("The recording could not be saved. Please type your comment instead."))
+        refuse(422, _("That request could not be accepted."))
     if visit.purpose != "preview" and not answers.store_recording(sitting, media_type, audio):
         _out_of_date()
     return "", 204

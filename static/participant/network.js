@@ -25,6 +25,7 @@ export async function persist(url, { read = json, seconds = 15, trouble, ...opti
         // Each try is more patient, since an upload shows no sign of life until it ends.
         const { status, body } = await receive(url, seconds * Math.min(failures + 1, 4), options);
         if (status < 300) return await read(body);
+        if (status === 413) throw new Refusal(status); // too large, whether for us or for a proxy
         if (status < 500 && ![408, 429].includes(status)) {
           // A reply that is not our JSON came from a proxy or a sign-in portal, and may pass.
           throw new Refusal(status, (await json(body)).error);

@@ -15,6 +15,7 @@ const presence = new Presence(start.id);
 const player = new Player();
 const troubles = { unsaved: 0, offline: 0 }; // requests that are failing now, the gravest first
 const isUnsaved = () => document.body.classList.contains("unsaved");
+const isUnacceptable = (refusal) => [413, 422].includes(refusal.status);
 
 function tell(text) {
   const status = byId("status");
@@ -82,7 +83,8 @@ async function save(page, { body, recording }) {
 async function saveRecording(page, recording) {
   const options = { method: "PUT", body: asBlob(recording), read: () => null, seconds: 60 };
   await request(`${page.address}/recording`, "unsaved", options).catch((error) => {
-    if (error.status !== 409) throw error; // answered elsewhere, as the receipt will say
+    if (error.status === 409) return; // answered elsewhere, as the receipt will say
+    throw isUnacceptable(error) ? new Refusal(error.status, messages.unrecorded) : error;
   });
 }
 
@@ -96,8 +98,8 @@ async function answer(screen, page) {
     try {
       return await save(page, submission);
     } catch (error) {
-      if (![413, 422].includes(error.status)) throw error;
-      screen.reopen(error.message);
+      if (!isUnacceptable(error)) throw error;
+      screen.reopen(error.message || messages.failed);
     }
   }
 }

@@ -25,7 +25,9 @@ from tests.browser.driving import (
     complete_sitting,
     go_on,
     hear,
+    hear_all,
     kind,
+    rank,
 )
 from tests.browser.hearing import AT_RATE, EAR, pitch
 from tests.browser.methods import MUSHRA
@@ -214,3 +216,17 @@ def test_every_script_that_fails_to_arrive_is_asked_for_again(app, site, tab, tm
     go_on(tab)
     activate(tab, "A")
     assert len(asked) == 3
+
+
+def test_a_recording_that_a_proxy_finds_too_large_gives_the_page_back(app, site, tab, tmp_path):
+    begin(tab, site.url + new_study(app, tmp_path, part(comments="spoken"), sounds=ONE).path)
+    tab.route("**/recording", lambda route: route.fulfill(status=413, body="<h1>Too large</h1>"))
+    button(tab, "Record a spoken comment").click()
+    hear_all(tab)
+    rank(tab, "BA")
+    expect(tab.get_by_role("timer")).to_contain_text(re.compile("0:(?!00)"))
+    button(tab, "Next").click()
+    expect(tab.locator("#hint")).to_contain_text("Please discard it")
+    button(tab, "Discard recording").click()
+    go_on(tab)
+    assert stored(app, Answer)[0].content == {"order": ["B", "A"], "comment": "", "spoken": False}
