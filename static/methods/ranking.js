@@ -110,8 +110,8 @@ function draggable(sound, rungs, pool, drop, signal) {
       const depth = (distance) => Math.min(Math.max(1 - distance / SCROLL_MARGIN, 0), 1);
       const pull = depth(innerHeight - pointer.clientY) - depth(pointer.clientY - top);
       // The dragged sound itself lengthens the page, so stop at the last rung.
-      const isPastEnd = pull > 0 && rungs.at(-1).getBoundingClientRect().bottom < pointer.clientY;
-      if (!isPastEnd) scrollBy(0, pull * SCROLL_SPEED * Math.min(time - (before ?? time), 50));
+      const toEnd = Math.max(rungs.at(-1).getBoundingClientRect().bottom - pointer.clientY, 0);
+      scrollBy(0, Math.min(pull * SCROLL_SPEED * Math.min(time - (before ?? time), 50), toEnd));
       follow();
       scrollAtEdges(time);
     });

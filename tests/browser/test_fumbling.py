@@ -70,6 +70,8 @@ def test_a_scroll_on_a_ranked_row_scrolls_and_a_held_drag_does_too(app, site, ne
     assert ranked(tab) == "ABCDEFGHIJKL"
 
     tab.wait_for_timeout(600)  # for the page to come to rest
+    # A slow phone draws few frames, and so scrolls far in each.
+    tab.evaluate("() => { requestAnimationFrame = (go) => setTimeout(() => go(Date.now()), 60) }")
     x, y = point_on(tab.locator('[data-slot="A"] .grip'))
     lift = swipe(tab, (x, y), (x, y + 20), (x, 545), lift=False)
     tab.wait_for_selector(".ranks > .under-pointer:last-child")
