@@ -80,12 +80,14 @@ def test_two_loud_trials_are_heard_as_far_apart_as_they_were_made(app, site, tab
 
 def test_x_is_each_sound_under_each_letter_when_trials_are_dealt(app, site, tab, tmp_path):
     sounds = {"trials": 2, "stimuli": 1, "seconds": 8}
-    study = new_study(app, tmp_path, part("abx", trials_per_sitting=1), sounds=sounds)
+    dealt = part("abx", trials_per_sitting=1)
+    link = site.url + new_study(app, tmp_path, dealt, sounds=sounds).path
     tab.add_init_script(EAR)
     shown = []
     for _ in range(8):
         tab.context.clear_cookies()
-        begin(tab, site.url + study.path)
+        tab.request.get(link)
+        tab.goto(tab.request.post(link).url)  # which spares the browser a page
         heard = {slot: (hear(tab, slot), pitch(tab))[1] for slot in ("target", "A")}
         shown.append((heard["target"], heard["A"] == heard["target"]))
     sounds = [pitch_of(trial, rung) for trial in (0, 1) for rung in (0, 1)]
