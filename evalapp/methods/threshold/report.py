@@ -91,7 +91,7 @@ class ThresholdReport(MethodReport):
 
     def _threshold(self, tracks: pd.DataFrame) -> Estimate:
         """In the measure's units. Undefined if the ladder missed most of the tracks."""
-        measured = tracks[tracks["result"] == MEASURED]
+        measured = tracks.dropna(subset="place")
         if 2 * len(measured) <= (tracks["result"] != SHORT).sum():
             return Estimate()
         places = measured["place"].to_numpy()
@@ -107,7 +107,7 @@ class ThresholdReport(MethodReport):
 
     def _in_units(self, *places: Any) -> Estimate:
         value, *ends = map(float, self.axis.level(np.array(places)))
-        return Estimate(value, min(ends), max(ends))
+        return Estimate(value, min(ends), max(ends), why="the tracks do not vary")
 
     @cached_property
     def measured(self) -> pd.DataFrame:
