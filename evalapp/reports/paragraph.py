@@ -140,8 +140,11 @@ def _settings(analysis: MethodReport) -> Iterator[str]:
 
 
 def _tools(report: Report, answered: list[PartReport]) -> Iterator[str]:
-    analyses = [part.analysis for part in answered if part.analysis]
-    yield from dict.fromkeys(text for analysis in analyses for text in analysis.definitions())
+    metrics = [x for part in answered if part.analysis for x in part.analysis.definitions().items()]
+    defined = {name: text for name, text in metrics if text}
+    yield from defined.values()
+    if rest := dict.fromkeys(say.metric_name(name) for name, _ in metrics if name not in defined):
+        yield f"The report also gives ρ for {say.listed(list(rest), 14)}."
     unused = {"choix"} - {name for part in answered for name in part.method.libraries}
     ours, *libraries = (f"{name} {x}" for name, x in versions().items() if name not in unused)
     yield f"The analysis ran in {ours}, on {say.listed(libraries)}."

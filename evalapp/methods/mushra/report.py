@@ -76,7 +76,7 @@ class MushraReport(MethodReport):
             scale = f"Ratings ran from {ratings.min():g} to {ratings.max():g}."
         total = len(self.panel.trials)
         hidden = [
-            CONTROLS[name] + (f" in {trials} of the trials" if trials < total else "")
+            CONTROLS[name] + (f" that was in {trials} of the trials" if trials < total else "")
             for name, trials in self.controls.items()
         ]
         others = (name for name in self.conditions.tables if name.casefold() not in CONTROLS)

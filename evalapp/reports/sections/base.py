@@ -125,10 +125,10 @@ class MethodReport(ABC):
         """What the methods paragraph should say of the task, beyond `procedure`."""
         return []
 
-    def definitions(self) -> list[str]:
-        """Sentences that define its metrics."""
+    def definitions(self) -> dict[str, str]:
+        """Its metrics, with a sentence that defines each one that matters."""
         relation = getattr(self, "relation", None)
-        return [] if relation is None else relation.definitions()
+        return {} if relation is None else relation.definitions()
 
     @abstractmethod
     def key_figures(self) -> dict[str, Estimate]:

@@ -146,12 +146,10 @@ class Relation:
             FACETS if self.facets.values() else "",
         )
 
-    def definitions(self) -> list[str]:
-        """What the metrics are, which a paragraph says once for all its parts."""
-        named = dict.fromkeys([self.metric, *(name for pair in self.league.pairs for name in pair)])
-        others = say.listed([say.metric_name(n) for n in self.part.metrics if n not in named], 14)
-        rest = [f"The report also gives ρ for {others}."] if others else []
-        return [*map(self._definition, filter(None, named)), *rest]
+    def definitions(self) -> dict[str, str]:
+        """A sentence for each metric under test or in a planned comparison. The rest get none."""
+        named = {self.metric, *(name for pair in self.league.pairs for name in pair)}
+        return {name: self._definition(name) if name in named else "" for name in self.part.metrics}
 
     def _definition(self, metric: str) -> str:
         part, label = self.part, say.metric_label(metric)
@@ -165,8 +163,11 @@ class Relation:
         fitted = "It was fitted to these answers." if metric in part.design.fitted_metrics else ""
         return say.joined(text, late, fitted)
 
-    def topics(self, *, lead: list[Block] | None = None) -> list[Topic]:
-        """`lead` is what the method adds to the first of them."""
+    def topics(self, *, lead: list[Block] | None = None, directed: bool = True) -> list[Topic]:
+        """`lead` is what the method adds to the first of them.
+
+        Unless the answers are `directed`, with an end that means close, none can reverse a metric.
+        """
         if not self:
             columns = self.league.blocks() if self.part.metrics else []
             return [Topic("Other columns", columns), self.facets.topic()]
@@ -174,7 +175,7 @@ class Relation:
             Topic("Listeners against the metric", [self._plot(), *(lead or [])]),
             Topic("Which metric predicts best", self.league.blocks()),
             self.facets.topic(),
-            Topic("Where listeners agree against the metric", self._disputes()),
+            Topic("Where listeners agree against the metric", self._disputes() if directed else []),
         ]
 
     def _plot(self) -> Figure:

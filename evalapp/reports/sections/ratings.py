@@ -155,7 +155,7 @@ class Scale:
         conditions = self.conditions.topic()
         return [
             *([conditions, ratings] if many else [ratings, conditions]),
-            *self.relation.topics(lead=lead),
+            *self.relation.topics(lead=lead, directed=self.has_good_end),
             listeners_topic(self.part, self.prediction, "rating", ("trial", "stimulus"), "points"),
         ]
 

@@ -324,7 +324,7 @@ def test_mushras_paragraph_names_the_anchors_that_there_were(tmp_path):
     rows = answers("mushra", 3, 3, 4).replace({"match4": "Anchor", "match3": "anchor35"})
     rows = rows.query("stimulus != 'anchor35' or trial != 'tone1'")
     text = methods_paragraph(report_on(rows, tmp_path))
-    assert "(3.5 kHz low-pass) in 2 of the trials and the anchor “Anchor”." in text
+    assert "(3.5 kHz low-pass) that was in 2 of the trials and the anchor “Anchor”." in text
     assert "leave out the hidden reference and the low-pass anchor." in text
 
 

@@ -128,7 +128,9 @@ def test_rho_is_signed_by_the_good_end_of_a_scale(tmp_path):
         for good in ("low", "high")
     }
     assert rho["low"] == -rho["high"] > 0.8
-    assert "Neither end is known to be good" in words(report_on(rows, tmp_path))
+    undirected = words(report_on(rows.assign(rating=7 - rows["rating"]), tmp_path))
+    assert "Neither end is known to be good" in undirected
+    assert "reverse the metric" not in undirected
 
 
 def test_mushra_screening(tmp_path):
