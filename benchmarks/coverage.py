@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from scipy import special
 
 from evalapp.analysis.comparisons import independent_difference, pairwise
 from evalapp.analysis.correlation import spearman
-from evalapp.analysis.crossed import cautious, crossed_difference, crossed_mean
+from evalapp.analysis.crossed import Crossed, cautious, crossed_difference, crossed_mean
 from evalapp.analysis.estimate import Array, Estimate, t_quantile
 from evalapp.analysis.prediction import AcrossSounds, WithinTrials
 from tests.panels import panel_of
@@ -169,7 +170,8 @@ def equal_conditions(rng: Rng, listeners: int, trials: int) -> bool:
     """Three algorithms, equally good, whose quality varies by recording and by taste."""
     quality = rng.normal(size=(3, 1, trials)) + 0.3 * rng.normal(size=(3, listeners, 1))
     ranks = (quality + rng.normal(size=(3, listeners, trials))).argsort(0).argsort(0)
-    return (pairwise(dict(zip("abc", ranks + 1.0, strict=True)))["p_holm"] < LEVEL).any()
+    tables = dict(zip("abc", map(Crossed.of, ranks + 1.0), strict=True))
+    return (pairwise(tables, combinations(tables, 2))["p_holm"] < LEVEL).any()
 
 
 def equal_sparse_conditions(rng: Rng, listeners: int, trials: int) -> bool:

@@ -1,8 +1,7 @@
 """Sounds and conditions, summarised and set against each other."""
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,10 +80,21 @@ def independent_difference(a: Estimate, b: Estimate) -> Estimate:
     return Estimate(gap, gap - below, gap + above, float(p), why=a.why or b.why)
 
 
-def pairwise(tables: Mapping[str, Array | Crossed]) -> pd.DataFrame:
-    """Every difference between two conditions."""
-    pairs = combinations(tables, 2)
-    return differences({(a, b): crossed_difference(tables[a], tables[b]) for a, b in pairs})
+def over_listeners(first: Crossed, second: Crossed) -> Estimate:
+    """The paired t test of two tables, which holds for their trials and no others."""
+    gaps = (first - second).compact().row_means()
+    if len(gaps) < 2 or gaps.std() < TINY:
+        return crossed_difference(first, second)
+    se = gaps.std(ddof=1) / math.sqrt(len(gaps))
+    return Estimate.from_error(gaps.mean(), se, len(gaps) - 1, len(gaps))
+
+
+def pairwise(
+    tables: Mapping[str, Crossed], pairs: Iterable[tuple[str, str]], *, one_trial: bool = False
+) -> pd.DataFrame:
+    """The differences between these pairs of conditions, as one family."""
+    difference = over_listeners if one_trial else crossed_difference
+    return differences({(a, b): difference(tables[a], tables[b]) for a, b in pairs})
 
 
 def disputes(panel: Panel, metric: str) -> pd.DataFrame:

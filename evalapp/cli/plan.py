@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalapp.cli.sources import echo, metric_option, read_source, source_options
+from evalapp.cli.sources import echo, metric_file, metric_option, read_source, source_options
 from evalapp.errors import EvalappError
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def plan(
     given = {name: sd for name in SDS if (sd := options.pop(name)) is not None}
     if compare and not pilot:
         raise click.UsageError("--compare needs --pilot; without a pilot, give --difference")
+    if rho is not None and (compare or difference is not None):
+        raise click.UsageError("--rho plans for an interval's width, not for a difference")
     if pilot and difference is not None and not compare:
         raise click.UsageError("name the pilot's two metrics or conditions with --compare")
     if difference is not None and abs(difference) > 2 and not pilot and len(given) < len(SDS):
@@ -89,6 +91,8 @@ def plan(
     from evalapp import reports
     from evalapp.analysis.planning import Assumptions, Difference
 
+    if results and (fitted := metric_file(metric)):
+        results, metric = reports.with_metric_file(results, fitted)
     if results and compare:
         gap = reports.pilot_difference(results, *compare)
         given |= {} if difference is None else {"difference": difference}

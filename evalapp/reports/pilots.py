@@ -17,18 +17,17 @@ def pilot_assumptions(results: Results, *, metric: str | None = None) -> Assumpt
         for relation in filter(None, part.relations):
             if isinstance(relation.prediction, WithinTrials):
                 return Assumptions.from_pilot(relation.prediction.cells(relation.metric))
-    raise EvalappError("a pilot needs a metric, and answers that order the sounds of each trial")
+    needs = "a metric, and answers that order the sounds of each trial"
+    raise EvalappError(f"a pilot needs {needs}{results.hint}")
 
 
 def pilot_difference(results: Results, first: str, second: str) -> Difference:
     """From the first part in which one answer gives both of two metrics or conditions."""
-    report = build_report(results, compare=[(first, second)])
-    for gaps in _paired(report):
+    for gaps in _paired(build_report(results, compare=[(first, second)])):
         if len(gaps.known().values):
             return Difference.from_pilot(gaps)
-    raise EvalappError(
-        f"a pilot needs trials in which one listener’s answers give both {first} and {second}"
-    )
+    needs = f"trials in which one listener’s answers give both {first} and {second}"
+    raise EvalappError(f"a pilot needs {needs}{results.hint}")
 
 
 def _paired(report: Report) -> Iterator[Crossed]:

@@ -52,6 +52,11 @@ class Results:
         names = (name for name in self.table if name not in reserved)
         return {name: -1 if name in self.larger_is_closer else 1 for name in names}
 
+    @property
+    def hint(self) -> str:
+        """The end of a message that there are too few answers."""
+        return "; simulated listeners count only if asked for" if self.simulated_left_out else ""
+
     def about_columns(self) -> dict[str, str]:
         """The directions, as the constant columns from which a table's reader learns them."""
         stated = self.metrics.keys() - self.larger_is_closer - self.unknown_direction

@@ -73,10 +73,7 @@ def publish(
         results, choices["metric"] = with_metric_file(results, fitted)
     results = _anonymous(results, study, contents, about)
     if results.table.empty:
-        hint = (
-            "; --simulated includes its simulated listeners" if results.simulated_left_out else ""
-        )
-        raise EvalappError(f"{study.name} has no answers to publish{hint}")
+        raise EvalappError(f"there are no answers to publish in {study.name}{results.hint}")
     designs = {
         pooled: replace(
             design, sets=tuple(folders[n] for n in parts if (parts[n].report_as or n) == pooled)

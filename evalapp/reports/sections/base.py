@@ -29,7 +29,11 @@ class Planned:
     by: str = ""  # completes "They were named ..."
 
     def among(self, names: Collection[str]) -> list[Pair]:
-        return [(a, b) for a, b in self.pairs if a in names and b in names]
+        """Those of these names. A pair that was named twice, in either order, is one test."""
+        once: dict[frozenset[str], Pair] = {}
+        for pair in self.pairs:
+            once.setdefault(frozenset(pair), pair)
+        return [(a, b) for a, b in once.values() if a in names and b in names]
 
     def sentence(self, pairs: list[Pair]) -> str:
         """For the methods paragraph."""

@@ -1,19 +1,21 @@
 """Topics that set sounds and conditions side by side."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import combinations
 from typing import Any, Self
 
 import pandas as pd
 
-from evalapp.analysis.comparisons import differences, label_summary, pairwise, sound_summary
-from evalapp.analysis.crossed import Crossed, crossed_difference
+from evalapp.analysis.comparisons import label_summary, pairwise, sound_summary
+from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Estimate
 from evalapp.analysis.panel import Panel, condition_or_name
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
-from evalapp.reports.sections.base import Planned
+from evalapp.reports.sections.base import Pair, Planned
 from evalapp.reports.sections.blocks import (
     Block,
     Cells,
@@ -26,7 +28,16 @@ from evalapp.reports.sections.blocks import (
 
 MOST_COMPARED = 40  # conditions, which make 780 pairs
 TOO_MANY = f"Over {MOST_COMPARED} conditions are not compared in pairs."
-TOO_FEW = "A test of two conditions needs two listeners and two trials."
+TOO_FEW = "There are too few answers to test two conditions against each other."
+CROSSED = (
+    "The 95% intervals of their means and differences treat listeners and trials as crossed random "
+    "samples."
+)
+PAIRED = "Paired on listeners and trials where both conditions have most of the same ones."
+ONE_TRIAL = (
+    "With one trial, the conditions’ differences have paired t tests over listeners, which say "
+    "nothing of other material."
+)
 NO_INTERVAL = "there are too few answers, or they do not vary"
 ON_GAUGE = 10
 USUAL_TOPS = (1, 5, 6, 7, 9, 10, 11, 100)
@@ -108,7 +119,7 @@ class Conditions:
         named = condition_or_name(panel.sounds)
         if by_name or self.planned.among(set(named)):
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
-        self.panel = panel
+        self.panel, self.one_trial = panel, len(panel.trials) == 1
         tables = panel.by_label("condition")
         self.means = {name: table.mean for name, table in tables.items()}
         order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
@@ -123,16 +134,14 @@ class Conditions:
 
     @cached_property
     def planned_pairs(self) -> pd.DataFrame:
-        tables, pairs = self.tables, self.planned.among(self.tables)
-        gaps = {(a, b): crossed_difference(tables[a], tables[b]) for a, b in pairs}
-        return self._possible(differences(gaps))
+        return self._differences(self.planned.among(self.tables))
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Every pair. One that was planned keeps the p of its own family."""
         if not 1 < len(self) <= MOST_COMPARED:
             return pd.DataFrame()
-        pairs = self._possible(pairwise(self.tables)).assign(planned=False)
+        pairs = self._differences(combinations(self.tables, 2)).assign(planned=False)
         for own in self.planned_pairs.itertuples():
             same = pairs[["first", "second"]].isin([own.first, own.second]).all(axis=1)
             pairs.loc[same, ["p_holm", "planned"]] = own.p_holm, True
@@ -140,11 +149,12 @@ class Conditions:
 
     @property
     def tested(self) -> int:
-        """How many pairs have a p, which takes two listeners and two trials."""
+        """How many pairs have a p."""
         return int(self.pairs["p"].count()) if len(self.pairs) else 0
 
-    def _possible(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        return Score("", -self.score.reach, self.score.reach).clipped(pairs)
+    def _differences(self, pairs: Iterable[Pair]) -> pd.DataFrame:
+        gaps = pairwise(self.tables, pairs, one_trial=self.one_trial)
+        return Score("", -self.score.reach, self.score.reach).clipped(gaps)
 
     @property
     def analysis(self) -> str:
@@ -153,8 +163,8 @@ class Conditions:
             return ""
         adjusted = ", with Holm’s adjustment" if self.tested > 1 else ""
         return say.joined(
-            f"Conditions were compared in pairs{adjusted}. The 95% intervals of their means and "
-            "differences treat listeners and trials as crossed random samples.",
+            f"Conditions were compared in pairs{adjusted}.",
+            ONE_TRIAL if self.one_trial else CROSSED,
             self.planned.sentence(self.planned.among(self.tables)),
         )
 
@@ -192,14 +202,18 @@ class Conditions:
             verdict = f"{best} is ahead of every other condition."
         else:
             verdict = f"{best} leads, but this study cannot tell it from {say.listed(level, 4)}."
+        if self.one_trial and self.tested and others:
+            verdict = f"In this one trial, {verdict}"
+        headline = Headline(question, verdict, detail, gauge=self.gauge())
         if self.planned_pairs.empty:
-            return Headline(question, verdict, detail, gauge=self.gauge())
+            return headline
         pair = next(self.planned_pairs.itertuples())
         order = [name for name in self.tables if name in (pair.first, pair.second)]
         found = "{} is ahead of {}." if pair.p_holm < 0.05 else "This study cannot tell {} from {}."
         planned = planned_finding(pair, f"mean {self.score.name}", self.score.digits)
         question = f"Does {pair.first} differ from {pair.second}?"
-        return Headline(question, found.format(*order), f"{planned} {detail}", gauge=self.gauge())
+        detail = say.joined(planned, ONE_TRIAL * self.one_trial, detail)
+        return replace(headline, question=question, verdict=found.format(*order), detail=detail)
 
     @property
     def _why_untested(self) -> str:
@@ -254,9 +268,9 @@ class Conditions:
         pairs = self.pairs
         if pairs.empty:
             return [TOO_MANY] if len(self) > 1 else []
-        note = (
-            "Paired on listeners and trials where both conditions have most of the same ones. The "
-            "intervals are not adjusted. A dash means one listener, one trial or no variation."
+        note = say.joined(
+            ONE_TRIAL if self.one_trial else PAIRED,
+            "The intervals are not adjusted. A dash means too few answers, or no variation.",
         )
         note += " Planned comparisons keep their own p." if pairs["planned"].any() else ""
         cells = difference_cells(pairs, "Condition", self.score.digits)

@@ -113,13 +113,24 @@ def test_a_planned_comparison_is_not_adjusted_for_the_other_metrics(tmp_path):
 
 
 def test_a_planned_comparison_of_conditions_leads_the_report(tmp_path):
-    rows = answers("mushra", 8, 6, 5)
-    found = first_part(report_on(rows, tmp_path, compare=[("match3", "match2")]))
+    rows, pair = answers("mushra", 8, 6, 5), ("match3", "match2")
+    found = first_part(report_on(rows, tmp_path, compare=[pair, pair[::-1]]))
     ratings = rows.pivot(index=["participant", "trial"], columns="stimulus", values="rating")
     (planned,) = found["planned_conditions"]
     assert planned["difference"] == pytest.approx((ratings["match3"] - ratings["match2"]).mean())
     assert planned["p_holm"] == planned["p"] < 0.05
     assert found["verdict"] == "match2 is ahead of match3."
+
+
+def test_conditions_of_one_trial_are_compared_over_listeners_and_the_verdict_says_so(tmp_path):
+    rows = answers("mushra", 12, 1, 2).drop(columns=ERROR)
+    found = first_part(report_on(rows, tmp_path))
+    ratings = rows.pivot(index="participant", columns="stimulus", values="rating")
+    expected = stats.ttest_rel(ratings["match1"], ratings["match2"])
+    pair = found["condition_pairs"][2]
+    assert pair["p"] == pytest.approx(expected.pvalue)
+    assert pair["difference_low"] == pytest.approx(expected.confidence_interval().low)
+    assert found["verdict"] == "In this one trial, match1 is ahead of every other condition."
 
 
 def test_a_set_made_for_disagreement_names_its_comparison(tmp_path):

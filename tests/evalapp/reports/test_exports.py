@@ -220,6 +220,7 @@ def test_the_plan_command(tmp_path):
 
 def test_the_plan_command_sizes_a_difference(tmp_path):
     assert "find it by a planned comparison" in run("plan", "--difference", 0.2).output
+    assert "not for a difference" in run("plan", "--difference", 0.2, "--rho", 0.5).stderr
     assert "--trial-sd" in run("plan", "--difference", 10).stderr
     rows = answers("mushra", 6, 6, 3)
     ratings = rows.groupby("stimulus")["rating"].mean()
