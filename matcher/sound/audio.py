@@ -18,7 +18,7 @@ from matcher.sound import RATE, SUFFIXES
 from matcher.sound.spectra import FRAME
 
 if TYPE_CHECKING:
-    from av import AudioStream
+    from av.container import InputContainer
 
 MAX_SECONDS = 180
 MAX_SAMPLES = MAX_SECONDS * 96_000 * 2  # over all channels
@@ -104,9 +104,10 @@ def _natively(stream: IO[bytes], name: str) -> soundfile.SoundFile | None:
 def _mp3_seconds(stream: IO[bytes], name: str) -> float:
     """What the file really holds, counted without decoding it."""
     place, stated, found = stream.tell(), 0.0, 0.0
-    with suppress(SoundError), _track(stream, name) as track:  # libsndfile may read it yet
-        ticks = sum(packet.duration or 0 for packet in track.container.demux(track))
-        stated, found = _stated_seconds(track), float(ticks * (track.time_base or 0))
+    with suppress(SoundError), _container(stream, name) as container:  # libsndfile may read it yet
+        track = container.streams.audio[0]
+        ticks = sum(packet.duration or 0 for packet in container.demux(track))
+        stated, found = _stated_seconds(container), float(ticks * (track.time_base or 0))
     _check_whole(stated, found, name)
     stream.seek(place)
     return found
@@ -117,14 +118,14 @@ def _transcoded(stream: IO[bytes], name: str) -> soundfile.SoundFile:
     from av import AudioResampler
 
     blocks, frames, to_floats = [], 0, AudioResampler("flt")
-    with _track(stream, name) as track:
-        for decoded in track.container.decode(track):
+    with _container(stream, name) as container:
+        for decoded in container.decode(container.streams.audio[0]):
             for block in to_floats.resample(decoded):
                 rate, channels = block.sample_rate, block.layout.nb_channels
                 frames += block.samples
                 _check_limits(frames, rate, channels, name)
                 blocks.append(block.to_ndarray().reshape(-1, channels))
-        stated = _stated_seconds(track)
+        stated = _stated_seconds(container)
     if not blocks:
         raise _unreadable(name)
     if stated - frames / rate > CODEC_DELAY:
@@ -135,13 +136,13 @@ def _transcoded(stream: IO[bytes], name: str) -> soundfile.SoundFile:
 
 
 @contextmanager
-def _track(stream: IO[bytes], name: str) -> Iterator["AudioStream"]:
+def _container(stream: IO[bytes], name: str) -> Iterator["InputContainer"]:
     import av
 
     stream.seek(0)
     try:
         with av.open(stream, "r", options=FFMPEG_OPTIONS) as container:
-            yield container.streams.audio[0]
+            yield container
     except (av.FFmpegError, OSError, IndexError, ValueError):
         raise _unreadable(name) from None
 
@@ -160,9 +161,9 @@ def _data_sizes(file: soundfile.SoundFile) -> tuple[int, int]:
     return (int(stated), int(found)) if found and int(stated) < STREAMED_SIZE else (0, 0)
 
 
-def _stated_seconds(track: "AudioStream") -> float:
+def _stated_seconds(container: "InputContainer") -> float:
     """0 if the file does not say."""
-    container = track.container
+    track = container.streams.audio[0]
     # With no encoder's header, which also gives the start, a bare stream's length is a guess.
     if container.format.name in ("mp3", "aac") and not track.start_time:
         return 0.0

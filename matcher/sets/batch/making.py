@@ -111,10 +111,12 @@ class _Maker:
         recipe = self.recipe
         for index, search in enumerate(self.job.searches):
             settings = recipe.settings.get(search.algorithm, {})
+            options = recipe.options_for(search.objective)
+            options["fundamental"] = fundamental
             found = find_matches(
                 target,
                 **search._asdict(),
-                **recipe.options_for(search.objective) | {"fundamental": fundamental},
+                **options,
                 matches=recipe.wanted,
                 settings=settings,
                 threads=self.share.threads,
