@@ -209,6 +209,12 @@ def test_training_is_known_as_a_word_of_a_name(read):
     assert dict(cells(results, "trial role")) == names
 
 
+def test_a_references_infinite_sdr_is_blank(read):
+    results = read("rater,item,system,score,SDR", "p,t,ref,99,inf", "p,t,a,40,3", "p,t,b,70,9")
+    assert list(results.table["sdr"].fillna(0)) == [0, 3, 9]
+    assert "Where sdr is infinite, it was read as blank." in results.notes
+
+
 def test_rs_missing_value_excludes_nobody(read):
     table = ratings("system,rating,excluded", lambda p, t: [f"a,3,{'NA' if p else 'cheated'}"])
     assert build_report(read(*table)).people.excluded == {"p0": "cheated"}
