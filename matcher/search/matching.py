@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from matcher.common.errors import SettingError
+from matcher.common.errors import SettingError, SoundError
 from matcher.common.progress import Progress
 from matcher.common.settings import check_settings
 from matcher.common.workers import cores
@@ -103,6 +103,8 @@ def find_matches(
             goal, chosen, search.matches, search.seed, search.evaluations, progress, pool, threads
         )
         result = ALGORITHMS[search.algorithm].run(task)
+    if not np.isfinite(result.errors[0]):
+        raise SoundError(f"{search.objective.label} is not defined for any sound that was tried")
     found = [
         Match(_with_pitch(goal.patch(result.solutions[i])), float(result.errors[i]))
         for i in goal.distinct(result.solutions, search.matches)

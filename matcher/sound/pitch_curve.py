@@ -15,6 +15,7 @@ from matcher.sound.pitch import OVERSAMPLING, aperiodicities, estimate_pitch, ve
 VIBRATO = 2 ** (3 / 12)  # the widest swing either way of a note that has a pitch
 SPEECH = (66.0, 1500.0)  # hertz, within which any other pitch is sought
 CELLS = 48  # an octave
+SLACK = 4  # cells by which the path may lag a dip, as it does where a pure tone makes it shallow
 VOICED = 0.4  # the most of a frame's power that may fail to repeat
 DRUM = 400.0  # hertz, below which a drum's one strong partial lies
 WIDEST = 3600  # cents either way
@@ -74,7 +75,7 @@ def _track(
     path = cheapest_path(costs * powers[:, None] ** 0.25, leaps)
     cents, trust = np.zeros((2, len(centres)))
     for f, cell in enumerate(path):
-        first, last = edges[max(cell - 1, 0)], edges[min(cell + 2, cells)]
+        first, last = edges[max(cell - SLACK, 0)], edges[min(cell + 1 + SLACK, cells)]
         lag = first + misses[f, first : last + 1].argmin()
         a, b, c = misses[f, lag - 1 : lag + 2]
         if a > b < c and b < VOICED and powers[f] > 1e-5:

@@ -27,6 +27,8 @@ def learning_rates(objective: MetricObjective, point: np.ndarray, in_tune: bool)
         oscillators[:, MODULATOR, ENVELOPE] = INDEX / NATURAL_INDEX
         gains[:] = envelopes[:] = NOISE / DECIBELS
         bends[:] = (CENTS + GLIDE * np.abs(np.gradient(space.cents)).clip(0, 50)) / (2 * BEND)
+        if not (objective.pitch or space.cents.any()):  # or a bell's partials would warble
+            bends[:] = 0
     multiples = space.unfold(point)[..., FREQUENCY] * space.highest / (objective.pitch or np.nan)
     held = (np.abs(multiples - np.rint(multiples)) < HARMONIC).all(axis=1, keepdims=True)
     oscillators[..., FREQUENCY] = np.where(held & in_tune, 0, HERTZ / space.highest)

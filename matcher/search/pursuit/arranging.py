@@ -7,6 +7,7 @@ import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.pursuit.outline import PROMINENCE, Survey, find_peaks
+from matcher.sound import RATE
 from matcher.synth.compiled.sidebands import (
     AMPLITUDE,
     CARRIER_PHASE,
@@ -54,7 +55,7 @@ class Carriers(NamedTuple):
 
 def find_carriers(objective: MetricObjective, survey: Survey, in_tune: bool) -> Carriers:
     """The harmonics of the pitch, if there is one, and the peaks that they do not account for."""
-    pitch, highest = objective.pitch, objective.space.highest
+    pitch, highest = objective.pitch, min(objective.space.highest, RATE / 2)
     pitch = pitch if pitch and pitch < highest else None
     peaks, prominences = find_peaks(objective.flat)
     keep = (peaks > 15) & (peaks < highest)

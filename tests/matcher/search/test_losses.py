@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,7 @@ SPECTRAL = [
 ]
 
 
+@cache
 def objective_and_point(model, metric):
     objective = make_objective(TARGET, Search(model=model, objective=metric))
     point = np.random.default_rng(1).uniform(0.2, 0.7, objective.dimensions)

@@ -84,7 +84,7 @@ def test_matches_are_in_tune_even_where_a_frame_cannot_tell(model, pitch):
 
 
 def test_on_a_recording_pursuit_beats_the_thesis_and_shaping_beats_both(shared):
-    target = prepare_target(shared / "recordings" / "clarinet-D4.wav", seconds=1.5).samples
+    target = prepare_target(shared / "recordings" / "clarinet-D4.wav", seconds=1).samples
     thesis = find_matches(target, algorithm="ccces", frames=10).matches[0].patch
     error = relative_spectral_error(target, render(thesis))
     assert find_matches(target, model="dynamic-3", evaluations=4000).matches[0].error < 0.85 * error

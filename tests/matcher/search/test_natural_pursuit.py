@@ -54,8 +54,9 @@ def test_by_default_a_match_keeps_vibrato_and_breath():
 
 def test_each_note_of_a_chord_stays_in_tune():
     target = tone(220, 5) + tone(311.1, 5)
-    sound = render(match(target).patch)
+    sound = render(patch := match(target).patch)
     assert METRICS["log_mel_distance"](target, sound) < 3
+    assert not any(patch.pitch_curve.cents)
     for hertz in (220, 311.1):
         heard = np.median(frequency_between(0.9 * hertz, 1.1 * hertz, sound))
         assert abs(1200 * np.log2(heard / hertz)) < 4
@@ -91,7 +92,9 @@ def test_a_drum_keeps_its_falling_pitch():
     ids="noise glide low whistle faint loud frame click constant nyquist".split(),  # noqa: SIM905
 )
 def test_awkward_targets_get_a_fair_match(target, distance):
-    assert METRICS["log_mel_distance"](target, render(match(target).patch)) < distance
+    assert (
+        METRICS["log_mel_distance"](target, render(match(target, evaluations=120).patch)) < distance
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,6 +104,21 @@ def test_awkward_targets_get_a_fair_match(target, distance):
 def test_impossible_targets_are_refused(target, cause):
     with pytest.raises(SoundError, match=cause):
         match(target)
+
+
+def test_an_objective_that_no_match_suits_is_named():
+    def fussy(target, sound):
+        return 0 if sound is target else np.nan
+
+    with pytest.raises(SoundError, match="fussy is not defined"):
+        match(BREATHY[:3000], objective=fussy, evaluations=10)
+
+
+@pytest.mark.parametrize("objective", ["log_mel_distance", "relative_spectral_error"])
+def test_oscillators_may_range_past_half_the_sample_rate(objective):
+    target = tone(330, 1)[:5000]
+    patch = match(target, model="dynamic-1", objective=objective, fundamental=5000).patch
+    assert patch.pitch == pytest.approx(330, rel=0.01)
 
 
 @pytest.mark.parametrize("model", ["natural-2", "dynamic-2"])

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from matcher.sound.pitch import estimate_pitch, harmonic_pitch
+from matcher.sound.pitch_curve import find_curve
 
 TIME = np.arange(22050) / 44100
 
@@ -42,6 +43,17 @@ def test_a_low_string_has_harmonics_even_without_its_first_two(stiffness):
     partials = (55 * h * np.sqrt(1 + stiffness * h * h) for h in range(3, 14))
     string = sum(np.sin(2 * np.pi * each * TIME) / each for each in partials)
     assert harmonic_pitch(string) == pytest.approx(55, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "depth", "harmonics"), [(440, 38, 1), (110, 30, 1), (440, 120, 8), (60, 25, 20)]
+)
+def test_the_curve_follows_a_vibrato_to_its_extremes(pitch, depth, harmonics):
+    cents = depth * np.sin(2 * np.pi * 6 * TIME)
+    phase = 2 * np.pi * np.cumsum(pitch * 2 ** (cents / 1200)) / 44100
+    curve = find_curve(sum(np.sin(h * phase) / h for h in range(1, harmonics + 1)), 50)
+    misses = (curve - np.interp(np.linspace(0, 0.5, 50), TIME, cents))[3:-3]
+    assert np.ptp(misses) < 0.15 * depth
 
 
 def test_recordings_have_the_pitch_that_they_are_named_by(shared):
