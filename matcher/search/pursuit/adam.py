@@ -11,6 +11,7 @@ WARM_UP = 5  # steps, until the estimate of the gradient's size can be trusted
 # The learning rates. Each is about the least change that can be heard, or that a frame can see.
 HERTZ, LEVEL, INDEX, TURN, NOISE = 0.3, 0.8, 0.08, 0.006, 1.3  # LEVEL and NOISE in decibels
 CENTS, GLIDE = 0.5, 0.08  # a pitch curve is less sure by this share of its own steepness
+HELD_NOTE = 0.2  # of those: its curve is tracked well, and greater steps only add flutter
 SHARE = 0.035  # of any other parameter's range
 NOISE_DECAY = 1e-3  # added to the noise's gradient, so that hiss below a metric's floor dies away
 HARMONIC = 0.02  # of the pitch: frequencies this near to its multiples are held there
@@ -27,7 +28,9 @@ def learning_rates(objective: MetricObjective, point: np.ndarray, in_tune: bool)
         oscillators[:, MODULATOR, ENVELOPE] = INDEX / NATURAL_INDEX
         gains[:] = envelopes[:] = NOISE / DECIBELS
         bends[:] = (CENTS + GLIDE * np.abs(np.gradient(space.cents)).clip(0, 50)) / (2 * BEND)
-        if not (objective.pitch or space.cents.any()):  # or a bell's partials would warble
+        if objective.pitch:
+            bends *= HELD_NOTE
+        elif not space.cents.any():  # or a bell's partials would warble
             bends[:] = 0
     multiples = space.unfold(point)[..., FREQUENCY] * space.highest / (objective.pitch or np.nan)
     held = (np.abs(multiples - np.rint(multiples)) < HARMONIC).all(axis=1, keepdims=True)
