@@ -30,11 +30,8 @@ PLAYED_SECONDS = 10
 
 def report_html(report: Report, drawings: Mapping[str, Drawing], paragraph: str) -> str:
     # Tables and figures hold DataFrames, so they are known by identity, not by value.
-    numbers = {
-        id(item): number
-        for kind in (ReportTable, Figure)
-        for number, item in enumerate(report.named(kind).values(), 1)
-    }
+    kinds = report.named(ReportTable), report.named(Figure)
+    numbers = {id(item): n for items in kinds for n, item in enumerate(items.values(), 1)}
     pictures = {id(drawing.figure): drawing for drawing in drawings.values()}
     page = templates().get_template("report.html")
     return page.render(

@@ -193,7 +193,7 @@ class Relation:
             caption += f" The {len(named)} trials with the lowest ρ are named."
         unit = METRICS[self.metric].unit if self.metric in METRICS else ""
         label = say.joined(say.metric_label(self.metric), unit and f"({unit})")
-        axes = {"metric": label, "score": self.score}
+        axes: dict[str, Any] = {"metric": label, "score": self.score}
         draw = partial(plots.against_metric, sounds=sounds, joined=joined, named=named, **axes)
         return Figure("against_metric", caption, draw)
 
