@@ -47,7 +47,7 @@ def assert_whole(app, release, zipped):
     with ZipFile(zipped) as original:
         sounds = {n: original.read(n) for n in original.namelist() if n.startswith("sounds/")}
     root = app.config["DATA_FOLDER"].root
-    assert len(sounds) == 8
+    assert sum(name.endswith(".wav") for name in sounds) == 8
     assert {name: (root / name).read_bytes() for name in sounds} == sounds
 
     simulate(link, listeners=1, app=app)
