@@ -91,7 +91,7 @@ def test_a_long_reader_only_delays_the_wiping(app, study, tmp_path):
     with app.app_context():
         withdrawal.finish()
     assert not files_holding(tmp_path, "LEAVING-CODE")
-    assert len(list((tmp_path / "data/withdrawn").iterdir())) == 1
+    assert len({f.name for f in (tmp_path / "data/withdrawn").iterdir()} - {".key"}) == 1
 
 
 @on_both_databases
