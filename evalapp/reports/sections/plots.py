@@ -146,8 +146,8 @@ def against_metric(
     lines = []
     for trial, colour, marker in zip(named, cycle(COLOURS), MARKERS):
         own = sounds[sounds["trial"] == trial]
-        style = line | {"color": colour, "marker": marker, "markersize": 5.5, "linewidth": 0.9}
-        lines += axes.plot(own["value"], own["mean"], **style)
+        x, y = own["value"], own["mean"]
+        lines += axes.plot(x, y, color=colour, marker=marker, markersize=5.5, linewidth=0.9, **line)
     if few:
         _label_points(axes, sounds)
     elif named:
