@@ -1,5 +1,6 @@
 """The study `demo`: the thesis's two tests, on sounds made here or on given recordings."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,16 @@ from evalapp.studies.catalogue import FrozenError
 from evalapp.studies.definition import read_definition
 from evalapp.studies.materials import in_folder
 from matcher import Recipe
-from matcher.common.files import distinct
+from matcher.common.files import distinct, whole_folder
 from matcher.common.progress import Progress
-from matcher.sets.manifest import summarise_findings
+from matcher.search.settings import ERROR
+from matcher.sets.audition import finish_set
+from matcher.sets.levels import LEVELS
+from matcher.sets.manifest import RECEIPT, Manifest, Selection, summarise_findings
 
 RECIPES = ASSETS / "stimuli"
 # Far less search than a real set deserves, so that the link comes within half a minute.
-QUICK = {"evaluations": 300, "levels": "equal"}
+QUICK = {"choose": "ladder", "evaluations": 300}
 # The thesis ranked matches of random FM tones, so one joins the examples. Most seeds' are shrill.
 TONE = {"contrived": 1, "contrived_model": "natural-1", "seconds": 2, "seeds": 52}
 
@@ -54,14 +58,25 @@ def make_demo(sounds: Sequence[Path] = (), progress: Progress | None = None) -> 
 
 def _make_sets(sounds: list[Path], folder: Path, progress: Progress | None) -> list[str]:
     targets = {"targets": sounds or matcher.example_sounds(folder / "examples")}
-    tone = {} if sounds else TONE
-    recipes = {
-        "ranking": Recipe.model_validate(QUICK | targets | tone | {"choose": "ladder"}),
-        "ratings": Recipe.model_validate(QUICK | targets),
-    }
-    notes = []
-    for name, recipe in recipes.items():
-        made = matcher.run_batch(recipe, folder / name, overwrite=True, progress=progress)
-        notes += [f"Left out of the {name}: {failure.cause}" for failure in made.failures]
-        notes += [f"In the {name}: {line}" for line in summarise_findings(made.trials)]
-    return notes
+    recipe = Recipe.model_validate(QUICK | targets | ({} if sounds else TONE))
+    ladders = matcher.run_batch(recipe, folder / "ranking", overwrite=True, progress=progress)
+    _keep_best_matches(ladders.model_copy(deep=True), folder / "ranking", folder / "ratings")
+    left_out = [f"Left out: {failure.cause}" for failure in ladders.failures]
+    return left_out + summarise_findings(ladders.trials)
+
+
+def _keep_best_matches(manifest: Manifest, ladders: Path, out: Path) -> None:
+    """Make a set of each recording's first rung, which spares a second search for its match."""
+    described = f"The best matches of the recordings, {LEVELS['equal']}."
+    manifest.selection = Selection(
+        method="best", metrics=[ERROR], levels="equal", description=described
+    )
+    manifest.trials = [trial for trial in manifest.trials if trial.source]
+    with whole_folder(out, replace=True) as folder:
+        for trial in manifest.trials:
+            best, *others = trial.stimuli
+            trial.stimuli = [best]
+            trial.findings = [f for f in trial.findings or [] if f.stimulus in (None, best.name)]
+            unused = shutil.ignore_patterns(RECEIPT, *(f"{each.name}.*" for each in others))
+            shutil.copytree(ladders / trial.name, folder / trial.name, ignore=unused)
+        finish_set(manifest, folder)
