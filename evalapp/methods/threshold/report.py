@@ -18,6 +18,7 @@ from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Figure, Gauge, Headline, ReportTable, Section, Topic
 from evalapp.reports.sections.listeners import comments_topic
+from matcher import METRICS
 
 FEWEST_ANSWERS = 10  # of a track that is fitted
 MOST_PANELS = 12
@@ -77,6 +78,10 @@ class ThresholdReport(MethodReport):
             f"{say.metric_name(self.measure)}, for {answers} answers a track, without feedback. "
             f"The targets’ tracks {order}."
         ]
+
+    def definitions(self) -> dict[str, str]:
+        known = {name: METRICS[name] for name in self.measures if name in METRICS}
+        return {name: f"{m.label} is {m.definition}." for name, m in known.items() if m.definition}
 
     @cached_property
     def tracks(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from evalapp.app import create_app
 from evalapp.cli import main
 from evalapp.methods.threshold.task import Threshold, next_rung
 from evalapp.reports import EXPORTS, build_report, export_bytes, read_results, write_report
+from evalapp.reports.paragraph import methods_paragraph
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Answer, Sitting
 from evalapp.studies.export import study_results
@@ -133,6 +134,7 @@ def test_tracks_interleave_and_every_export_reads_back(app, tmp_path):
     found = first_part(report)
     assert 2 * 0.1371 < found["threshold"] < 3 * 0.1371
     write_report(report, tmp_path / "report", only=sorted(EXPORTS.keys() - {"figures.zip"}))
+    assert "Relative spectral error is the" in methods_paragraph(report)
     again = build_report(read_results(tmp_path / "report/answers.csv"))
     assert json.loads(export_bytes(again, "report.json"))["parts"] == [found]
 
