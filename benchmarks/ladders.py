@@ -3,7 +3,7 @@
 `ladders` measures each default ladder against its target, and its processor time against a match's.
 `disagreement` makes a set of twelve trials, and has panels of twelve simulated listeners rank it,
 each following one of its two metrics. Both read `../shared/data/recordings`, and take about
-12 minutes of one core together.
+7 minutes of one core together.
 """
 
 import argparse
