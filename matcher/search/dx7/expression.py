@@ -20,7 +20,7 @@ from matcher.synth.dx7.units import (
     detune_step,
     lfo_onset,
 )
-from matcher.synth.dx7.voice import OPERATORS, UNBENT, Operator, Voice
+from matcher.synth.dx7.voice import SILENCE, UNBENT, Voice
 
 FAINTEST_VIBRATO, FAINTEST_GLIDE = 4, 50  # cents
 SPEEDS = range(20, 57)  # of the LFO: 3.3 to 9.3 Hz
@@ -34,9 +34,9 @@ def express(objective: VoiceObjective, frames: Objective) -> tuple[Voice, Tuning
     times = np.linspace(0, len(objective.target) / RATE, len(cents))
     levels = np.interp(times, (frames.starts + HOP) / RATE, frames.scales)
     weights = np.sqrt(levels / levels.max()) - 0.099  # about 0 at the floor of a frame's scale
-    voice = with_glide(Voice(operators=[Operator()] * OPERATORS), times, cents, weights)
+    voice = with_glide(SILENCE, times, cents, weights)
     left = cents - cents_of(voice, times)
-    shift = np.average(left, weights=weights) / 100 if voice.pitch_rates[3] == 0 else 0
+    shift = np.average(left, weights=weights) / 100 if voice != SILENCE else 0
     offset = round(8 * (objective.key + shift - note)) / 8  # as near as a voice can be tuned
     voice = with_vibrato(voice, times, left, weights, insist=not objective.is_error)
     # By ear, drafts follow the target's own curve, lest a vibrato out of step should dull them.

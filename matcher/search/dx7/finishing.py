@@ -42,20 +42,19 @@ class Finisher:
         self._objective, self._rng, self.spent = objective, rng, 1
         self._clicks = click_measure(objective.target) + ALLOWED
         self._handicap, self._next = 1.0, np.zeros(0)
-        self.best, self.least = objective.voices.point(voice, hold), np.inf
         if in_tune and objective.pitch:
-            pitch = estimate_pitch(objective.sound(self.best).astype(float))
+            pitch = estimate_pitch(
+                objective.sound(objective.voices.point(voice, hold)).astype(float)
+            )
             flat = 12 * np.log2(objective.pitch / pitch) if pitch else np.inf
             if abs(flat) < 1:
-                self.best = objective.voices.point(voice.retuned(flat), hold)
+                voice = voice.retuned(flat)
             else:
                 self._handicap += OCTAVE_COST
+        self.best, self.least = objective.voices.point(voice, hold), np.inf
         self._try(self.best)
-        if voice.algorithm in CHAINED:
-            twin = objective.voices.voice(self.best).model_copy(
-                update={"algorithm": CHAINED[voice.algorithm]}
-            )
-            self._try(objective.voices.point(twin, hold))
+        if twin := CHAINED.get(voice.algorithm):
+            self._try(objective.voices.point(voice.model_copy(update={"algorithm": twin}), hold))
         for step in np.outer([0.16, 0.08, 0.04, 0.02, 0.01], np.eye(len(self.best))[TRIM]):
             if not self._try(self.best + step):
                 self._try(self.best - step)

@@ -5,8 +5,9 @@ operator is rounded at a time, and least squares lets all those still free make 
 levels and rates are chosen together, since the durations that rates can give depend on the levels.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -32,9 +33,8 @@ class Rounding:
         self.draft, self.fitter, self.cost = draft.copy(), fitter, 0.0
         self.bounds = fitter.bounds.copy()
         self._lift()
-        self._pin(
-            np.r_[FEEDBACK], _nearest(feedbacks(draft.algorithm), draft.point[FEEDBACK], 2)[:, None]
-        )
+        near = _nearest(feedbacks(draft.algorithm), draft.point[FEEDBACK], 2)
+        self._pin(np.r_[FEEDBACK], near[:, None])
         for i in np.argsort(-draft.strengths(times)):
             choices = _roundings(self.draft.envelopes[i])
             self._pin(_PLACES[i], choices[np.argsort(self._losses(_PLACES[i], choices))[:TRIED]])
@@ -59,28 +59,24 @@ class Rounding:
 
     def _losses(self, places: np.ndarray, choices: np.ndarray) -> np.ndarray:
         """What each choice should add to the error, once the free settings have made up for it."""
-        point = self.draft.point
+        point, (lowest, highest) = self.draft.point, self.bounds
         curvature, descent = self.fitter.quadratic(self.draft)
         curvature += np.diag(0.02 * curvature.diagonal() + 1e-4)  # trusts only short steps
-        free = np.setdiff1d(
-            np.flatnonzero((self.bounds[0] < point) & (point < self.bounds[1])), places
-        )
+        free = np.setdiff1d(np.flatnonzero((lowest < point) & (point < highest)), places)
         coupling = curvature[np.ix_(free, places)]
         making_up = np.linalg.solve(curvature[np.ix_(free, free)], coupling)
         own = curvature[np.ix_(places, places)] - coupling.T @ making_up  # Schur's complement
-        steps, self.cost = choices - point[places], self.cost + 1.5
-        return (steps @ own * steps).sum(axis=1) / 2 - steps @ (
-            descent[places] - descent[free] @ making_up
-        )
+        steps, pull = choices - point[places], descent[places] - descent[free] @ making_up
+        self.cost += 1.5  # with listing the choices
+        return (steps @ own * steps).sum(axis=1) / 2 - steps @ pull
 
     def _pin(self, places: np.ndarray, choices: np.ndarray) -> None:
         """To the choice that fits best."""
         trials = [replace(self.draft.copy(), error=np.inf) for _ in choices]
         for trial, choice in zip(trials, choices, strict=True):
             trial.point[places] = self.bounds[:, places] = choice
-            self.cost += self.fitter.fit(
-                trial, 3, rival=min(each.error for each in trials), bounds=self.bounds
-            )
+            rival = min(each.error for each in trials)
+            self.cost += self.fitter.fit(trial, 3, rival=rival, bounds=self.bounds)
         self.draft = min(trials, key=lambda trial: trial.error)
         self.bounds[:, places] = self.draft.point[places]
 
@@ -99,26 +95,23 @@ def _roundings(envelope: np.ndarray) -> np.ndarray:
     for top in _nearest(TOPS, wanted.max(), 3):
         for levels in product(*(_nearest(top - DEPTHS, level, 3) for level in wanted)):
             if max(levels) == top:
-                timed = zip(_timings(np.array(levels)), envelope[LEVELS.stop :], strict=True)
-                found += [
-                    levels + times for times in product(*(_nearest(*each, 2) for each in timed))
-                ]
+                timed = zip(_timings(levels), envelope[LEVELS.stop :], strict=True)
+                near = (_nearest(choices, value, 2) for choices, value in timed)
+                found += [levels + times for times in product(*near)]
     return np.array(found)
 
 
-def _timings(envelope: np.ndarray) -> list[np.ndarray]:
+def _timings(levels: Iterable[float]) -> list[np.ndarray]:
     """For each stage and each rate: the stand-in's duration, or for the release its speed."""
-    levels = envelope[LEVELS]
-    seconds = [
-        (rise_time(goal) - rise_time(min(max(start, JUMP), goal))) / SPEEDS
-        if goal > start
-        else (start - goal) / SPEEDS
-        if goal < start
-        else PAUSES
-        for start, goal in zip([0.0, *levels], levels, strict=False)
-    ]
+    seconds = [_seconds(*stage) for stage in pairwise([0.0, *levels])]
     blocks = np.maximum(np.ceil(np.array(seconds) * RATE / BLOCK), 1)
     return [*np.log2(blocks * BLOCK / RATE), np.log2(SPEEDS)]
+
+
+def _seconds(start: float, goal: float) -> np.ndarray:
+    if goal > start:
+        return (rise_time(goal) - rise_time(min(max(start, JUMP), goal))) / SPEEDS
+    return (start - goal) / SPEEDS if goal < start else PAUSES
 
 
 def _operator(envelope: np.ndarray, ratio: float, detune: int) -> Operator:
@@ -126,7 +119,7 @@ def _operator(envelope: np.ndarray, ratio: float, detune: int) -> Operator:
     if top < TOPS[-1]:
         return Operator()
     below, half = divmod(round(16 * (FULL - top)), -2)
-    timed = zip(_timings(envelope), envelope[LEVELS.stop : RELEASE + 1], strict=True)
+    timed = zip(_timings(envelope[LEVELS]), envelope[LEVELS.stop : RELEASE + 1], strict=True)
     coarse, fine = np.argwhere(ratio == (RATIO_GRID if ratio > 0 else -FIXED[None]))[-1].tolist()
     return Operator.model_validate(
         {

@@ -128,6 +128,9 @@ class Voice(Part):
         return self.model_copy(update={"pitch_levels": levels, "transpose": transpose})
 
 
+SILENCE = Voice(operators=[Operator()] * OPERATORS)
+
+
 def _values(part: Part) -> Iterator[int]:
     for _, value in part:
         if isinstance(value, int | tuple):
@@ -141,8 +144,7 @@ def single_dump(voice: Voice) -> bytes:
 
 def bank_dumps(voices: Sequence[Voice]) -> list[bytes]:
     """`.syx` files of 32 voices each: 4,104 bytes. Silent voices fill the last."""
-    empty = Voice(operators=[Operator()] * OPERATORS, name="")
-    filled = [voice.packed() for voice in [*voices, *[empty] * (-len(voices) % BANK)]]
+    filled = [voice.packed() for voice in [*voices, *[SILENCE.named("")] * (-len(voices) % BANK)]]
     return [_dump(9, b"".join(filled[at : at + BANK])) for at in range(0, len(filled), BANK)]
 
 
