@@ -7,6 +7,7 @@ Each figure is relative spectral error at the best gain, of the voice's dump as 
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from time import process_time
 from typing import NamedTuple
@@ -30,6 +31,7 @@ RECORDINGS = Path(__file__).parents[2] / "shared" / "data" / "recordings"
 ROMS = [Path("/usr/share/hexter", name) for name in ("dx7_roms.dx7", "tx7_roms.dx7")]
 TUNED_ON = {"cello-A3", "clarinet-D4", "guitar-E3", "horn-D5", "oboe-Bb3", "trumpet-F4"}
 TUNED_ON_VOICES = range(3, 128, 16)
+TUNED_ON_LAST = 24  # and so many from the end of `hidden_voices`
 SECONDS, HOLD, KEY = 2, 1.5, 60
 COPY = 0.01  # a voice within this error of a hidden one is the same voice
 RANGES = ([99] * 11 + [3, 3, 7, 3, 7, 99, 1, 31, 99, 14]) * 6 + [99] * 8
@@ -146,8 +148,9 @@ def hidden_voices() -> Iterator[Case]:
 def main(targets: int, workers: int | None) -> None:
     if not all(path.exists() for path in ROMS):
         raise click.ClickException("skipped: Debian's package hexter is not installed")
-    for title, cases in [("Real notes", notes()), ("Hidden voices", hidden_voices())]:
-        chosen = [case for case, _ in zip(cases, range(targets), strict=False)]
+    held_out = list(hidden_voices())[:-TUNED_ON_LAST]
+    for title, cases in [("Real notes", notes()), ("Hidden voices", held_out)]:
+        chosen = list(islice(cases, targets))
         if not chosen:
             print(f"{title}: skipped, as there are none; recordings are read from {RECORDINGS}")
             continue
