@@ -65,7 +65,7 @@ class Moves:
         draft.envelopes[2:, LEVELS] -= self.rng.uniform(0, 3, (OPERATORS - 2, 1))
         draft.envelopes[0], draft.detunes = lead, detunes
         if self.rng.random() < 0.5:
-            for i in np.flatnonzero(wiring(draft.algorithm).carriers):
+            for i in np.flatnonzero(wiring(draft.algorithm).carriers).tolist():
                 self._align(draft, i)
         self._prune(draft)
         return draft
@@ -125,7 +125,7 @@ class Moves:
         modulates, carriers, _ = wiring(draft.algorithm)
         i = self._strong()
         while not carriers[i]:
-            i = modulates[:, i].argmax()
+            i = int(modulates[:, i].argmax())
         self._align(draft, i)
 
     def rewire(self, draft: Draft) -> None:

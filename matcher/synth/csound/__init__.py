@@ -73,7 +73,7 @@ def _voice(patch: Patch, pitch: float) -> str:
         dip = f"0.01185 * exp({4.48 * share:.4g} * kTremolo)" if share else "0"
         amplitudes.append(f"  aAmp{n} Amplitude giLevels{n}, giSpeeds{n}, {dip}")
         inputs = "aFeedback" if n - 1 == looped else _sum(modulates[n - 1])
-        operators.insert(0, f"  a{n} = Operator({_hertz(each)}, aAmp{n}, {inputs})")
+        operators.append(f"  a{n} = Operator({_hertz(each)}, aAmp{n}, {inputs})")
         if carriers[n - 1]:
             tail = max(tail, levels.max() / speeds[3] if levels[3] < 1 else np.inf)
     wait, fade = units.lfo_onset(voice.lfo_delay)
@@ -88,7 +88,7 @@ def _voice(patch: Patch, pitch: float) -> str:
         unity=units.UNITY,
         algorithm=voice.algorithm + 1,
         feedback=2.0 ** units.feedbacks(voice.algorithm)[voice.feedback],
-        operators="\n".join(operators),
+        operators="\n".join(reversed(operators)),
         fed_back=fed_back(voice.algorithm) + 1,
         carriers=_sum(carriers),
         lfo=LFO_WAVES[voice.lfo_wave],

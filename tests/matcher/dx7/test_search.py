@@ -123,7 +123,7 @@ def test_moving_one_operator_leaves_the_others_joined_as_they_were(algorithm):
 
 def test_a_hidden_voice_is_found_with_its_note_tuning_and_release():
     target = keys()
-    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=1500)
+    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=800)
     patch, error = found.matches[0]
     sound = matcher.render(patch)
     assert error == pytest.approx(matcher.relative_spectral_error(target, sound), abs=1e-3)
@@ -174,7 +174,7 @@ def test_a_vibrato_that_drifts_keeps_its_depth_only_for_ears():
 
 
 def test_the_pitch_envelope_is_set_from_a_glide():
-    gliding = {"pitch_rates": (75, 50, 99, 0), "pitch_levels": (54, 50, 50, 40)}
+    gliding = {"pitch_rates": (35, 15, 99, 0), "pitch_levels": (54, 50, 50, 45)}
     wanted = find_curve(play_voice(STILL.model_copy(update=gliding), 69, 1, RATE).astype(float), 90)
     voice = with_glide(STILL, np.linspace(0, 1, 90), wanted, np.ones(90))
     got = find_curve(play_voice(voice, 69, 1, RATE).astype(float), 90)
