@@ -135,3 +135,13 @@ def words(report):
     for table in report.named(ReportTable).values():
         texts += [table.note, *(cell for column in table.cells.values() for cell in column)]
     return " ".join(texts)
+
+
+def cells(results, columns="participant trial stimulus rating"):
+    return sorted(map(tuple, results.table[columns.split()].to_numpy().tolist()))
+
+
+def conditions(results):
+    part = first_part(build_report(results))
+    found = part["scales"]["rating"] if "scales" in part else part
+    return {name: each["mean"] for name, each in found["conditions"].items()}

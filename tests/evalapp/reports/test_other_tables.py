@@ -5,31 +5,12 @@ import pytest
 from evalapp.errors import EvalappError
 from evalapp.reports import build_report, read_results
 from matcher.common.tables import TableError
-from tests.panels import first_part
+from tests.panels import cells, conditions, first_part
 
 
 @pytest.fixture
 def case(shared):
     return lambda name, **options: read_results(shared / "cases/tables" / name, **options)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*lines, **options):
-        (tmp_path / "t.csv").write_text("\n".join(lines), encoding="utf-8")
-        return read_results(tmp_path / "t.csv", **options)
-
-    return read
-
-
-def cells(results, columns="participant trial stimulus rating"):
-    return sorted(map(tuple, results.table[columns.split()].to_numpy().tolist()))
-
-
-def conditions(results):
-    part = first_part(build_report(results))
-    found = part["scales"]["rating"] if "scales" in part else part
-    return {name: each["mean"] for name, each in found["conditions"].items()}
 
 
 @pytest.mark.parametrize(

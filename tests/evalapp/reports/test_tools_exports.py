@@ -7,29 +7,10 @@ import pytest
 
 from evalapp.reports import build_report, read_results
 from matcher.common.tables import TableError
-from tests.panels import first_part
+from tests.panels import cells, conditions
 
 ITEMS, SYSTEMS = ("song", "voice"), {"old": 1, "new": 3}
 MEANS = {"old": 1.5, "new": 3.5}  # the second listener gives one point more
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*lines, **options):
-        (tmp_path / "t.csv").write_text("\n".join(lines), encoding="utf-8")
-        return read_results(tmp_path / "t.csv", **options)
-
-    return read
-
-
-def cells(results, columns="participant trial stimulus rating"):
-    return sorted(map(tuple, results.table[columns.split()].to_numpy().tolist()))
-
-
-def conditions(results):
-    part = first_part(build_report(results))
-    found = part["scales"]["rating"] if "scales" in part else part
-    return {name: each["mean"] for name, each in found["conditions"].items()}
 
 
 def means(results, by="condition", score="rating"):
