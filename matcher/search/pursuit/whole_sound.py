@@ -36,8 +36,8 @@ def whole_sound(task: Task) -> Result:
     assert isinstance(objective, MetricObjective)
     usual = NATURAL_EFFORT if objective.model.natural else OTHER_EFFORT
     usual += EXTRA_EFFORT * (task.matches - 1)
-    total = budget = min(task.budget or usual, MOST_EFFORT * usual)
-    guide = objective
+    total = min(task.budget or usual, MOST_EFFORT * usual)
+    guide, budget = objective, float(total)
     if not objective.loss:
         guide, budget = objective.by(find_metric("blended_distance")), (1 - CLIMBED) * total
     search = _Search(task, guide, total, np.random.default_rng(task.seed))
