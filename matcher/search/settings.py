@@ -32,7 +32,6 @@ def _check_frames(frames: Any) -> Any:
 
 ModelName = Annotated[str, BeforeValidator(lambda name: Model.parse(name).name)]
 AlgorithmName = Annotated[str, AfterValidator(check_algorithm)]
-MetricName = Annotated[str, AfterValidator(lambda name: find_metric(name, trusted=False).name)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
