@@ -181,6 +181,7 @@ class Fitter:
         bounds = self.bounds.copy()
         lowest, highest = (row[:HOLD].reshape(OPERATORS, STAGES) for row in bounds)
         lowest[:, RELEASE] = 2
+        lowest[:, _LAST_FALL] = -4  # a quicker change late in a note is heard as a step
         highest[:, DURATIONS] = np.log2(max(seconds, 0.05))
         if struck:
             highest[:, _SUSTAIN], highest[:, _LAST_FALL] = GONE, 5
