@@ -81,7 +81,10 @@ def _voice_played(patch: Patch, hertz: float | None, seconds: float | None) -> P
         voice = patch.voice.retuned(key - note)
         update |= {"voice": voice, "note": note, "fundamental": frequency_of(note), "pitch": hertz}
     if seconds is not None:
-        release = min(max(patch.samples / RATE - patch.hold, 0), seconds / 2)
+        whole = max(patch.samples / RATE - patch.hold, 0)
+        release = min(whole, seconds / 2)
+        if release < whole:  # or the note would be cut off while it still rang
+            update["voice"] = update.get("voice", patch.voice).hurried(whole / release)
         update |= {"samples": round(seconds * RATE), "hold": seconds - release}
     return patch.model_copy(update=update)
 

@@ -4,6 +4,7 @@ Fields are declared in the order of a single-voice dump, and hold its values: so
 from 0 for the one that the panel calls 1, and `detune` is 7 when centred.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ CENTRED = 7  # of detune
 UNBENT = 50  # of the pitch envelope's levels
 UNTRANSPOSED = 24
 EIGHTHS_A_BEND = 3  # of a semitone, in each step of those levels near the middle
+RATES_A_DOUBLING = 4 * 64 / 41  # of an envelope's speed
 
 Amount = Annotated[int, Field(ge=0, le=99)]
 Four = tuple[Amount, Amount, Amount, Amount]
@@ -126,6 +128,15 @@ class Voice(Part):
         levels = tuple(min(max(level + bend - bent, 0), 99) for level in self.pitch_levels)
         transpose = min(max(self.transpose + (eighths - EIGHTHS_A_BEND * bend) // 8, 0), 48)
         return self.model_copy(update={"pitch_levels": levels, "transpose": transpose})
+
+    def hurried(self, factor: float) -> Self:
+        """With releases that are so many times as fast."""
+        more = math.ceil(RATES_A_DOUBLING * math.log2(factor))
+        operators = [
+            each.model_copy(update={"rates": (*each.rates[:3], min(each.rates[3] + more, 99))})
+            for each in self.operators
+        ]
+        return self.model_copy(update={"operators": operators})
 
 
 SILENCE = Voice(operators=[Operator()] * OPERATORS)

@@ -99,6 +99,14 @@ def test_a_voice_that_sounds_far_from_its_key_plays_the_note_asked_for(pitch):
     assert estimate_pitch(sound) == pytest.approx(440, rel=0.004)
 
 
+def test_a_short_note_hurries_its_release_and_is_not_cut_off():
+    ringing = Operator(output_level=90, rates=(99, 99, 99, 55))
+    voice = Voice(operators=[ringing, *[Operator()] * 5])
+    patch = on_key(voice).model_copy(update={"hold": 0.1})
+    whole, short = (matcher.render(matcher.play(patch, seconds=each)) for each in (0.5, 0.2))
+    assert np.abs(short[-200:]).max() < 2 * np.abs(whole[-200:]).max() < 0.05 * short.max()
+
+
 @given(seed=SEEDS)
 def test_every_value_of_every_setting_has_a_place_in_the_cube(seed):
     model, space = matcher.Model.parse("DX7"), VoiceSpace(44_100, 60, 0.1)
