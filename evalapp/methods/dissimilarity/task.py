@@ -127,9 +127,10 @@ class Dissimilarity(Task):
         return (answer["rating"] - 1) / (self.points - 1) < SAME_BELOW
 
     def rows(self, page: Page, answer: Answer) -> list[Row]:
-        if not page.extra["rated"]:
-            return []
         rating = {"dissimilarity": answer["rating"], "points": self.points}
+        if not page.extra["rated"]:  # it needs rows only to carry a comment
+            slots = page.slots if answer["comment"].strip() else {}
+            return [{"slot": slot, "opponent": ""} | rating for slot in slots]
         a, b = (sound.name for sound in page.sounds)
         opponents = {"A": b, "B": a} if a != b else {"B": a}  # identical sounds make one row
         return [{"slot": slot, "opponent": name} | rating for slot, name in opponents.items()]

@@ -68,6 +68,24 @@ def test_only_a_point_of_the_scale_is_an_answer(app, tmp_path):
     assert person.submit({"rating": 5}).status_code == 200
 
 
+def test_a_comment_made_while_hearing_the_range_is_exported(app, tmp_path):
+    settings = part("dissimilarity", comments="typed", catch_trials=0)
+    study = new_study(app, tmp_path, settings, sounds={"trials": 1, "stimuli": 2})
+    for comment in ("One of them clicks", ""):
+        person = Participant(app, study.path)
+        person.submit({"rating": None, "comment": comment})
+        for rating in (2, 5, 8):
+            person.submit({"rating": rating})
+    with app.app_context():
+        report = build_report(study_results("study"))
+    (tmp_path / "answers.csv").write_bytes(export_bytes(report, "answers.csv"))
+    unrated = pd.read_csv(tmp_path / "answers.csv").query("role == 'practice'")
+    assert list(unrated["comment"]) == ["One of them clicks"] * 3
+    assert unrated["dissimilarity"].isna().all()
+    again = build_report(read_results(tmp_path / "answers.csv"))
+    assert first_part(again)["space"] == first_part(report)["space"] != {}
+
+
 def test_simulated_listeners_give_a_map_of_their_metric_in_every_export(app, tmp_path):
     sounds = {"trials": 1, "stimuli": 6}
     study = new_study(app, tmp_path, part("dissimilarity", repeats=2, points=21), sounds=sounds)
