@@ -16,7 +16,6 @@ from matplotlib.transforms import Bbox
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
-import matcher
 from evalapp.analysis import scaling
 from evalapp.analysis.correlation import p_value, spearman
 from evalapp.analysis.estimate import NAN, TINY, Array, holm, mean
@@ -24,6 +23,8 @@ from evalapp.analysis.panel import in_order
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.blocks import Block, Figure, Players, ReportTable, Topic
+from matcher.common.errors import MatcherError
+from matcher.sound.audio import read_mono
 from matcher.sound.descriptors import DESCRIPTORS, describe
 
 MOST_DIMENSIONS = 5
@@ -72,9 +73,8 @@ class TimbreSpace:
     def axes(self) -> pd.DataFrame:
         """Each descriptor's rho with each axis, over the sounds."""
         described = pd.DataFrame()
-        with suppress(matcher.MatcherError):  # a set that has lost its sounds still has a map
-            sounds = {n: matcher.as_mono(*matcher.read_sound(p)) for n, p in self.files.items()}
-            described = pd.DataFrame({n: describe(x) for n, x in sounds.items()}).T
+        with suppress(MatcherError):  # a set that has lost its sounds still has a map
+            described = pd.DataFrame({n: describe(read_mono(p)) for n, p in self.files.items()}).T
         described = described.reindex(self.names).astype(float)
         rows = [
             (number, name, float(spearman(axis, x.to_numpy())), p_value(axis, x.to_numpy()))

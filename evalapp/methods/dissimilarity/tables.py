@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
-import matcher
 from evalapp.methods.columns import Rows
 from matcher.common.tables import Table, TableError, column_key
 
@@ -99,6 +98,7 @@ def with_metrics(rows: Rows, sounds: dict[tuple[str, str], Path]) -> Rows:
     """The rows with each stimulus measured against its opponent, wherever they lack a value."""
     import pandas as pd
 
+    from matcher.sound.audio import read_mono
     from matcher.sound.metrics import measure_pairs
 
     keys = [
@@ -107,7 +107,6 @@ def with_metrics(rows: Rows, sounds: dict[tuple[str, str], Path]) -> Rows:
     ]
     pairs = {pair for pair in keys if sounds.keys() >= set(pair)}
     needed = {sound for pair in pairs for sound in pair}
-    samples = {key: matcher.as_mono(*matcher.read_sound(sounds[key])) for key in needed}
-    values = measure_pairs(samples, pairs)
+    values = measure_pairs({key: read_mono(sounds[key]) for key in needed}, pairs)
     measured = pd.DataFrame([values.get(pair, {}) for pair in keys], rows.index)
     return rows.assign(**{n: rows[n].fillna(x) if n in rows else x for n, x in measured.items()})
