@@ -46,20 +46,18 @@ def _kind_of_rating(table: Table, is_native: bool) -> str:
         )
     if "scale" in columns:
         return "semantic" if is_native else "category"
-    controls = control_names(
-        "mushra", {*columns.get("stimulus", ()), *columns.get("condition", ())}
-    )
+    controls = control_names({*columns.get("stimulus", ()), *columns.get("condition", ())})
     if REFERENCE in controls.values() and any(x > 10 for x in table.numbers("rating")):
         return "mushra"
     # Ratings beside our own metrics may be the thesis's, on which low is good.
     return "category" if columns.keys().isdisjoint(METRICS) else "semantic"
 
 
-def control_names(method: str, names: Collection[str]) -> dict[str, str]:
-    """A method's hidden reference and anchors under other names, with ours for them."""
+def control_names(names: Collection[str]) -> dict[str, str]:
+    """MUSHRA's hidden reference and anchors under other names, with ours for them."""
     plain = {name: re.sub(r"[\W_]", "", SOUND_FILE.sub("", name).casefold()) for name in names}
     found: dict[str, str] = {}
-    for control, pattern in CONTROLS.items() if method == "mushra" else ():
+    for control, pattern in CONTROLS.items():
         fitting = [name for name in sorted(names) if pattern.fullmatch(plain[name])]
         if len(set(map(plain.get, fitting))) == 1:
             found |= dict.fromkeys(fitting, control)

@@ -132,7 +132,7 @@ def _in_long_form(
     own = reserved_columns()
     renamed = (f"{role}: {name}" for role, name in layout.account.items() if name not in own)
     account = "; ".join([*tools, *renamed])
-    if layout.is_native and not tools:
+    if has_our_headings:
         return _Long(answers, account, is_native=True, repeats=0)
     return _Long(answers, account)
 
@@ -171,8 +171,8 @@ def _as_rows(
         rows["good_end"] = good
     if not is_ours:
         naming.unify_spellings(rows, notes)
-        if len(used) == 1:
-            naming.rename_controls(rows, used[0], notes)
+        if used == ["mushra"]:
+            naming.rename_controls(rows, notes)
         if "role" not in table.columns:
             naming.set_training_apart(rows, table, notes)
     return table, rows
@@ -227,11 +227,8 @@ def _with_sounds(
         return rows, {part: Design(method) for part, method in parts.items()}, {}
     manifest = manifest_of(Path(stimuli), rows)
     designs = {part: Design.of(method, manifest, Path(stimuli)) for part, method in parts.items()}
-    return (
-        with_pair_metrics(with_set(rows, manifest, str(stimuli)), designs),
-        designs,
-        manifest.directions,
-    )
+    rows = with_set(rows, manifest, str(stimuli))
+    return with_pair_metrics(rows, designs), designs, manifest.directions
 
 
 def _understood(results: Results, account: str) -> str:
@@ -239,12 +236,10 @@ def _understood(results: Results, account: str) -> str:
     kinds = listed(list(dict.fromkeys(design.method for design in results.designs.values())))
     sounds = rows[["trial", "stimulus", "condition"]].drop_duplicates()
     conditions = [name for name in sounds["condition"].unique() if name]
-    paired = [
-        name for name in rows["method"].unique() if "opponent" in methods.columns_of(name).texts
-    ]
+    paired = [name for name in methods.NAMES if "opponent" in methods.columns_of(name).texts]
+    pairs = rows[rows["method"].isin(paired)]
     answers, heard = len(rows), set(zip(rows["trial"], rows["stimulus"], strict=True))
-    if paired:  # an answer about a pair may have a row for each of its sounds, or only one
-        pairs = rows[rows["method"].isin(paired)]
+    if len(pairs):  # an answer about a pair may have a row for each of its sounds, or only one
         sides = Counter(pairs[["participant", "trial", "stimulus", "opponent"]].itertuples(False))
         mirrored = (min(n, sides[who, trial, b, a]) for (who, trial, a, b), n in sides.items())
         answers -= sum(mirrored) // 2

@@ -11,6 +11,8 @@ from evalapp.reports.columns import ROLES
 from evalapp.reports.sections.wording import counted
 from matcher.common.tables import Table, TableError
 
+_KEYS = ("participant", "trial", "stimulus", "role", "page")
+
 
 def methods_of(table: Table, given: str | None, notes: list[str], *, is_native: bool) -> list[str]:
     """Each row's method."""
@@ -43,17 +45,13 @@ def checked(table: Table, rows: pd.DataFrame, notes: list[str], *, repeats: floa
             notes.append(
                 f"Counted as repeats: {counted(len(again), 'answer')} given a second time."
             )
-    if blank and len(blank) == len(rows):
+    if not blank:
+        return rows
+    if len(blank) == len(rows):
         raise TableError(f"{table.source}: its column of answers is empty")
-    if blank:
-        first = table.rows[min(blank)]
-        notes.append(
-            f"Left out for holding no answer: {counted(len(blank), 'row')}, from row {first}."
-        )
-    return rows.drop(blank) if blank else rows
-
-
-_KEYS = ("participant", "trial", "stimulus", "role", "page")
+    first = table.rows[min(blank)]
+    notes.append(f"Left out for holding no answer: {counted(len(blank), 'row')}, from row {first}.")
+    return rows.drop(blank)
 
 
 def refuse(table: Table, rows: pd.DataFrame, faults: Iterable[Fault]) -> None:

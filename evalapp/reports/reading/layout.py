@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 from evalapp import methods
 from evalapp.methods.guessing import SOUND_FILE
@@ -53,6 +52,7 @@ _LISTENER = re.compile(r"^(l|listener|rater|subject|participant|judge|assessor)_
 _GRID = re.compile(r"\[.+\]")
 _REPEATED = re.compile(r"_\(\d+\)$")
 _SENTENCE = re.compile(r"\?|_.+_")
+_RIVALS = ("score", "mos", "response")  # as likely to hold the answer as a column called `rank`
 _NOT_JUDGED = re.compile(r"ref|orig|target|clean|gold")  # a column of such files is not the stimuli
 
 
@@ -174,14 +174,9 @@ class Layout:
         if self.given.answer or self.given.wide:
             return [self._column(heading) for heading in self.given.answer]
         free = self._free()
-        own = [methods.columns_of(name).score for name in filter(None, [self.method])]
-        own += [methods.columns_of(name).score for name in methods.NAMES if not self.method]
+        own = [self._score] if self.method else _scores()
         if found := [key for key in free if key in own]:
-            rivals = [
-                key
-                for key in ("score", "mos", "response")
-                if key in free and self._holds_points(key)
-            ]
+            rivals = [key for key in _RIVALS if key in free and self._holds_points(key)]
             if rivals and found[0] != "rating" and not self.method:
                 self._doubts["answer"] = [*rivals, found[0]]
             return found[:1]
@@ -250,8 +245,7 @@ class Layout:
 
     def _refuse_doubts(self, scores: list[str], across: str) -> None:
         """Stop once, with every role that is missing or in doubt, and the command to run."""
-        found, missing = self._found.keys() | self._doubts.keys(), []
-        found |= {across}
+        found, missing = {*self._found, *self._doubts, across}, []
         if "participant" not in found and not (across and "trial" not in found):
             missing.append("participant")
         if not found & {"stimulus", "condition", "trial"}:
@@ -268,9 +262,12 @@ class Layout:
         causes = causes if missing else []
         for role, keys in self._doubts.items():
             headings = list(map(self._heading, keys))
-            what = "not all of these may be ratings on one scale" if role == "wide" else ""
-            causes.append(f"{what or f'the {role} could be any of'}: {listed(headings)}")
-            options[role] = _patterns(headings) if role == "wide" else headings[0]
+            if role == "wide":
+                causes.append(f"not all of these may be ratings on one scale: {listed(headings)}")
+                options[role] = _patterns(headings)
+            else:
+                causes.append(f"the {role} could be any of: {listed(headings)}")
+                options[role] = headings[0]
         given = {role: v for role, v in vars(self.given).items() if isinstance(v, str)}
         given |= {"answer": self.given.answer[0]} if self.given.answer else {}
         typed = " ".join(f"--{role} {_quoted(v)}" for role, v in (given | options).items())
@@ -307,9 +304,7 @@ class Layout:
         if len(scores) > 1:
             return stacked(table, self._score, {k: {"scale": self._heading(k)} for k in scores})
         (key,) = scores
-        if any(key == methods.columns_of(name).score for name in methods.NAMES) and not (
-            self.given.answer and self.method
-        ):
+        if key in _scores() and not (self.given.answer and self.method):
             return table
         others = {name: cells for name, cells in table.columns.items() if name != key}
         return replace(table, columns=others | {self._score: self.table.columns[key]})
@@ -357,6 +352,11 @@ def called(role: str, keys: Collection[str]) -> list[str]:
     return []
 
 
+def _scores() -> list[str]:
+    """Our own names for a column of answers."""
+    return [methods.columns_of(name).score for name in methods.NAMES]
+
+
 def _patterns(headings: list[str]) -> str:
     """What to give --wide for the numbered ones among some headings."""
     series = (shapes.unnumbered(each).replace(",", "*") for each in shapes.in_series(headings))
@@ -373,6 +373,6 @@ def _go_together(first: list[str], second: list[str]) -> bool:
     return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True)))
 
 
-def _quoted(text: str | Path) -> str:
+def _quoted(text: str) -> str:
     """In double quotes if it needs any, which every shell takes."""
-    return str(text) if re.fullmatch(r"[\w./\\:,-]+", str(text)) else f'"{text}"'
+    return text if re.fullmatch(r"[\w./\\:,-]+", text) else f'"{text}"'

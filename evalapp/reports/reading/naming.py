@@ -104,8 +104,8 @@ def _counts_pages(columns: dict[str, list[str]]) -> bool:
     return one_each and moves and len(heard) > (1 - REPEATED) * len(pages)
 
 
-def rename_controls(rows: pd.DataFrame, method: str, notes: list[str]) -> None:
-    for name, control in control_names(method, set(rows["stimulus"].unique())).items():
+def rename_controls(rows: pd.DataFrame, notes: list[str]) -> None:
+    for name, control in control_names(set(rows["stimulus"].unique())).items():
         if name.casefold() != control:
             what = "the hidden reference" if control == REFERENCE else "a standard anchor"
             notes.append(f"{name!r} was taken for {what}, and is called {control}.")
