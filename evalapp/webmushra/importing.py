@@ -44,12 +44,12 @@ def import_webmushra(
     """
     path = Path(config)
     try:
-        given = schema.checked(read_config(path), schema.Config, None)
+        given = schema.checked(read_config(path), schema.Config)
         outline = Outline(given.pages, _absolute(root) if root else _root_of(path))
         notes = [*_study_notes(given), *_page_notes(outline)]
         if not outline.sets:
-            raise ConfigError(None, "\n".join(["it has no listening test to import", *notes]))
-        definition = schema.checked(_settings(given, outline, path), Definition, None)
+            raise ConfigError("\n".join(["it has no listening test to import", *notes]))
+        definition = schema.checked(_settings(given, outline, path), Definition)
     except ConfigError as error:
         raise EvalappError(f"{path}{', ' if error.line else ': '}{error}") from None
     with whole_folder(out) as folder:

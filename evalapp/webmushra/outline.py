@@ -57,9 +57,7 @@ class Outline:
                 return self._page(item)
             case None:
                 return []
-        raise ConfigError(
-            None, f"{item!r:.60} is no page; only a list's first item may be `random`"
-        )
+        raise ConfigError(f"{item!r:.60} is no page; only a list's first item may be `random`")
 
     def _merged(self, entries: list[Entry]) -> list[Entry]:
         runs: list[list[Entry]] = []
@@ -91,7 +89,7 @@ class Outline:
 
     def _name(self, page: schema.Heading, line: int) -> str:
         if len(self._names) >= MOST_STEPS:
-            raise ConfigError(line, f"more than {MOST_STEPS:,} pages")
+            raise ConfigError(f"more than {MOST_STEPS:,} pages", line)
         wanted = page.id.strip() or page.type
         (name,) = distinct([wanted[:LONGEST_NAME]], taken=self._names)
         self._names.append(name)
@@ -102,15 +100,15 @@ class Outline:
     def _convert(self, keys: Keys, kind: str, page: Converted) -> None:
         cls, convert = TYPES[kind]
         try:
-            given = schema.checked(keys, cls, None)
+            given = schema.checked(keys, cls)
             convert(given, page)
             page.note_unknown(given)
             if page.trials:
                 self._as_part(page, is_training=id(keys) in self._training)
             if page.step:
-                schema.checked(page.step, STEPS[page.step["kind"]], None)
+                schema.checked(page.step, STEPS[page.step["kind"]])
         except (EvalappError, matcher.MatcherError) as error:
-            raise ConfigError(keys.line, f"page {page.name!r}: {error}") from None
+            raise ConfigError(f"page {page.name!r}: {error}", keys.line) from None
 
     def _as_part(self, page: Converted, *, is_training: bool) -> None:
         kind = page.step["kind"]
@@ -134,11 +132,8 @@ class Outline:
         sounds = frozenset(sound.path for trial in page.trials for sound in trial.sounds)
         if title.endswith("?") or self._titles.setdefault((kind, sounds), title) != title:
             self._asking.add(title)
-        question = (
-            _gist(page.step["text"]),
-            title * (title in self._asking),
-            page.step.get("scales"),
-        )
+        asking_title = title if title in self._asking else ""
+        question = _gist(page.step["text"]), asking_title, page.step.get("scales")
         if question not in (known := self._questions[kind]):
             known.append(question)
         if question == known[0]:

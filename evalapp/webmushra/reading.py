@@ -26,7 +26,7 @@ _COLON = re.compile(r":(\s|$)")
 class ConfigError(EvalappError):
     """A mistake in a config, at a line if it has one."""
 
-    def __init__(self, line: int | None, cause: str) -> None:
+    def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(f"line {line}: {cause}" if line else cause)
         self.line = line
 
@@ -40,22 +40,22 @@ class Keys(dict[str, Any]):
 def read_config(path: Path) -> Keys:
     """Lists, mappings, text and None. Nothing else is guessed, so `no` and `007` stay text."""
     if path.stat().st_size > MOST_BYTES:
-        raise ConfigError(None, f"larger than the limit of {MOST_BYTES:,} bytes")
+        raise ConfigError(f"larger than the limit of {MOST_BYTES:,} bytes")
     try:
         text = _quote_free_text(path.read_text(encoding="utf-8-sig"))
         config = _Builder().build(yaml.compose(text, yaml.BaseLoader), 0)
     except UnicodeDecodeError:
-        raise ConfigError(None, "not UTF-8 text; save it as UTF-8") from None
+        raise ConfigError("not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
-        raise ConfigError(None, f"nested over {DEEPEST} deep") from None
+        raise ConfigError(f"nested over {DEEPEST} deep") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         hint = "; it has a non-breaking space after a colon" * (":\N{NO-BREAK SPACE}" in text)
-        raise ConfigError(line, f"not valid YAML: {error.problem}{hint}") from None
+        raise ConfigError(f"not valid YAML: {error.problem}{hint}", line) from None
     except yaml.YAMLError as error:
-        raise ConfigError(None, f"not valid YAML: {str(error).splitlines()[0]}") from None
+        raise ConfigError(f"not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(config, Keys):
-        raise ConfigError(None, "not a webMUSHRA config: it has no `pages`")
+        raise ConfigError("not a webMUSHRA config: it has no `pages`")
     return config
 
 
@@ -98,9 +98,9 @@ class _Builder:
         self.values += 1
         self.characters += len(node.value)
         if depth > DEEPEST:
-            raise ConfigError(line, f"nested over {DEEPEST} deep")
+            raise ConfigError(f"nested over {DEEPEST} deep", line)
         if self.values > MOST_VALUES or self.characters > MOST_CHARACTERS:
-            raise ConfigError(line, "too large once its aliases are expanded")
+            raise ConfigError("too large once its aliases are expanded", line)
         if isinstance(node, yaml.ScalarNode):
             return None if not node.style and node.value in ("", "~", "null") else _text(node)
         if isinstance(node, yaml.SequenceNode):
@@ -112,16 +112,16 @@ class _Builder:
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                raise ConfigError(line, "a key must be a name")
+                raise ConfigError("a key must be a name", line)
             built = self.build(value, depth)
             if own.setdefault(_text(key), built) != built:
-                raise ConfigError(line, f"{key.value!r} is given twice, with different values")
+                raise ConfigError(f"{key.value!r} is given twice, with different values", line)
         keys = Keys()
         keys.line = node.start_mark.line + 1
         merged = own.pop("<<", [])
         for base in reversed(merged) if isinstance(merged, list) else [merged]:
             if not isinstance(base, Keys):
-                raise ConfigError(keys.line, "`<<` must name a mapping")
+                raise ConfigError("`<<` must name a mapping", keys.line)
             keys.update(base)
         keys.update(own)
         return keys

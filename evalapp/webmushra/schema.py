@@ -115,8 +115,8 @@ class Likert(Test):
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
-def checked(keys: Any, cls: type[Checked], line: int | None) -> Checked:
+def checked(keys: Any, cls: type[Checked], line: int | None = None) -> Checked:
     try:
         return check_settings(keys, cls)
     except InvalidSettings as error:
-        raise ConfigError(line, str(error).replace("\n", "; ")) from None
+        raise ConfigError(str(error).replace("\n", "; "), line) from None
