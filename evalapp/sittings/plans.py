@@ -143,9 +143,7 @@ class PartPlanner:
         introduction = [Page(step=self.name)] if self.task.introduction else []
         own = {item.trial for item, _, _ in dealt}
         opening = self.task.opening([trial for trial in self.trials.values() if trial.name in own])
-        first = [
-            self._page(i, "practice", self.slot, f"opening/{n}") for n, i in enumerate(opening)
-        ]
+        first = self._unscored(opening, "opening")
         return introduction + first + _numbered(self._practice(dealt)) + _numbered(scored)
 
     def _dealt_items(self) -> list[tuple[Item, int, str]]:
@@ -168,17 +166,14 @@ class PartPlanner:
         return [items[index] for index in williams(len(items), self.slot, self.seed)]
 
     def _practice(self, dealt: list[tuple[Item, int, str]]) -> list[Page]:
-        items = [
-            i
-            for name in self.task.practice_trials
-            for i in self.task.practice_items(self.trials[name])
-        ]
+        kept = (self.trials[name] for name in self.task.practice_trials)
+        items = [item for trial in kept for item in self.task.practice_items(trial)]
         # From the end, so that practice is not followed at once by the same sounds.
         items += [dealt[-1 - number % len(dealt)][0] for number in range(self.task.practice)]
-        return [
-            self._page(item, "practice", self.slot, f"practice/{number}")
-            for number, item in enumerate(items)
-        ]
+        return self._unscored(items, "practice")
+
+    def _unscored(self, items: list[Item], key: str) -> list[Page]:
+        return [self._page(i, "practice", self.slot, f"{key}/{n}") for n, i in enumerate(items)]
 
     def _add_repeats(self, pages: list[Page], dealt: list[tuple[Item, int, str]]) -> None:
         """Repeat the earliest pages, in a new arrangement and never directly if there is room."""
