@@ -36,11 +36,10 @@ def groups_of(results: Results, by: str | None) -> pd.Series | None:
     """Each participant's group, under the name of the trait that gives it."""
     traits = results.traits
     names = {column_key(name): name for name in traits}
-    if (name := names.get(column_key(by or GROUP))) is None:
-        if by:
-            raise EvalappError(
-                no_such("group, question or column of listeners", by, list(names.values()))
-            )
+    name = names.get(column_key(by or GROUP))
+    if by and name is None:
+        raise EvalappError(no_such("group, question or column of listeners", by, names.values()))
+    if name is None:
         return None
     groups = traits[name].dropna().astype(str)
     groups = groups[groups != ""]
@@ -112,11 +111,6 @@ class Split:
         table = differences(gaps, ("figure", "first", "second")).drop(columns="paired")
         return table.assign(panel_low=[x.low for x in alone], panel_high=[x.high for x in alone])
 
-    @cached_property
-    def trials(self) -> int:
-        """The fewest that a group heard."""
-        return min(each.part.rows["trial"].nunique() for each in self.groups.values())
-
     def added_to(self, section: Section) -> Section:
         if self.summary.empty or self.summary["value"].isna().all():
             return section
@@ -152,15 +146,14 @@ class Split:
         text = f"By {self.by}, {figure} is {say.listed(each)}."
         if gap is None or pd.isna(gap.difference_low):
             return text
-        found = say.stated(
-            Estimate(gap.difference, gap.difference_low, gap.difference_high), self.digits
-        )
+        difference = Estimate(gap.difference, gap.difference_low, gap.difference_high)
         verdict = (
             "The groups differ" if len(differing) else "This study cannot tell the groups apart"
         )
-        test = say.p_clause(gap.p_holm)
+        found, test = say.stated(difference, self.digits), say.p_clause(gap.p_holm)
         text += f" {verdict}: {gap.first} minus {gap.second} is {found}, {test}."
-        if 1 < self.trials < ROUGH_BELOW and pd.notna(gap.panel_low):
+        fewest_trials = min(group.part.rows["trial"].nunique() for group in self.groups.values())
+        if 1 < fewest_trials < ROUGH_BELOW and pd.notna(gap.panel_low):
             span = say.span(gap.panel_low, gap.panel_high, self.digits)
             text += f" For these trials alone, the interval is {span}."
         return text

@@ -12,6 +12,7 @@ from evalapp.simulator.hearing import PLAIN_DIFFERENCE, HeldHearing, sound_key
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study
 from evalapp.studies import catalogue, links, metrics
+from evalapp.studies.contents import flat
 from matcher import METRICS
 from matcher.common.errors import one_of
 
@@ -40,15 +41,13 @@ def _held(study: Study) -> dict[str, Values]:
     """The study's metrics, all turned so that smaller is closer."""
     held: dict[str, Values] = {}
     directions = metrics.directions(study)
+    added = {name: flat(metric["values"]) for name, metric in study.added_metrics.items()}
     for part, manifest in catalogue.contents(study).materials.parts.items():
         for trial in manifest.trials:
             for stimulus in trial.stimuli:
-                values = dict(stimulus.metrics)
-                for name, added in study.added_metrics.items():
-                    value = added["values"].get(part, {}).get(trial.name, {}).get(stimulus.name)
-                    if value is not None:
-                        values[name] = value
-                for name, value in values.items():
+                spot = part, trial.name, stimulus.name
+                later = {name: values[spot] for name, values in added.items() if spot in values}
+                for name, value in (stimulus.metrics | later).items():
                     sign = -1 if directions.get(name) == "larger" else 1
                     held.setdefault(name, {})[trial.target, stimulus.file] = sign * value
     return held

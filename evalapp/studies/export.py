@@ -2,7 +2,6 @@
 
 import mimetypes
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
@@ -118,22 +117,22 @@ class _Stored:
         self._judged = {name: _Judgements(task) for name, task in self.tasks.items()}
         self._replies: list[tuple[Any, ...]] = []
         for sitting in sittings.values():
-            for page, answer in self._answers(sitting):
-                self._add(sitting, page, answer)
+            self._read(sitting)
 
-    def _answers(self, sitting: Sitting) -> Iterator[tuple[Page, Record[Any]]]:
+    def _read(self, sitting: Sitting) -> None:
         query = select(Answer.__table__).filter_by(sitting_id=sitting.id)
         answers = db.session.execute(query.order_by(Answer.position)).all()
         # After the answers, since an adaptive plan grows with them. It is gone if they withdrew.
-        if plan := db.session.scalar(select(Sitting.plan).filter_by(id=sitting.id)):
-            yield from ((Page.model_validate(plan[a.position]), a) for a in answers)
-
-    def _add(self, sitting: Sitting, page: Page, answer: Record[Any]) -> None:
-        if page.role:
-            self._judged[page.step].add(sitting, page, answer)
-        elif isinstance(self.contents.step_of(page), Questionnaire | Consent):
-            replies = answer.content.items() if sitting.state != "no_consent" else ()
-            self._replies += [(sitting.participant, page.step, *reply) for reply in replies]
+        plan = db.session.scalar(select(Sitting.plan).filter_by(id=sitting.id))
+        if not plan:
+            return
+        for answer in answers:
+            page = Page.model_validate(plan[answer.position])
+            if page.role:
+                self._judged[page.step].add(sitting, page, answer)
+            elif isinstance(self.contents.step_of(page), Questionnaire | Consent):
+                replies = answer.content.items() if sitting.state != "no_consent" else ()
+                self._replies += [(sitting.participant, page.step, *reply) for reply in replies]
 
     def exclusion(self, sitting: Sitting) -> str | None:
         """The first release stored a declined consent without excluding for it."""

@@ -97,11 +97,10 @@ def _fault(each: Inclusion, can_play: bool) -> str:
         return "must be in the study file's folder, or below it"
     if not each.is_sound and each.suffix not in PICTURES:
         return "is neither a picture (PNG, JPEG, GIF or WebP) nor a sound"
+    if each.is_sound and not each.description:
+        return "needs a label for its button, between the square brackets"
     if not each.description:
-        what = (
-            "label for its button" if each.is_sound else "description for those who cannot see it"
-        )
-        return f"needs a {what}, between the square brackets"
+        return "needs a description for those who cannot see it, between the square brackets"
     if each.is_sound and not can_play:
         return "a sound can be played only on a text page, or in a part's introduction"
     return ""

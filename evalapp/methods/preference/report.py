@@ -74,17 +74,14 @@ class PreferenceReport(MethodReport):
 
     def section(self) -> Section:
         trials, scores, pairs = Trials(self.part, self.prediction), self._scores(), self._pairs()
-        duels, unit = self._duels(), self.conditions.score.name
+        duels, score = self._duels(), self.conditions.score
         topics = [
             self.conditions.topic(),
             Topic("Head to head", [duels] if duels.length else []),
             Topic("Bradley–Terry scores", [scores, pairs]),
             *self.relation.topics(lead=trials.rho_blocks()),
-            Topic(
-                "Trials",
-                [trials.agreement_table(), sounds_table(self.panel, self.conditions.score)],
-            ),
-            listeners_topic(self.part, self.prediction, self.column, self.judged, unit),
+            Topic("Trials", [trials.agreement_table(), sounds_table(self.panel, score)]),
+            listeners_topic(self.part, self.prediction, self.column, self.judged, score.name),
             comments_topic(self.part),
         ]
         values: dict[str, Any] = self.relation.values() | self.conditions.values()
