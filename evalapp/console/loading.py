@@ -16,7 +16,7 @@ from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Account, Job, Study, db
-from matcher.common.files import whole_file
+from matcher.common.files import remove, whole_file
 from matcher.common.progress import Progress
 
 GONE = "the upload is no longer kept; send the archive again"
@@ -45,7 +45,15 @@ def _waiting(job: Job) -> Path:
     return data_folder().exports / str(job.study_id) / job.id
 
 
-@queue.task("load", lane="studies")
+def _discard_upload(job: Job) -> None:
+    """It may hold the answers of someone who later withdraws. Its sender may be gone by now."""
+    for folder in data_folder().uploads.glob(f"*/{job.request['uploads']}"):
+        remove(folder)
+    if "agreed" in job.request:
+        _waiting(job).unlink(missing_ok=True)
+
+
+@queue.task("load", lane="studies", give_up=_discard_upload)
 def load_upload(job: Job, progress: Progress) -> str:
     uploads = Uploads(job.account_id or "", job.request["uploads"])
     file = job.request.get("file", "")
@@ -60,12 +68,8 @@ def load_upload(job: Job, progress: Progress) -> str:
         db.session.commit()
         return note
     finally:
-        # It may hold the answers of someone who later withdraws. A worker that is being stopped
-        # leaves it, so that the next one finishes the merge.
-        if not isinstance(sys.exception(), SystemExit):
-            if path.is_file():
-                path.unlink()
-            uploads.clear()
+        if not isinstance(sys.exception(), SystemExit):  # the next worker will finish the merge
+            _discard_upload(job)
 
 
 def _load(job: Job, path: Path, file: str) -> str:

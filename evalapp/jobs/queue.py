@@ -26,6 +26,7 @@ SECONDS_BETWEEN_NOTES = 1.0
 class _Kind(NamedTuple):
     lane: Lane
     work: Work
+    give_up: Callable[[Job], None] | None
 
 
 _KINDS: dict[str, _Kind] = {}
@@ -35,11 +36,16 @@ class Cancelled(Exception):
     """Raised inside a job's progress report once nobody wants its result."""
 
 
-def task(kind: str, *, lane: Lane) -> Callable[[Work], Work]:
-    """Have a function do the jobs of a kind. The app must import the function's module."""
+def task(
+    kind: str, *, lane: Lane, give_up: Callable[[Job], None] | None = None
+) -> Callable[[Work], Work]:
+    """Have a function do the jobs of a kind. The app must import the function's module.
+
+    `give_up` tidies up after a job that kept killing the worker, and so could not do that itself.
+    """
 
     def register(work: Work) -> Work:
-        _KINDS[kind] = _Kind(lane, work)
+        _KINDS[kind] = _Kind(lane, work, give_up)
         return work
 
     return register
@@ -63,6 +69,8 @@ def requeue(lane: Lane, *, crashed: bool = False) -> None:
     """Queue again whatever a stopped worker left, except a job that keeps killing it."""
     for job in db.session.scalars(_jobs(lane, "running")).all():
         if job.crashes + crashed >= MOST_CRASHES:
+            if give_up := _KINDS[job.kind].give_up:
+                give_up(job)
             note = "The worker kept dying, perhaps for lack of memory."
             _move(job.id, "running", state="failed", note=note)
         else:

@@ -70,19 +70,21 @@ class Loaded:
     study: Study
     is_new: bool
     sittings: Counter[str]
+    kept_metrics: Collection[str] = ()  # as they are here, though the archive's differ
 
     def __str__(self) -> str:
         verb = "Created" if self.is_new else "Merged into"
-        return f"{verb} study {self.study.name!r}: {_told(self.sittings)}."
+        return f"{verb} study {self.study.name!r}: {_told(self.sittings, self.kept_metrics)}."
 
 
-def _told(sittings: Counter[str]) -> str:
+def _told(sittings: Counter[str], kept_metrics: Collection[str]) -> str:
     told = [
         f"{count:,} sitting{'s' * (count != 1)} {words}"
         for change, words in CHANGES.items()
         if (count := sittings[change])
     ]
-    return ", ".join(told) or "no new sittings"
+    kept = (f"the metric {n!r} kept as here, as the archive's differs" for n in kept_metrics)
+    return "; ".join([", ".join(told) or "no new sittings", *kept])
 
 
 def load_archive(
@@ -131,7 +133,7 @@ def foresee(archive: Archive, study: Study) -> Outlook:
     merge = _Merge(archive, study)
     here = {sitting.id: sitting.position for sitting in merge.ours.values()}
     changes = Counter(merge.change_to(each, here.get(each.id)) for each in archive.sittings())
-    return Outlook(_told(changes), list(merge.questions()))
+    return Outlook(_told(changes, merge.kept_metrics), list(merge.questions()))
 
 
 def merge_archive(archive: Archive, study: Study, agreed: Collection[str] | None = None) -> Loaded:
@@ -154,7 +156,7 @@ def merge_archive(archive: Archive, study: Study, agreed: Collection[str] | None
         study.added_metrics = merge.metrics(agreed) | study.added_metrics
         labels = archive.header.invitations * ("invite" in agreed)
         catalogue.invite(study, labels, same_people=True)
-    return Loaded(study, False, changes)
+    return Loaded(study, False, changes, merge.kept_metrics)
 
 
 def _batches(archive: Archive) -> Iterator[list[ArchivedSitting]]:
@@ -210,6 +212,12 @@ class _Merge:
         ours = db.session.scalars(select(Sitting).filter_by(study_id=study.id))
         self.ours = {sitting.id: sitting for sitting in ours}
         self.deleted_there = sorted(self.ours.keys() & set(archive.header.withdrawn))
+        self.kept_metrics = [
+            name
+            for name, theirs in archive.header.added_metrics.items()
+            if (here := study.added_metrics.get(name))
+            and any(here[key] != getattr(theirs, key) for key in ("values", "higher_is_closer"))
+        ]
 
     def questions(self) -> Iterator[Question]:
         for ours in map(self.ours.__getitem__, self.deleted_there):

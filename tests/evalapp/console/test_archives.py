@@ -9,17 +9,17 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from evalapp import reports
 from evalapp.app import create_app
 from evalapp.cli import main
-from evalapp.console import sittings
+from evalapp.console import accounts, sittings
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.simulator import simulate
 from evalapp.storage import group_commit
-from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
+from evalapp.storage.tables import Answer, Job, Recording, Sitting, Study, db
 from evalapp.studies import catalogue, metrics, withdrawal
 from evalapp.studies.archive import write_archive
 from evalapp.studies.archive_merging import load_archive
@@ -27,7 +27,7 @@ from evalapp.studies.definition import TASKS
 from evalapp.studies.export import study_results
 from evalapp.studies.links import study_path
 from matcher import MatcherError
-from tests.evalapp.console.acting import Experimenter
+from tests.evalapp.console.acting import Experimenter, work
 from tests.servers import on_both_databases
 from tests.support import Participant, new_study, part, stored
 
@@ -238,6 +238,30 @@ def test_the_console_shows_what_a_merge_will_do_and_does_what_is_ticked(app, adm
     assert standing(app) == {"ANN": None, "BOB": "coughing", "CY": None}
     assert not stored(app, Study)[0].added_metrics
     assert not list(app.config["DATA_FOLDER"].exports.glob("*/*"))
+
+
+def test_a_merge_says_that_it_keeps_a_metric_that_differs(app, admin, parted):
+    assert "metric" not in load(app, parted) + load(app, parted)
+    with app.app_context():
+        metrics.set_direction(catalogue.find_study("study"), "mine", higher_is_closer=True)
+    admin.open("/console/archives").press("Load", files={"a.zip": parted.read_bytes()}).wait()
+    said = "the metric 'mine' kept as here"
+    assert said in admin.text and said in admin.press("Merge").wait().text
+    assert stored(app, Study)[0].added_metrics["mine"]["higher_is_closer"]
+
+
+@pytest.mark.parametrize("mishap", ["worker keeps dying", "account removed"])
+def test_an_uploaded_archive_does_not_outlive_its_job(app, admin, mishap):
+    Experimenter(app, "colleague").open("/console/archives").press("Load", files={"a.zip": b"x"})
+    (upload,) = app.config["DATA_FOLDER"].uploads.rglob("a.zip")
+    with app.app_context():
+        if mishap == "account removed":
+            accounts.remove_account(accounts.find_account("colleague"))
+        else:
+            db.session.execute(update(Job).values(state="running", crashes=queue.MOST_CRASHES))
+            queue.requeue("studies", crashed=True)
+    work(app)
+    assert stored(app, Job)[0].state == "failed" and not upload.exists()
 
 
 def test_a_merge_that_a_withdrawal_overtook_says_so_and_changes_nothing(app, admin, parted):
