@@ -2,8 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -73,15 +71,9 @@ class Drawing:
 
     def _saved(self, kind: str, **options: Any) -> bytes:
         file = io.BytesIO()
-        with _styled():
+        with mpl.rc_context(STYLE), warnings.catch_warnings():
+            # A browser finds such glyphs for the SVG; the PNG shows boxes.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            warnings.filterwarnings("ignore", "constrained_layout not applied")
             self._canvas.savefig(file, format=kind, **options)
         return file.getvalue()
-
-
-@contextmanager
-def _styled() -> Iterator[None]:
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
-        # A browser finds such glyphs for the SVG; the PNG shows boxes.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        warnings.filterwarnings("ignore", "constrained_layout not applied")
-        yield

@@ -18,10 +18,10 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 from scipy.signal import welch
 
-import matcher
 from evalapp.analysis.estimate import Array
 from evalapp.reports.sections.wording import number
 from matcher.sound import RATE
+from matcher.sound.audio import read_mono
 
 BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#e5e8ee"
 COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "black", GREY)
@@ -276,6 +276,6 @@ def spectra(canvas: Canvas, target: Path | None, sounds: dict[str, Path]) -> Non
 
 
 def _spectrum(path: Path) -> tuple[Array, Array]:
-    samples = matcher.as_mono(*matcher.read_sound(path))
+    samples = read_mono(path)
     hz, power = welch(samples, RATE, nperseg=min(len(samples), SPECTRUM_FRAME), detrend=False)
     return hz / 1000, 10 * np.log10(power + 1e-24)
