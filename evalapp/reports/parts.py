@@ -59,29 +59,22 @@ class Shift:
     """A part's key figures as reported, and with other listeners counted."""
 
     kind: str  # "with_everyone", or "screened" if a screening was not applied
-    reported: dict[str, Estimate]
-    other: dict[str, Estimate]
+    figures: dict[str, tuple[Estimate, Estimate]]  # as reported, and with the others
     digits: int
 
-    @property
-    def figure(self) -> str:
-        return next(iter(self.reported))
-
-    def pair(self, figure: str) -> tuple[Estimate, Estimate]:
-        return self.reported[figure], self.other.get(figure, Estimate())
-
     def values(self) -> dict[str, Any]:
-        pairs = {figure: self.pair(figure) for figure in self.reported}
-        figures = {f: {"reported": a.value, self.kind: b.value} for f, (a, b) in pairs.items()}
-        return {"figure": self.figure, **figures[self.figure], "figures": figures}
+        each = {f: {"reported": a.value, self.kind: b.value} for f, (a, b) in self.figures.items()}
+        first = next(iter(each))
+        return {"figure": first, **each[first], "figures": each}
 
     def sentence(self) -> str:
-        if not all(each.defined for each in self.pair(self.figure)):
+        figure, pair = next(iter(self.figures.items()))
+        if not all(each.defined for each in pair):
             return ""
-        reported, other = (say.number(x.value, self.digits) for x in self.pair(self.figure))
+        reported, other = (say.number(x.value, self.digits) for x in pair)
         change = f"be {other} in place of" if other != reported else "still be"
         who = "With post-screening" if self.kind == "screened" else "With those who were left out"
-        return f"{who}, {self.figure} would {change} {reported}."
+        return f"{who}, {figure} would {change} {reported}."
 
 
 @dataclass(frozen=True)
@@ -156,8 +149,7 @@ class PartReport:
         selection = self.design.selection
         if not lists and selection and selection.method == "disagreement":
             lists, by = [selection.metrics], "when the stimuli were made"
-        pairs = dict.fromkeys((names[0], other) for names in lists for other in names[1:])
-        return Planned(tuple(pairs), by)
+        return Planned(tuple((names[0], other) for names in lists for other in names[1:]), by)
 
     def analysis_of(self, rows: pd.DataFrame) -> MethodReport:
         """The same analysis, of other rows."""
@@ -178,7 +170,8 @@ class PartReport:
         if len(rows) == len(self.rows) or not (figures := self.analysis.key_figures()):
             return None
         other = self.analysis_of(rows).key_figures() if len(rows) else {}
-        return Shift(kind, figures, other, self.analysis.digits)
+        pairs = {name: (x, other.get(name, Estimate())) for name, x in figures.items()}
+        return Shift(kind, pairs, self.analysis.digits)
 
     @cached_property
     def split(self) -> Split | None:

@@ -130,8 +130,7 @@ class People:
                 {"part": part.title, "figure": figure} | reported.row("reported") | other.row(kind)
                 for part in self.parts
                 if part.shift and part.shift.kind == kind
-                for figure in part.shift.reported
-                for reported, other in [part.shift.pair(figure)]
+                for figure, (reported, other) in part.shift.figures.items()
             )
             if len(data):
                 digits = max(part.shift.digits for part in self.parts if part.shift)
