@@ -40,10 +40,6 @@ ABOUT = {
 }
 
 
-def method_columns(method: str) -> dict[str, str]:
-    return methods.columns_of(method).meanings
-
-
 def text_columns(used: Iterable[str]) -> set[str]:
     own = (name for method in used for name in methods.columns_of(method).texts)
     return {*LEADING, "comment", "excluded", *own}
@@ -51,5 +47,5 @@ def text_columns(used: Iterable[str]) -> set[str]:
 
 def reserved_columns(used: Iterable[str] = methods.NAMES) -> frozenset[str]:
     """Every name that is not a metric's, in a table of these methods."""
-    own = (name for method in used for name in method_columns(method))
+    own = (name for method in used for name in methods.columns_of(method).meanings)
     return frozenset({*LEADING, *NUMBERS, *TRAILING, *ABOUT, *own})

@@ -6,14 +6,8 @@ from typing import Self
 
 import pandas as pd
 
-from evalapp.reports.columns import (
-    LEADING,
-    NUMBERS,
-    TRAILING,
-    method_columns,
-    reserved_columns,
-    text_columns,
-)
+from evalapp import methods
+from evalapp.reports.columns import LEADING, NUMBERS, TRAILING, reserved_columns, text_columns
 from evalapp.reports.designs import Design
 from matcher import METRICS
 from matcher.common.directions import Direction, known_direction
@@ -91,7 +85,7 @@ def usual_direction(name: str) -> Direction | None:
 def completed(rows: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     """The rows with every shared column and their methods', in the usual order and types."""
     used = sorted(rows["method"].unique()) if "method" in rows else []
-    own = [name for method in used for name in method_columns(method)]
+    own = [name for method in used for name in methods.columns_of(method).meanings]
     leading = [name for name in LEADING if name != "group" or name in rows]
     texts, columns = text_columns(used), {}
     for name in dict.fromkeys([*leading, *own, *metrics, *NUMBERS, *TRAILING]):

@@ -9,8 +9,9 @@ import pandas as pd
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
+from evalapp import methods
 from evalapp.reports.building import Report
-from evalapp.reports.columns import ABOUT, LEADING, NUMBERS, TRAILING, method_columns
+from evalapp.reports.columns import ABOUT, LEADING, NUMBERS, TRAILING
 from evalapp.reports.designs import DESIGN, design_cell
 from evalapp.reports.parts import metrics_of, report_of
 from evalapp.reports.sections.wording import joined, metric_label
@@ -61,7 +62,7 @@ def dictionary(report: Report, answers: pd.DataFrame) -> pd.DataFrame:
     meanings = LEADING | NUMBERS | TRAILING | ABOUT
     meanings |= {name: f"Facet of timbre distance: {f.meaning}" for name, f in FACETS.items()}
     for method in dict.fromkeys(design.method for design in report.designs.values()):
-        for name, meaning in method_columns(method).items():
+        for name, meaning in methods.columns_of(method).meanings.items():
             meanings[name] = joined(meanings.get(name, ""), f"{report_of(method).title}: {meaning}")
     for name, sign in metrics_of(report.results).items():
         unit = f", in {METRICS[name].unit}" if name in METRICS and METRICS[name].unit else ""

@@ -120,7 +120,7 @@ class AbxReport(MethodReport):
                 "prove that nobody can."
             )
         if self.relation:
-            metric, rho = say.metric_name(self.relation.metric), self.relation.key_figures()["ρ"]
+            metric, rho = say.metric_name(self.relation.metric), self.relation.rho
             detail += f" Across sounds, ρ of the share correct with {metric} is {say.stated(rho)}."
         for pair in self.shares.planned_pairs.head(1).itertuples():
             detail += f" {planned_finding(pair, 'share correct')}"

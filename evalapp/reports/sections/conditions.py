@@ -121,8 +121,7 @@ class Conditions:
             panel = replace(panel, sounds=panel.sounds.assign(condition=named))
         self.panel, self.one_trial = panel, len(panel.trials) == 1
         tables = panel.by_label("condition")
-        self.means = {name: table.mean for name, table in tables.items()}
-        order = sorted(tables, key=lambda name: panel.sign * self.means[name].value)
+        order = sorted(tables, key=lambda name: panel.sign * tables[name].mean.value)
         self.tables: dict[str, Crossed] = {name: tables[name] for name in order}
 
     def __len__(self) -> int:
@@ -169,7 +168,7 @@ class Conditions:
         )
 
     def estimate(self, name: str) -> Estimate:
-        return self.means[name].within(self.score.least, self.score.most)
+        return self.tables[name].mean.within(self.score.least, self.score.most)
 
     def key_figures(self) -> dict[str, Estimate]:
         return {f"the mean {self.score.name} of {n}": self.estimate(n) for n in self.tables}
@@ -197,7 +196,7 @@ class Conditions:
             verdict = f"There is one condition, {best}."
         elif not self.tested:
             verdict = f"{best} has the best mean, but the differences were not tested."
-            detail += f" {self._why_untested}"
+            detail += f" {TOO_MANY if len(self) > MOST_COMPARED else TOO_FEW}"
         elif not level:
             verdict = f"{best} is ahead of every other condition."
         else:
@@ -214,10 +213,6 @@ class Conditions:
         question = f"Does {pair.first} differ from {pair.second}?"
         detail = say.joined(planned, ONE_TRIAL * self.one_trial, detail)
         return replace(headline, question=question, verdict=found.format(*order), detail=detail)
-
-    @property
-    def _why_untested(self) -> str:
-        return TOO_MANY if len(self) > MOST_COMPARED else TOO_FEW
 
     def gauge(self) -> Gauge:
         marks = {name: self.estimate(name) for name in list(self.tables)[:ON_GAUGE]}
