@@ -7,9 +7,8 @@ import numpy as np
 
 from matcher.common.errors import SoundError
 from matcher.search.breakpoints import place_breakpoints, place_natural_breakpoints
-from matcher.search.distinct import distinct
 from matcher.search.losses import LOSSES, Loss, Term, error_term
-from matcher.search.objective import Objective, check_target
+from matcher.search.objective import Objective, check_target, distinct
 from matcher.search.settings import ERROR
 from matcher.sound.metrics import Metric, find_metric
 from matcher.sound.pitch import harmonic_pitch, strongest_frequency

@@ -1,6 +1,7 @@
 """Relative spectral error as a function on the unit cube, rendering only the frames it needs."""
 
 import copy
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from matcher.common.errors import SettingError, SoundError
 from matcher.search.breakpoints import place_breakpoints
-from matcher.search.distinct import APART, distinct
 from matcher.sound import RATE
 from matcher.sound.spectra import (
     BINS,
@@ -24,6 +24,8 @@ from matcher.synth.compiled.kernel import fill_errors, fill_spectra
 from matcher.synth.models import FUNDAMENTAL, Model
 from matcher.synth.patch import Patch
 from matcher.synth.space import Space
+
+APART = 0.05  # patches are distinct if their spectra differ by this much, in the error's units
 
 
 def check_target(target: np.ndarray) -> np.ndarray:
@@ -111,6 +113,27 @@ class Objective:
         part.starts, part.wanted = self.starts[chosen], self.wanted[chosen]
         part.scales = self.scales[chosen] / shares
         return part
+
+
+def distinct(
+    spectra: Iterable[np.ndarray], scales: np.ndarray, count: int, apart: float = APART
+) -> list[int]:
+    """The places of up to `count` spectra, passing over any that sounds like an earlier one.
+
+    Patches are told apart by sound, so that swapped or silent elements make no difference.
+    """
+    places: list[int] = []
+    for place, spectrum in enumerate(spectra):
+        if not places:
+            kept = np.empty((count, *spectrum.shape), np.float32)
+        gaps = kept[: len(places)] - spectrum
+        distances = np.sqrt(np.einsum("pfk,pfk->pf", gaps, gaps)) / scales
+        if (distances.mean(axis=1) >= apart).all():
+            kept[len(places)] = spectrum
+            places.append(place)
+            if len(places) == count:
+                break
+    return places
 
 
 def _nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
