@@ -29,7 +29,6 @@ from matcher.synth.rendering import render
 # How far a departure may stray from its target, unless the match itself strays further.
 CENTS = 10.0
 CONTOUR = 1.3  # mean decibels
-CLICK = 1.0  # decibels
 HIGHER_PITCH = 0.7  # correlation at a fraction of the period; near 1, the pitch jumps up to it
 CONTOUR_FRAME, CONTOUR_RANGE = 2048, 50.0  # samples; decibels below the loudest frame
 HIGHEST = 16_000.0  # hertz, of an added element's sidebands
@@ -64,7 +63,7 @@ class Departures:
         self._most_higher = max(HIGHER_PITCH, max(own_higher) + 0.05)
         self._most_cents = max(CENTS, self._cents(self.match_sound) + 2)
         own_clicks = clicks.click_measure(self.target), clicks.click_measure(self.match_sound)
-        self._most_click = max(own_clicks[0] + CLICK, own_clicks[1] + 0.1)
+        self._most_click = max(own_clicks[0] + clicks.ALLOWED, own_clicks[1] + 0.1)
         palette = _Palette(self.target, self.base, self.pitch, rng)
         self.directions = [self._voiced(each) for each in palette.directions()]
 
@@ -127,7 +126,7 @@ def _rounded(sound: np.ndarray) -> np.ndarray:
 def _levelled(patch: Patch) -> tuple[Patch, np.ndarray]:
     sound = render(patch)
     gain = gain_to(LOUDNESS, sound)
-    return patch.model_copy(update={"gain": patch.gain * gain}), _rounded(gain * sound)
+    return patch.scaled(gain), _rounded(gain * sound)
 
 
 def _levels(sound: np.ndarray) -> np.ndarray:

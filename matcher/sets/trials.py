@@ -55,10 +55,6 @@ class FinishedTrial:
             (folder / name).write_bytes(content)
 
 
-def scaled(patch: Patch, gain: float) -> Patch:
-    return patch.model_copy(update={"gain": patch.gain * gain})
-
-
 def finish_trial(
     name: str,
     target: np.ndarray | Patch,
@@ -78,7 +74,7 @@ def finish_trial(
     samples = render(target) if isinstance(target, Patch) else target
     measured = [Level.of(samples), *(Level.of(render(each.patch)) for each in candidates)]
     (gain, *gains), notes = trial_gains(measured, levels, target=measured[0])
-    target_patch = scaled(target, gain) if isinstance(target, Patch) else None
+    target_patch = target.scaled(gain) if isinstance(target, Patch) else None
     heard = quantise(render(target_patch) if target_patch else gain * samples)
     own = [metric for metric in metrics if metric.name not in METRICS]
     measure = Measurer(heard, [*METRICS, *own], facets=True)
@@ -88,14 +84,14 @@ def finish_trial(
     facts = {}
     stems = distinct([safe_name(each.name) for each in candidates], taken=["target", "trial"])
     for stem, candidate, gain in zip(stems, candidates, gains, strict=True):
-        patch = scaled(candidate.patch, gain)
+        patch = candidate.patch.scaled(gain)
         if patch.voice:  # the instrument shows ten characters
             voice = patch.voice.named(f"{name[:7]} {len(stimuli) + 1}")
             patch = patch.model_copy(update={"voice": voice})
         candidate = replace(candidate, patch=patch)
-        sound = quantise(render(candidate.patch))
+        sound = quantise(render(patch))
         files[f"{stem}.wav"] = _wav(sound)
-        files[f"{stem}.json"] = f"{candidate.patch.model_dump_json(indent=1)}\n".encode()
+        files[f"{stem}.json"] = f"{patch.model_dump_json(indent=1)}\n".encode()
         if instruments:
             files[stem + PHRASE] = _phrase(patch, sound)
             files[f"{stem}.csd"] = to_csound(patch).encode()

@@ -15,6 +15,7 @@ NEIGHBOURS = round(0.09 * RATE / HOP)  # 90 ms of frames, an odd number
 ONSET = 0.01  # of the peak
 ATTACK = 0.05  # seconds from the onset, in which a leap is the note's own
 TOLERANCE = 1.5  # dB by which a clean sound's measure may pass its target's
+ALLOWED = 1.0  # dB of those that a search may use, leaving room for 16-bit rounding
 
 
 def leaps(sound: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from matcher.sound import RATE
 from matcher.sound.loudness import loudness
-from matcher.sound.pitch import estimate_pitch
+from matcher.sound.pitch import estimate_pitch, key_of
 from matcher.sound.spectrograms import FFT_SIZE
 from matcher.sound.timbre import BRIEF_RATE, COMPRESSION, FACETS, TINY, Note
 
@@ -38,6 +38,6 @@ def describe(sound: np.ndarray) -> dict[str, float]:
         "temporal_centroid": float(np.average(seconds, weights=power)),
         "fluctuation": float(np.average(bends, weights=emphasis)),
         "noisiness": float(np.average(valleys - whole, weights=emphasis)),
-        "pitch": round(69 + 12 * math.log2(pitch / 440)) if pitch else math.nan,
+        "pitch": round(key_of(pitch)) if pitch else math.nan,
         "loudness": round(loudness(sound), 1),
     }

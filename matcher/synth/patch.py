@@ -86,6 +86,9 @@ class Patch(Part):
     hold: Annotated[float, Field(ge=0, le=MAX_SECONDS)] | None = _optional()
     """Seconds until that key is released."""
 
+    def scaled(self, gain: float) -> Self:
+        return self.model_copy(update={"gain": self.gain * gain})
+
     @field_validator("model")
     @classmethod
     def _is_a_model(cls, name: str) -> str:

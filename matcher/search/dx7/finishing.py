@@ -3,12 +3,11 @@
 import numpy as np
 
 from matcher.search.dx7.objective import VoiceObjective
-from matcher.sound.clicks import click_measure
+from matcher.sound.clicks import ALLOWED, click_measure
 from matcher.sound.pitch import estimate_pitch
 from matcher.synth.dx7.space import AXES, HOLD, TRIM, WIDTH, steps_at, with_steps
 from matcher.synth.dx7.voice import OPERATORS, Voice
 
-ALLOWED = 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
 CLICK_COST, OCTAVE_COST = 0.2, 0.2  # shares of the error: for each dB more, and for a wrong pitch
 CHAINED = {2: 3, 4: 5}  # algorithms, and their twins with feedback through a chain
 # The least change that alters the sound, of the settings that climbing may change.

@@ -25,7 +25,7 @@ from matcher.synth.space import Space
 
 RAMP, DECAY = 0.008, 0.02  # seconds: the quickest attack or release, and decay, that do not click
 RECOVERED = 0.01  # an error so small that the target must be such a patch itself
-AIM, ALLOWED = 0.5, 1.0  # dB over the target's click measure, leaving room for 16-bit rounding
+AIM = 0.5  # dB over the target's click measure
 ATTEMPTS = ((0.01, 0.15), (0.1, 0.15), (1, 0.15), (1, 0.7), (10, 0.7))
 """The share of the error that a decibel of leap costs, and the learning rate."""
 STEPS = 40  # of each attempt, since the patch is already near a minimum
@@ -55,7 +55,7 @@ def _without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -
     bounds = envelope_bounds(objective.space, objective.target)
     bounded = np.clip(point, *bounds)
     is_slow = (bounded == point).all()
-    if excess(objective, point) <= ALLOWED and (is_slow or _recovered(objective, point)):
+    if excess(objective, point) <= clicks.ALLOWED and (is_slow or _recovered(objective, point)):
         return point
     whole = MetricObjective.like(objective) if isinstance(objective, Objective) else objective
     (error,), tried = whole(bounded), []
@@ -65,7 +65,7 @@ def _without_clicks(objective: Objective | MetricObjective, point: np.ndarray) -
         adam.run(np.linspace(rate, 0, STEPS))
         bounded = adam.best
         tried.append((excess(objective, bounded), bounded))
-        if tried[-1][0] <= ALLOWED:
+        if tried[-1][0] <= clicks.ALLOWED:
             break
     return min(tried, key=lambda each: each[0])[1]
 

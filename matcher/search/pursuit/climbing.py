@@ -12,7 +12,8 @@ import numpy as np
 
 from matcher.search.metric_objective import MetricObjective
 from matcher.search.pursuit.adam import LEVEL, NOISE, learning_rates
-from matcher.search.pursuit.clicks import ALLOWED, envelope_bounds, excess
+from matcher.search.pursuit.clicks import envelope_bounds, excess
+from matcher.sound.clicks import ALLOWED
 from matcher.synth.models import CARRIER, DEPTH, ENVELOPE, MODULATOR
 from matcher.synth.natural import NaturalSpace
 
