@@ -1,6 +1,6 @@
 """Bringing the files of imported trials to one rate and level, and measuring them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from matcher.common.files import distinct, safe_name
 from matcher.common.progress import Progress
 from matcher.common.workers import Share, run_all
 from matcher.sets.checks import Facts, check_trial, examine, flat_peaks
-from matcher.sets.importing.plan import MAX_RATE, SourceTrial
+from matcher.sets.importing.plan import MAX_RATE, ImportPlan, SourceTrial
 from matcher.sets.levels import LEVELS, Level, bit_depth, trial_gains
 from matcher.sets.manifest import SET_FILES, Failure, Manifest, Selection, Stimulus, Trial, gather
 from matcher.sets.pictures import draw
@@ -38,19 +38,13 @@ def read_headers(paths: Iterable[Path]) -> tuple[int, int]:
 
 
 class Conversion:
-    """Writes trials into `folder`. Messages call their files by `names`."""
+    """Writes a plan's trials into `folder`."""
 
-    def __init__(
-        self,
-        trials: Sequence[SourceTrial],
-        names: Mapping[Path, str],
-        folder: Path,
-        levels: str,
-        rate: int | None,
-    ) -> None:
+    def __init__(self, plan: ImportPlan, folder: Path, levels: str, rate: int | None) -> None:
+        trials = plan.trials
         apart = distinct(trial.name for trial in trials)
         self.trials = [replace(each, name=name) for each, name in zip(trials, apart, strict=True)]
-        self.names, self.folder, self.levels = names, folder, levels
+        self.names, self.folder, self.levels = plan.names, folder, levels
         highest, self.bits = read_headers(path for trial in trials for path in trial.paths)
         self.rate = rate or highest
 

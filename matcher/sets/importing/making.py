@@ -103,13 +103,12 @@ def write_set(
     plan: ImportPlan,
     folder: Path,
     options: ImportOptions,
-    workers: int | None = None,
-    progress: Progress | None = None,
+    workers: int | None,
+    progress: Progress | None,
 ) -> Manifest:
     """Carry out a plan in an empty folder. A source that is a set already is taken as it is."""
     levels = options.levels or ("as-is" if plan.origin else "relative")
-    conversion = Conversion(plan.trials, plan.names, folder, levels, options.rate)
-    manifest = conversion.run(workers, progress)
+    manifest = Conversion(plan, folder, levels, options.rate).run(workers, progress)
     manifest.failures[:0] = plan.failures
     manifest.notes = [*plan.notes, *(guess.text for guess in plan.guesses)]
     manifest.directions = plan.directions

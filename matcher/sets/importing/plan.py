@@ -1,6 +1,5 @@
 """What an import is told, and what it has understood, before any set is made."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -154,14 +153,14 @@ class ImportPlan(BaseModel):
         targets = [self.names[trial.target] for trial in self.trials if trial.target]
         sizes = sorted({len(trial.sounds) for trial in self.trials}) or [0]
         spread = f"{sizes[0]:,} to {sizes[-1]:,}" if sizes[1:] else f"{sizes[0]:,}"
-        counts = Counter(sound.condition for sound in sounds if sound.condition)
+        conditions = dict.fromkeys(sound.condition for sound in sounds if sound.condition)
         ways = {name: f"{way} is closer" for name, way in self.directions.items()}
         metrics = [f"{name} ({ways.get(name, 'direction not known')})" for name in self.metrics]
         return {
             "Trials": _counted([trial.name for trial in self.trials]),
             "Targets": _counted(targets) if targets else "none, and so no built-in metrics",
             "Stimuli": f"{len(sounds):,}, with {spread} in each trial",
-            "Conditions": _counted(list(counts)),
+            "Conditions": _counted(list(conditions)),
             "Your metrics": ", ".join(metrics) or "none",
         }
 
