@@ -84,6 +84,17 @@ def scratch_folder(parent: Path, *, standing_for: Path | None = None) -> Iterato
 
 
 @contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """A full disk's error names no file. From this block, it names `place`."""
+    try:
+        yield
+    except OSError as error:
+        if not error.filename and error.errno in _FULL:
+            error.filename = str(place)
+        raise
+
+
+@contextmanager
 def _partial(parent: Path, real: Path, suffix: str = "") -> Iterator[Path]:
     """An unused name in `parent`, safe from `sweep` and cleared afterwards. Errors name `real`."""
     from filelock import FileLock
@@ -92,7 +103,7 @@ def _partial(parent: Path, real: Path, suffix: str = "") -> Iterator[Path]:
     partial = parent / f"{PARTIAL}{secrets.token_hex(6)}{suffix}"
     lock = Path(f"{partial}{LOCK}")
     try:
-        with FileLock(lock):
+        with writing_to(real), FileLock(lock):
             try:
                 yield partial
             finally:
@@ -101,7 +112,7 @@ def _partial(parent: Path, real: Path, suffix: str = "") -> Iterator[Path]:
         named = Path(error.filename) if isinstance(error.filename, str | PathLike) else None
         if named and named.is_relative_to(partial):
             error.filename, error.filename2 = str(real / named.relative_to(partial)), None
-        elif named == lock or (not named and error.errno in _FULL):
+        elif named == lock:
             error.filename = str(real)
         raise
     finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from matcher.common.errors import MatcherError, SettingError
-from matcher.common.files import printable, scratch_folder, whole_folder
+from matcher.common.files import printable, scratch_folder, whole_folder, writing_to
 from matcher.common.progress import Progress
 from matcher.common.zips import LIMITS, Limits
 from matcher.sets.audition import finish_set
@@ -108,13 +108,14 @@ def write_set(
 ) -> Manifest:
     """Carry out a plan in an empty folder. A source that is a set already is taken as it is."""
     levels = options.levels or ("as-is" if plan.origin else "relative")
-    manifest = Conversion(plan, folder, levels, options.rate).run(workers, progress)
-    manifest.failures[:0] = plan.failures
-    manifest.notes = [*plan.notes, *(guess.text for guess in plan.guesses)]
-    manifest.directions = plan.directions
-    if plan.origin and levels == "as-is" and options.rate is None:
-        _keep_origins(manifest, plan.origin, plan.phrases, folder)
-    return finish_set(manifest, folder)
+    with writing_to(folder):  # and not to where the zips are unpacked
+        manifest = Conversion(plan, folder, levels, options.rate).run(workers, progress)
+        manifest.failures[:0] = plan.failures
+        manifest.notes = [*plan.notes, *(guess.text for guess in plan.guesses)]
+        manifest.directions = plan.directions
+        if plan.origin and levels == "as-is" and options.rate is None:
+            _keep_origins(manifest, plan.origin, plan.phrases, folder)
+        return finish_set(manifest, folder)
 
 
 def _keep_origins(
