@@ -1,11 +1,10 @@
 """An answers table as numbers: who made what of which sound, and each sound's metrics."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,12 @@ import pandas as pd
 from evalapp.analysis.correlation import centred_ranks, rho_of_ranks, spearman_by, tie_close
 from evalapp.analysis.crossed import Crossed
 from evalapp.analysis.estimate import Array, Indices, mean_by
+from matcher.common.files import natural_order
 
 
 def in_order(names: Iterable[str]) -> list[str]:
     """Distinct names as a person would sort them: S2 before S10."""
-
-    def key(name: str) -> tuple[list[Any], str]:
-        return re.split(r"(\d+)", re.sub(r"\d+", lambda m: m[0].zfill(20), name.casefold())), name
-
-    return sorted(set(names), key=key)
+    return sorted(set(names), key=natural_order)
 
 
 def condition_or_name(sounds: pd.DataFrame) -> pd.Series:

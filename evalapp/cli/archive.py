@@ -22,9 +22,9 @@ def archive() -> None:
 @on_site
 def export(study: str, out: Path | None) -> None:
     """Write a study's archive. It holds recruitment identifiers and recordings."""
-    from evalapp.console.wording import counted
     from evalapp.studies.archive import SUFFIX, write_archive
     from evalapp.studies.catalogue import find_study
+    from matcher.common.wording import counted
 
     found = find_study(study)
     out = out or Path(found.name + SUFFIX)

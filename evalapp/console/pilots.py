@@ -3,13 +3,13 @@
 from flask import current_app
 from sqlalchemy import select
 
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.tables import Job, Study, db
 from evalapp.studies.catalogue import changing
 from evalapp.studies.links import study_path
 from matcher.common.progress import Progress
+from matcher.common.wording import counted
 
 MOST_LISTENERS = 200
 

@@ -14,7 +14,6 @@ from sqlalchemy.exc import IntegrityError
 
 import matcher
 from evalapp.console.uploads import Uploads, clear_forgotten
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.jobs import queue
 from evalapp.storage.folder import data_folder
@@ -23,6 +22,7 @@ from matcher.common.errors import no_such
 from matcher.common.files import distinct, safe_name, whole_file, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Settings, mistake
+from matcher.common.wording import counted
 from matcher.sets.manifest import SCRIPT, Manifest, summarise_findings
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TextIO
 
 from sqlalchemy import ColumnElement, and_, case, delete, func, or_, select
 
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.sittings.admission import INCLUDED, NotAdmitted, is_live, require_room
@@ -28,6 +27,7 @@ from evalapp.storage.tables import (
 )
 from evalapp.studies.catalogue import contents
 from matcher.common.tables import write_csv
+from matcher.common.wording import counted
 
 STATUSES = {
     "finished": "Finished",

@@ -17,7 +17,7 @@ from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import new_id
 from matcher import MatcherError
 from matcher.common.files import distinct, safe_name, whole_file
-from matcher.common.tables import listed
+from matcher.common.wording import listed
 
 MOST_BYTES = 2_000_000_000
 MOST_FILES = 20_000

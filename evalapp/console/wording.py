@@ -1,12 +1,6 @@
-"""Numbers and times as the console writes them."""
+"""Times and errors as the console writes them."""
 
 from datetime import timedelta
-
-PLURALS = {"stimulus": "stimuli"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun if number == 1 else PLURALS.get(noun, noun + 's')}"
 
 
 def duration(span: timedelta) -> str:

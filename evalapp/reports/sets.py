@@ -10,7 +10,8 @@ from evalapp.methods.page import REFERENCE
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.designs import Design
 from evalapp.reports.results import completed
-from matcher.common.tables import column_key, listed
+from matcher.common.tables import column_key
+from matcher.common.wording import listed
 from matcher.sets.manifest import MANIFEST, Manifest, Stimulus, Trial, read_manifest
 
 Facts = dict[tuple[str, str], dict[str, object]]

@@ -16,6 +16,7 @@ from evalapp.storage.tables import Sitting, Study, db
 from evalapp.studies.catalogue import contents
 from evalapp.studies.definition import Exclusion
 from evalapp.studies.steps import Consent
+from matcher.common.wording import counted
 
 
 def declined(rules: Exclusion, consent: str) -> str | None:
@@ -42,7 +43,7 @@ def declined_consents(study: Study) -> dict[str, list[str]]:
 
 def failed_catches(rules: Exclusion, failed: int) -> str | None:
     if 0 < rules.failed_catches <= failed:
-        return f"failed {failed} catch trial{'s' * (failed > 1)}"
+        return f"failed {counted(failed, 'catch trial')}"
     return None
 
 

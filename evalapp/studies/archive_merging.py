@@ -36,7 +36,7 @@ from evalapp.studies.definition import Definition
 from evalapp.studies.materials import Shelf
 from matcher.common.files import scratch_folder
 from matcher.common.settings import check_settings
-from matcher.common.tables import listed
+from matcher.common.wording import counted, listed
 
 CHANGES = {
     "added": "added",
@@ -79,7 +79,7 @@ class Loaded:
 
 def _told(sittings: Counter[str], kept_metrics: Collection[str]) -> str:
     told = [
-        f"{count:,} sitting{'s' * (count != 1)} {words}"
+        f"{counted(count, 'sitting')} {words}"
         for change, words in CHANGES.items()
         if (count := sittings[change])
     ]

@@ -35,7 +35,7 @@ from matcher.common.errors import suggest
 from matcher.common.files import scratch_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, check_settings, mistake
-from matcher.common.tables import listed
+from matcher.common.wording import listed
 
 if TYPE_CHECKING:
     from evalapp.studies.materials import Locate

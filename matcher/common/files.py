@@ -1,6 +1,7 @@
 """Files and folders that appear whole or not at all, and names that are safe on any disk."""
 
 import errno
+import json
 import os
 import re
 import secrets
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path, PurePath, PureWindowsPath
+from typing import Any
 
 from matcher.common.errors import MatcherError, SettingError
 
@@ -160,6 +162,14 @@ def read_text(path: Path, limit: int) -> str:
         raise SettingError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
+def read_json(path: Path, limit: int = 200_000_000) -> Any:
+    text = read_text(path, limit)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SettingError(f"{path}: not valid JSON: {error}") from None
+
+
 def safe_name(name: str) -> str:
     """A file name, as like `name` as Linux, macOS and Windows all allow."""
     safe = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', "_", printable(name))
@@ -197,8 +207,7 @@ def printable(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
-def natural_order(path: PurePath) -> list[str]:
+def natural_order(name: PurePath | str) -> list[str]:
     """A key that sorts take2 before take10."""
-    return [
-        re.sub(r"\d+", lambda run: run[0].zfill(20), part.casefold()) for part in path.parts
-    ] + [str(path)]
+    parts = [name] if isinstance(name, str) else name.parts
+    return [re.sub(r"\d+", lambda run: run[0].zfill(20), p.casefold()) for p in parts] + [str(name)]

@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from matcher.common.errors import MatcherError
+from matcher.common.wording import listed
 from matcher.common.zips import Limits, ZipError, open_zip
 
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
 MAX_COLUMNS = 1000
 BATCH = 200  # rows turned into columns at once: too few to set off the garbage collector
 HEADER_ROWS = 50  # how far down the header may stand
-LISTED = 12  # columns in one message
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
@@ -116,12 +116,6 @@ class Table:
 def column_key(heading: str) -> str:
     """The name of a column however it was typed: `Relative error` is `relative_error`."""
     return re.sub(r"[\s_-]+", "_", _plain(heading).strip().casefold())
-
-
-def listed(names: Collection[str], longest: int = 40) -> str:
-    """Names for a message, which stays short however many and long they are."""
-    shown = [n if len(n) <= longest else f"{n[: longest - 1]}…" for n in islice(names, LISTED)]
-    return ", ".join(shown) + f" and {len(names) - LISTED:,} more" * (len(names) > LISTED)
 
 
 def read_table(

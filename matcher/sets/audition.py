@@ -13,6 +13,7 @@ import tomlkit
 
 from matcher.common.files import whole_file
 from matcher.common.html import environment
+from matcher.common.wording import counted
 from matcher.sets.checks import check_set
 from matcher.sets.manifest import (
     PAGE,
@@ -50,6 +51,7 @@ def write_audition(manifest: Manifest, folder: str | PathLike[str]) -> None:
     pages = _paginated(manifest.trials)
     templates.filters["toml"] = tomlkit.dumps
     templates.globals |= {
+        "counted": counted,
         "manifest": manifest,
         "summary": summarise_findings(manifest.trials),
         "slots": _bank_slots(manifest),

@@ -1,6 +1,5 @@
 """A stimulus set's `manifest.json`. Paths in it are relative to its folder, and stay inside."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import not_
@@ -10,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from matcher.common.errors import SettingError, SoundError
-from matcher.common.files import inside, read_text, whole_file
+from matcher.common.errors import SoundError
+from matcher.common.files import inside, read_json, whole_file
 from matcher.common.settings import Settings, check_settings
 from matcher.synth.patch import Patch
 
@@ -19,7 +18,6 @@ SET_FILES = ("manifest.json", "index.html", "audition.css", "audition.js")
 MANIFEST, PAGE, STYLES, SCRIPT = SET_FILES
 RECEIPT = "trial.json"  # in each finished trial's folder, by which a batch resumes
 PHRASE = ".phrase.flac"  # in place of ".wav", names a few notes played with a match
-MAX_BYTES = 200_000_000
 
 Fault = Literal["pitch", "click", "clipping", "loudness", "length", "copy"]
 FAULTS: dict[Fault, str] = {
@@ -156,14 +154,6 @@ def summarise_findings(trials: Sequence[Trial]) -> list[str]:
             such = "for example, " if len(found) > 1 else ""
             lines.append(f"{label} in {len(found)} of {total} sounds: {such}{example}.")
     return lines
-
-
-def read_json(path: Path) -> Any:
-    text = read_text(path, MAX_BYTES)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise SettingError(f"{path}: not valid JSON: {error}") from None
 
 
 def read_manifest(folder: str | PathLike[str]) -> Manifest:

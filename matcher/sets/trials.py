@@ -14,11 +14,11 @@ import numpy as np
 import soundfile
 
 from matcher.common.errors import SoundError
-from matcher.common.files import distinct, safe_name
+from matcher.common.files import distinct, read_json, safe_name
 from matcher.common.settings import check_settings
 from matcher.sets.checks import check_trial, examine
 from matcher.sets.levels import CEILING, Level, trial_gains
-from matcher.sets.manifest import PHRASE, Stimulus, Trial, read_json
+from matcher.sets.manifest import PHRASE, Stimulus, Trial
 from matcher.sets.pictures import draw
 from matcher.sound import RATE
 from matcher.sound.audio import peak, quantise, write_sound

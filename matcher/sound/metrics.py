@@ -263,14 +263,11 @@ class UnknownMetric(SettingError):
     """A name that is no metric's here, though a study may hold values under it."""
 
 
-def find_metric(
-    metric: MetricLike, *, folder: str | PathLike[str] = ".", trusted: bool = True
-) -> Metric:
+def find_metric(metric: MetricLike, *, folder: str | PathLike[str] = ".") -> Metric:
     """The metric that a user named, ready to be sent to other processes and machines.
 
     It is a name in METRICS, a name that an installed package registers, a fitted `.json` file, or
-    `module:function`. Files and modules are looked for in `folder`. Unless the name comes from
-    someone `trusted` with this machine, only the first two kinds are allowed.
+    `module:function`. Files and modules are looked for in `folder`.
     """
     if isinstance(metric, Metric):
         return metric if metric.name else replace(metric, name=_column(metric.label))
@@ -283,8 +280,6 @@ def find_metric(
     is_fitted = given.lower().endswith(".json")
     if not is_fitted and ":" not in given:
         raise UnknownMetric(no_such("metric", given, [*METRICS, *sorted(installed.names)]))
-    if not trusted:
-        raise SettingError(f"{given!r:.100} names a file or code, which only commands can use")
     if is_fitted:
         return _from_file(Path(folder) / Path(given).expanduser())
     plugin = Plugin.find(given, Path(folder))

@@ -5,7 +5,6 @@ with the mean absolute difference of two such arrays: 0 for equal sounds, and 1 
 difference between two instruments. `python -m benchmarks.timbre` fits the scales and weights.
 """
 
-import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from matcher.common.errors import SettingError, one_of
-from matcher.common.files import read_text, whole_file
+from matcher.common.files import read_json, whole_file
 from matcher.common.settings import Settings, check_settings
 from matcher.sound import RATE
 from matcher.sound.spectrograms import FFT_SIZE, auditory_filters, mel_filters, spectrogram
@@ -262,11 +261,7 @@ class FittedMetric(Settings):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        text = read_text(path, MAX_BYTES)
-        try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise SettingError(f"{path}: not valid JSON: {error}") from None
+        data = read_json(path, MAX_BYTES)
         if not isinstance(data, dict) or "weights" not in data:
             raise SettingError(f"{path}: not a fitted metric, as `evalapp fit` writes them")
         return check_settings(data, cls, source=str(path))

@@ -8,11 +8,11 @@ from flask.typing import ResponseReturnValue
 
 from evalapp.console.pages.site import confirmation, download, go, me, page, study_route, warn
 from evalapp.console.uploads import Uploads
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Study
 from evalapp.studies import metrics
 from matcher import MatcherError
+from matcher.common.wording import counted
 
 
 @study_route("/metrics", "analyst")

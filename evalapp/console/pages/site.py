@@ -34,6 +34,7 @@ from evalapp.storage.health import storage_fault
 from evalapp.storage.tables import Account, AnyQuery, Role, Study, db
 from evalapp.studies.catalogue import contents
 from matcher import MatcherError
+from matcher.common.wording import counted
 
 View = Callable[..., ResponseReturnValue]
 AView = TypeVar("AView", bound=View)
@@ -93,7 +94,7 @@ def _helpers() -> dict[str, Any]:
         "csrf_token": generate_csrf,
         "allows": allows,
         "uploads_limit": uploads,
-        "counted": wording.counted,
+        "counted": counted,
         "duration": wording.duration,
         "sentence": wording.sentence,
     }

@@ -8,11 +8,11 @@ from sqlalchemy import select
 
 from evalapp.console import sittings
 from evalapp.console.pages.site import confirmation, csv_download, go, page, paged, study_route
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.methods.page import Page
 from evalapp.storage.tables import Answer, Recording, Sitting, Study, db
 from evalapp.studies import withdrawal
+from matcher.common.wording import counted
 
 MOST_FOUND = 10_000
 

@@ -21,11 +21,11 @@ from evalapp.console.pages.site import (
     study_route,
     warn,
 )
-from evalapp.console.wording import counted
 from evalapp.errors import EvalappError
 from evalapp.storage.tables import Invitation, Job, Sitting, Study, StudyState, db
 from evalapp.studies import catalogue, links
 from matcher.common.tables import write_csv
+from matcher.common.wording import counted
 
 STATES: dict[str, StudyState] = {"open": "open", "pause": "paused", "close": "closed"}
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")

@@ -22,11 +22,11 @@ from evalapp.reports.reading.points import as_points
 from evalapp.reports.reading.shapes import without_totals
 from evalapp.reports.reading.tools import TOOLS
 from evalapp.reports.results import Results, completed
-from evalapp.reports.sections.wording import counted
 from evalapp.reports.sets import manifest_of, with_pair_metrics, with_set
 from matcher.common.directions import Direction
 from matcher.common.errors import one_of
-from matcher.common.tables import MISSING, Table, TableError, column_key, listed, read_table
+from matcher.common.tables import MISSING, Table, TableError, column_key, read_table
+from matcher.common.wording import counted, listed
 from matcher.sound.timbre import is_facet
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "correct": "1", "incorrect": "0"}

@@ -8,8 +8,8 @@ from evalapp import methods
 from evalapp.methods.columns import Columns, Fault
 from evalapp.methods.guessing import guess_method
 from evalapp.reports.columns import ROLES
-from evalapp.reports.sections.wording import counted
 from matcher.common.tables import Table, TableError
+from matcher.common.wording import counted
 
 _KEYS = ("participant", "trial", "stimulus", "role", "page")
 

@@ -14,7 +14,8 @@ from evalapp.reports.reading.points import as_points
 from evalapp.reports.reading.shapes import by_row, stacked
 from matcher.common.directions import is_label, known_direction
 from matcher.common.errors import suggest
-from matcher.common.tables import Table, TableError, column_key, listed
+from matcher.common.tables import Table, TableError, column_key
+from matcher.common.wording import listed
 
 # What people call each role, the surest names first. "worker" also finds `WorkerId`.
 HEADINGS = {

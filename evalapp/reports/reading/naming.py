@@ -13,7 +13,8 @@ from evalapp.errors import EvalappError
 from evalapp.methods.guessing import SOUND_FILE, control_names
 from evalapp.methods.page import REFERENCE
 from evalapp.reports.columns import NAMES
-from matcher.common.tables import Table, listed
+from matcher.common.tables import Table
+from matcher.common.wording import listed
 
 ONE_TRIAL = "all"
 REPEATED = 0.25  # of answers: more than this given twice are the sign of a missing column

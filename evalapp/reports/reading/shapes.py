@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from evalapp.reports.sections.wording import counted
 from matcher.common.tables import MISSING, Table
+from matcher.common.wording import counted
 
 Facts = dict[str, dict[str, str]]  # by column: what is true of all its cells, by role
 

@@ -16,8 +16,8 @@ from evalapp.methods.guessing import SOUND_FILE
 from evalapp.reports.reading.layout import ABOUT, called
 from evalapp.reports.reading.points import as_points
 from evalapp.reports.reading.shapes import by_row, paired, selected, stacked, unnumbered
-from evalapp.reports.sections.wording import counted
 from matcher.common.tables import MISSING, Table, column_key
+from matcher.common.wording import counted
 
 Cells = dict[str, list[str]]  # by column
 

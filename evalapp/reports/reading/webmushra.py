@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from evalapp.reports.reading.layout import ABOUT
-from evalapp.reports.sections.wording import counted
-from matcher.common.tables import Table, TableError, listed
+from matcher.common.tables import Table, TableError
+from matcher.common.wording import counted, listed
 
 MARK = "session_test_id"
 UUID = "session_uuid"

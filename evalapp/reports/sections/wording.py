@@ -8,6 +8,7 @@ import pandas as pd
 from evalapp.analysis.estimate import Estimate
 from evalapp.reports.sections.blocks import Cells
 from matcher import METRICS
+from matcher.common.wording import counted as counted
 
 DASH = "—"
 LISTED = 6  # names in one sentence
@@ -60,10 +61,6 @@ def stated(estimate: Estimate, digits: int = 2) -> str:
     if estimate.interval is None:
         return f"{number(estimate.value, digits)} (no interval, because {estimate.why})"
     return f"{number(estimate.value, digits)} (95% interval {span(*estimate.interval, digits)})"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = LISTED) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from matcher.common.errors import MatcherError, SoundError
-from matcher.common.files import printable, remove, whole_folder
+from matcher.common.files import printable, read_json, remove, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.settings import InvalidSettings, Settings, check_settings
 from matcher.common.workers import Share, WorkerLost, start_workers
@@ -25,7 +25,6 @@ from matcher.sets.manifest import (
     Selection,
     Trial,
     gather,
-    read_json,
     write_json,
 )
 from matcher.sound.metrics import MetricLike

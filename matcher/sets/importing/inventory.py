@@ -13,7 +13,8 @@ from pathlib import Path, PurePosixPath
 from matcher.common.errors import MatcherError, SoundError
 from matcher.common.files import natural_order, printable, safe_name, whole_folder
 from matcher.common.progress import Progress
-from matcher.common.tables import Table, TableError, listed, read_table
+from matcher.common.tables import Table, TableError, read_table
+from matcher.common.wording import listed
 from matcher.common.workers import Share, run_all
 from matcher.common.zips import LIMITS, Limits, Zip, open_zip
 from matcher.sets.importing.conversion import read_headers

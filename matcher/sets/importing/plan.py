@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from matcher.common.directions import Direction
 from matcher.common.settings import Settings
-from matcher.common.tables import listed
+from matcher.common.wording import listed
 from matcher.sets.manifest import Failure, Manifest
 
 Layout = Literal[

@@ -9,7 +9,8 @@ from pathlib import PurePosixPath as Name
 from matcher.common.directions import Direction, is_label, known_direction
 from matcher.common.errors import one_of
 from matcher.common.files import inside
-from matcher.common.tables import MISSING, Table, TableError, column_key, listed
+from matcher.common.tables import MISSING, Table, TableError, column_key
+from matcher.common.wording import listed
 from matcher.sets.importing.inventory import names_sound
 from matcher.sets.importing.layouts import TARGET_NAMES
 from matcher.sets.importing.plan import Column, Entry, Guess, Role

@@ -1,6 +1,5 @@
 """From the files at hand, and the user's corrections, to the plan of a set."""
 
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -9,10 +8,10 @@ from fnmatch import translate
 from pathlib import Path
 
 from matcher.common.errors import MatcherError, no_such
-from matcher.common.files import distinct, inside, natural_order, printable, read_text
+from matcher.common.files import distinct, inside, natural_order, printable, read_json
 from matcher.common.progress import Progress
 from matcher.common.settings import check_settings, mistake
-from matcher.common.tables import listed
+from matcher.common.wording import listed
 from matcher.sets.importing import layouts
 from matcher.sets.importing.conversion import own_name
 from matcher.sets.importing.inventory import Inventory, Name, common_folder, is_sheet, names_sound
@@ -27,7 +26,7 @@ from matcher.sets.importing.plan import (
     SourceTrial,
 )
 from matcher.sets.importing.sheets import METRIC_ROLES, Sheet, lists_sounds
-from matcher.sets.manifest import MANIFEST, MAX_BYTES, MAX_NAME, PHRASE, Failure, Manifest
+from matcher.sets.manifest import MANIFEST, MAX_NAME, PHRASE, Failure, Manifest
 from matcher.sound.metrics import METRICS
 from matcher.sound.timbre import is_facet
 
@@ -179,8 +178,8 @@ class _Reader:
     def _from_set(self, name: Name) -> list[Entry]:
         self.plan.layout = "set"
         try:
-            data = json.loads(read_text(self.inventory.files[name], MAX_BYTES))
-        except (ValueError, RecursionError):
+            data = read_json(self.inventory.files[name])
+        except ValueError:
             raise MatcherError(f"{MANIFEST}: damaged, or not the manifest of a set") from None
         origin = self.plan.origin = check_settings(data, Manifest, source=MANIFEST)
         self.plan.directions = dict(origin.directions)

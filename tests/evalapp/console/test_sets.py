@@ -14,6 +14,7 @@ from evalapp.console import sets, uploads
 from evalapp.console.recipes import Matching
 from evalapp.jobs import queue
 from evalapp.storage.tables import Account, Job, StimulusSet, db
+from matcher import SettingError
 from matcher.search.settings import default_model
 from matcher.sets.manifest import write_manifest
 from tests.evalapp.console.acting import Experimenter, values_of, wav, work
@@ -391,3 +392,12 @@ def test_malformed_uploads_stay_in_their_folder_and_fail_with_a_reason(
         for each in sets.sets_of(None):
             assert not each.summary and "went wrong" not in each.job.note
     assert str(tmp_path) not in admin.open(admin.path).text
+
+
+@pytest.mark.parametrize("field", ["objectives", "metrics"])
+def test_a_metric_s_name_runs_no_code(field, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("open('ran', 'w').close()")
+    with pytest.raises(SettingError, match="there is no metric 'mine:peaks'"):
+        Matching(name="set", contrived=1, **{field: ["mine:peaks"]})
+    assert not (tmp_path / "ran").exists()

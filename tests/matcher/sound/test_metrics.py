@@ -177,7 +177,7 @@ def test_an_installed_package_s_metric_is_found_by_name(script, monkeypatch):
     (record / "entry_points.txt").write_text("[matcher.metrics]\nPeak-Ratio = ears:peaks\n")
     script.rename("ears.py")
     monkeypatch.syspath_prepend(script.parent)
-    metric = find_metric("peak-ratio", trusted=False)
+    metric = find_metric("peak-ratio")
     assert (metric.name, metric(TARGET, TARGET)) == ("peak_ratio", 2)
 
 
@@ -194,10 +194,3 @@ def test_an_installed_package_s_metric_is_found_by_name(script, monkeypatch):
 def test_a_faulty_script_is_explained(script, name, message):
     with pytest.raises(MatcherError, match=message):
         measure(TARGET, SOUND, [name])
-
-
-def test_an_untrusted_name_runs_no_code(script):
-    script.write_text("open('ran', 'w').close()")
-    with pytest.raises(SettingError, match="only commands can use"):
-        find_metric("mine:peaks", trusted=False)
-    assert not Path("ran").exists()
