@@ -78,5 +78,6 @@ def _keep_best_matches(manifest: Manifest, ladders: Path, out: Path) -> None:
             trial.stimuli = [best]
             trial.findings = [f for f in trial.findings or [] if f.stimulus in (None, best.name)]
             unused = shutil.ignore_patterns(RECEIPT, *(f"{each.name}.*" for each in others))
-            shutil.copytree(ladders / trial.name, folder / trial.name, ignore=unused)
+            source, copy = ladders / trial.name, folder / trial.name
+            shutil.copytree(source, copy, ignore=unused, copy_function=shutil.copyfile)
         finish_set(manifest, folder)
