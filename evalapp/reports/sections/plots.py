@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import cycle
-from os.path import commonprefix
+from itertools import cycle, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,8 @@ def told_apart(names: Iterable[str], longest: int = LONGEST_LABEL) -> list[str]:
         alike[short(name, longest)].append(name)
     labels, head = {}, longest // 4
     for label, group in alike.items():
-        start = max(len(commonprefix(group)) - 3, head)  # noqa: RUF071 (these are not paths)
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))
+        start = max(len(list(shared)) - 3, head)
         for name in group:
             kept = f"{name[:head]}…{short(name[start:], longest - head - 1)}"
             labels[name] = label if len(group) == 1 else short(kept, longest)
