@@ -39,7 +39,8 @@ class WebKit:
 
     def click(self, selector):
         element = self.find(selector)
-        until(lambda: not self.all(".shield"), "the time for a double click to pass")
+        # Not the element itself, which may be gone before the driver can make a handle to it.
+        until(lambda: not self.all(".shield", "true"), "the time for a double click to pass")
         self.send(f"{element}/click")
 
     def type(self, selector, text):
