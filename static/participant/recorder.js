@@ -75,7 +75,10 @@ export default function mount(form, { deck, player, signal }, kept) {
 
   record.onclick = begin;
   finish.onclick = stop;
-  discard.onclick = () => keep(null);
+  discard.onclick = () => {
+    keep(null);
+    form.dispatchEvent(new Event("input"));
+  };
   replay.onclick = () => {
     if (!speaker.paused) return speaker.pause();
     deck.stop();

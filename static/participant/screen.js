@@ -54,6 +54,7 @@ export class Screen {
   #shownAt;
   #saving = false;
   #refused = false; // once going on has been refused, what is missing stays marked
+  #warning = ""; // shown in place of any advice until the participant acts on it
 
   constructor({ page, script, recorder, sounds }, player, memory) {
     const { signal } = this.#leaving;
@@ -74,8 +75,8 @@ export class Screen {
   }
 
   #listen(signal) {
-    this.#deck.addEventListener("change", () => this.#advise());
-    this.#deck.addEventListener("silent", () => this.#say(messages.silent, true));
+    this.#deck.addEventListener("change", () => this.#advise(this.#deck.playing ? "" : this.#warning));
+    this.#deck.addEventListener("silent", () => this.#advise(messages.silent));
     this.#form.addEventListener("submit", (event) => event.preventDefault());
     this.#form.addEventListener("input", () => {
       this.#keepDraft();
@@ -108,7 +109,7 @@ export class Screen {
   /** Give the page back, as it was, with the reason why its answer was not taken. */
   reopen(reason) {
     this.#freeze(false);
-    this.#say(reason, true);
+    this.#advise(reason);
   }
 
   /** The answer is stored, so its draft can go. */
@@ -157,10 +158,12 @@ export class Screen {
     return isComplete ? "" : this.#form.dataset.incomplete;
   }
 
-  #advise() {
+  #advise(warning = "") {
+    this.#warning = warning;
     const lacking = this.#saving ? messages.saving : this.#lacking();
     this.#form.querySelector("[data-submit]").setAttribute("aria-disabled", Boolean(lacking));
-    if (this.#form.querySelector("#hint").textContent !== lacking) this.#say(lacking, false);
+    const text = warning || lacking;
+    if (this.#form.querySelector("#hint").textContent !== text) this.#say(text, Boolean(warning));
     const hidden = this.#deck.owed !== "loading";
     Object.assign(this.#form.querySelector(".arriving"), { hidden, value: this.#deck.arrived });
   }

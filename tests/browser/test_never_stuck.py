@@ -218,6 +218,20 @@ def test_every_script_that_fails_to_arrive_is_asked_for_again(app, site, tab, tm
     assert len(asked) == 3
 
 
+def test_advice_on_a_silent_browser_stays_until_a_sound_plays(app, site, tab, tmp_path):
+    tab.add_init_script(EAR)
+    begin(tab, site.url + new_study(app, tmp_path, part(), sounds=ONE).path)
+    hear(tab, "A")
+    tab.evaluate("ear.context.resume = async () => {}; ear.context.suspend()")
+    tab.locator("[data-play=B]").click()
+    expect(tab.locator("#hint.error")).to_contain_text("did not allow")
+    button(tab, "Stop").click()
+    expect(tab.locator("#hint.error")).to_contain_text("did not allow")
+    tab.evaluate("delete ear.context.resume")
+    hear(tab, "B")
+    expect(tab.locator("#hint")).not_to_contain_text("did not allow")
+
+
 def test_a_recording_that_a_proxy_finds_too_large_gives_the_page_back(app, site, tab, tmp_path):
     begin(tab, site.url + new_study(app, tmp_path, part(comments="spoken"), sounds=ONE).path)
     tab.route("**/recording", lambda route: route.fulfill(status=413, body="<h1>Too large</h1>"))
@@ -226,7 +240,10 @@ def test_a_recording_that_a_proxy_finds_too_large_gives_the_page_back(app, site,
     rank(tab, "BA")
     expect(tab.get_by_role("timer")).to_contain_text(re.compile("0:(?!00)"))
     button(tab, "Next").click()
-    expect(tab.locator("#hint")).to_contain_text("Please discard it")
+    expect(tab.locator("#hint.error")).to_contain_text("Please discard it")
+    tab.keyboard.press("Escape")  # the sounds stir, as they do when the last one ends late
+    expect(tab.locator("#hint.error")).to_contain_text("Please discard it")
     button(tab, "Discard recording").click()
+    expect(tab.locator("#hint")).to_be_empty()
     go_on(tab)
     assert stored(app, Answer)[0].content == {"order": ["B", "A"], "comment": "", "spoken": False}
