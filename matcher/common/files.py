@@ -66,14 +66,17 @@ def whole_folder(path: str | PathLike[str], *, replace: bool = False) -> Iterato
 
 
 def _swap(new: Path, folder: Path) -> None:
-    with _partial(folder.parent, folder) as old:
-        if folder.exists():
-            folder.rename(old)
-        try:
-            new.rename(folder)
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
+    """The old folder waits under a name that `sweep` spares, in case we are killed halfway."""
+    old = folder.with_name(f"{safe_name(folder.name)}.old-{secrets.token_hex(3)}")
+    if folder.exists():
+        folder.rename(old)
+    try:
+        new.rename(folder)
+    finally:
+        if (
+            old.exists()
+        ):  # it goes back, or takes the place of the work in progress, to be deleted
+            old.rename(new if folder.exists() else folder)
 
 
 @contextmanager

@@ -77,6 +77,25 @@ def test_what_a_killed_process_left_is_swept_and_live_work_is_not(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["set"]
 
 
+@pytest.mark.parametrize(("renames", "kept"), [(1, ["old"]), (2, ["new", "old"]), (3, ["new"])])
+def test_a_kill_at_any_step_of_replacing_a_folder_leaves_a_whole_one(tmp_path, renames, kept):
+    script = """if True:
+        import itertools, os, pathlib, sys
+        from matcher.common.files import whole_folder
+        made = itertools.count(1)
+        def rename(path, to):
+            os.rename(path, to)
+            next(made) < int(sys.argv[2]) or os._exit(9)
+        pathlib.Path.rename = rename
+        with whole_folder(sys.argv[1], replace=True) as folder:
+            (folder / "new").touch()"""
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "old").touch()
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "set", str(renames)])
+    sweep(tmp_path)
+    assert (killed.returncode, sorted(path.name for path in tmp_path.glob("*/*"))) == (9, kept)
+
+
 def test_a_file_that_windows_will_not_replace_is_named_with_the_likely_cause(tmp_path, monkeypatch):
     def refuse(partial, file):
         raise PermissionError(errno.EACCES, "Access is denied", str(partial), None, str(file))
