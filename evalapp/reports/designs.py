@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from evalapp import methods
 from evalapp.methods.base import Task
-from evalapp.methods.page import Playback
+from evalapp.methods.page import REFERENCE, Playback
 from evalapp.reports.sections import wording as say
 from matcher.common.errors import MatcherError
 from matcher.common.settings import check_settings
@@ -79,6 +79,11 @@ class Design:
         targets = {t.name: folder / t.target for t in trials if t.target}
         sounds = {(t.name, s.name): folder / s.file for t in trials for s in t.stimuli}
         return replace(self, targets=self.targets | targets, sounds=self.sounds | sounds)
+
+    @property
+    def files(self) -> dict[tuple[str, str], Path]:
+        """Every sound by trial and stimulus, with each target as its trial's reference."""
+        return {(trial, REFERENCE): path for trial, path in self.targets.items()} | self.sounds
 
     def stated(self, setting: str) -> list[Any]:
         """A setting's value in each part that gives it one."""

@@ -6,7 +6,6 @@ import pandas as pd
 
 from evalapp import methods
 from evalapp.errors import EvalappError
-from evalapp.methods.page import REFERENCE
 from evalapp.reports.columns import reserved_columns
 from evalapp.reports.designs import Design
 from evalapp.reports.results import completed
@@ -77,7 +76,6 @@ def with_pair_metrics(rows: pd.DataFrame, designs: dict[str, Design]) -> pd.Data
     for part, design in designs.items():
         measured = methods.columns_of(design.method).measured
         if measured and (own := rows["part"] == part).any():
-            sounds = {(t, REFERENCE): path for t, path in design.targets.items()} | design.sounds
-            rows = pd.concat([rows[~own], measured(rows[own], sounds)]).loc[rows.index]
+            rows = pd.concat([rows[~own], measured(rows[own], design.files)]).loc[rows.index]
             rows = completed(rows, [name for name in rows if name not in reserved])
     return rows

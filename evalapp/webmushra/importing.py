@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -16,9 +17,10 @@ from evalapp.webmushra.outline import Outline
 from evalapp.webmushra.reading import ConfigError, read_config
 from matcher.common.files import whole_folder
 from matcher.common.progress import Progress
+from matcher.common.wording import listed
 
 LANGUAGES = get_args(Definition.model_fields["language"].annotation)
-NAMED = 6  # pages or sounds in one note
+_listed = partial(listed, longest=200, most=6)  # pages or sounds in one note
 
 
 @dataclass(frozen=True)
@@ -96,13 +98,9 @@ def _study_notes(config: schema.Config) -> list[str]:
 
 def _page_notes(outline: Outline) -> list[str]:
     return [
-        f"page{'s' * (len(pages) > 1)} {_some([repr(page) for page in pages])}: {note}"
+        f"page{'s' * (len(pages) > 1)} {_listed([repr(page) for page in pages])}: {note}"
         for note, pages in outline.notes.items()
     ]
-
-
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:NAMED]) + f" and {len(items) - NAMED} more" * (len(items) > NAMED)
 
 
 def _write_sets(outline: Outline, folder: Path, progress: Progress | None) -> list[str]:
@@ -121,6 +119,6 @@ def _write_sets(outline: Outline, folder: Path, progress: Progress | None) -> li
         if manifest.failures:  # a study short of a sound is another experiment
             raise EvalappError("\n".join(failure.cause for failure in manifest.failures))
         if changes := dict.fromkeys(c for trial in manifest.trials for c in trial.preparation):
-            notes.append(f"the sounds of {name}/: {_some(list(changes))}")
+            notes.append(f"the sounds of {name}/: {_listed(changes)}")
         before += len(trials)
     return notes

@@ -11,7 +11,6 @@ from evalapp.analysis.pairs import BetweenSounds
 from evalapp.methods.dissimilarity.spaces import TimbreSpace
 from evalapp.methods.dissimilarity.tables import MATRIX
 from evalapp.methods.dissimilarity.task import SAME_BELOW
-from evalapp.methods.page import REFERENCE
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
 from evalapp.reports.sections.blocks import Block, Headline, Section, Topic
@@ -82,8 +81,7 @@ class DissimilarityReport(MethodReport):
 
     @cached_property
     def spaces(self) -> list[TimbreSpace]:
-        design = self.part.design
-        files = {(trial, REFERENCE): path for trial, path in design.targets.items()} | design.sounds
+        files = self.part.design.files
         return [
             TimbreSpace(str(trial) if self.several else "", rows, files)
             for trial, rows in self.pairs.groupby("trial")
