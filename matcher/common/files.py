@@ -73,9 +73,7 @@ def _swap(new: Path, folder: Path) -> None:
     try:
         new.rename(folder)
     finally:
-        if (
-            old.exists()
-        ):  # it goes back, or takes the place of the work in progress, to be deleted
+        if old.exists():  # it goes back, or takes the place of the work in progress, to be deleted
             old.rename(new if folder.exists() else folder)
 
 
