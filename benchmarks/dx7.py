@@ -29,7 +29,15 @@ from matcher.synth.dx7.voice import single_dump
 ERROR = "relative_spectral_error"
 RECORDINGS = Path(__file__).parents[2] / "shared" / "data" / "recordings"
 ROMS = [Path("/usr/share/hexter", name) for name in ("dx7_roms.dx7", "tx7_roms.dx7")]
-TUNED_ON = {"cello-A3", "clarinet-D4", "guitar-E3", "horn-D5", "oboe-Bb3", "trumpet-F4"}
+TUNED_ON = {
+    "cello-A3",
+    "clarinet-D4",
+    "guitar-E3",
+    "horn-D5",
+    "oboe-Bb3",
+    "trumpet-F4",
+    "violin-G5",
+}
 TUNED_ON_VOICES = range(3, 128, 16)
 TUNED_ON_LAST = 24  # and so many from the end of `hidden_voices`
 SECONDS, HOLD, KEY = 2, 1.5, 60
@@ -143,7 +151,7 @@ def hidden_voices() -> Iterator[Case]:
 
 
 @click.command()
-@click.option("--targets", default=11, show_default=True, help="Of each kind.")
+@click.option("--targets", default=10, show_default=True, help="Of each kind.")
 @click.option("--workers", type=int)
 def main(targets: int, workers: int | None) -> None:
     if not all(path.exists() for path in ROMS):

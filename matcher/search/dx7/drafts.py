@@ -1,4 +1,4 @@
-"""Drafts of a voice, and fitting them to the target on the smooth stand-in.
+"""Drafts of a voice, and the ways in which their operators can be joined.
 
 A draft has a real algorithm and real frequency settings, but envelopes of any level and duration.
 """
@@ -6,45 +6,31 @@ A draft has a real algorithm and real frequency settings, but envelopes of any l
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import permutations
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from matcher.search.objective import Objective
-from matcher.sound import RATE
-from matcher.sound.pitch_curve import clock_of
-from matcher.sound.spectra import HOP
 from matcher.synth.compiled.operators import (
-    DURATIONS,
+    FEEDBACK,
     HOLD,
     HOLD_UNIT,
     LEVELS,
-    RELEASE,
-    SIZE,
     STAGES,
-    Circuit,
-    Frames,
     fill_levels,
-    measure,
-    refine,
 )
-from matcher.synth.dx7.engine import wiring
-from matcher.synth.dx7.units import UNITY
-from matcher.synth.dx7.voice import CENTRED, OPERATORS
+from matcher.synth.dx7.engine import Wiring, wiring
+from matcher.synth.dx7.units import FIXED_GRID, RATIO_GRID, UNITY
+from matcher.synth.dx7.voice import OPERATORS
 
 # Algorithms 4 and 6 are 3 and 5 with feedback through a chain, which only the engine plays.
 ALGORITHMS = [algorithm for algorithm in range(32) if algorithm not in (3, 5)]
-RATIO_GRID = np.outer([0.5, *range(1, 32)], 1 + np.arange(100) / 100).round(3)
-"""The frequency ratio of each coarse and fine setting."""
 RATIOS = np.unique(RATIO_GRID)
-FIXED = 10 ** (np.arange(100) / 100)
+FIXED = FIXED_GRID[0]
 """The fixed frequencies below 10 Hz, at which an operator makes a chorus or a vibrato."""
-FRAMES_AN_EVALUATION = 200  # so many of the stand-in's frames take as long as the engine's 2 s
-OVERHEAD = 16  # and so many as the rest of a fit
-FAINT = 0.001  # of the loudest bin: where compression gives out
-GONE = 3.5  # a level 60 dB under a loud carrier's
+OCTAVE = 96  # eighths of a semitone
+MUTED = 3  # a level at which least squares leaves an operator alone
+FAINT_FEEDBACK = -5.0  # hardly heard, but least squares can still raise it
 
-_SUSTAIN, _LAST_FALL = LEVELS.stop - 1, DURATIONS.stop - 1
 _ORDERS = np.array(list(permutations(range(OPERATORS))))
 _OUTPUT = 1 << OPERATORS
 
@@ -57,6 +43,8 @@ class Draft:
     detunes: np.ndarray
     point: np.ndarray
     """As the stand-in takes it."""
+    shift: int = 0
+    """Eighths of a semitone from the target's pitch to the one that the ratios multiply."""
     error: float = np.inf
 
     def copy(self) -> Self:
@@ -72,6 +60,11 @@ class Draft:
     @property
     def hold(self) -> float:
         return self.point[HOLD] * HOLD_UNIT
+
+    @property
+    def octave(self) -> int:
+        """Its shift, to the nearest octave."""
+        return round(self.shift / OCTAVE)
 
     def levels(self, operator: int, times: np.ndarray) -> np.ndarray:
         levels = np.empty(len(times))
@@ -96,6 +89,37 @@ class Draft:
         self.envelopes[:] = self.envelopes[places]
         return np.argsort(places)
 
+    def graft(
+        self, kept: np.ndarray, donor: Self, given: np.ndarray, rng: np.random.Generator
+    ) -> bool:
+        """Keep only some operators, and take a branch of the donor's, if an algorithm has room."""
+        ours, theirs = wiring(self.algorithm), wiring(donor.algorithm)
+        free, own = np.flatnonzero(~kept)[: given.sum()], np.flatnonzero(kept)
+        wanted = np.zeros(OPERATORS, int)
+        wanted[own] = _destinations_of(ours, own, own)
+        wanted[free] = _destinations_of(theirs, np.flatnonzero(given), free)
+        found = _joining(tuple(wanted.tolist()))
+        if not found.size:
+            return False
+        self.envelopes[~kept, LEVELS] = MUTED
+        self.envelopes[free] = donor.envelopes[given]
+        self.ratios[free], self.detunes[free] = donor.ratios[given], donor.detunes[given]
+        # An algorithm has one loop, so the operator with the most feedback keeps it, if it can.
+        feedbacks = np.full(OPERATORS, FAINT_FEEDBACK)
+        feedbacks[own[own == ours.looped]] = self.point[FEEDBACK]
+        feedbacks[free[np.flatnonzero(given) == theirs.looped]] = donor.point[FEEDBACK]
+        depths = feedbacks[_destinations()[1][found]]
+        best = np.argmax(depths + rng.random(len(found)))
+        self.point[FEEDBACK] = depths[best]
+        self.rearrange(found[best])
+        return True
+
+
+def _destinations_of(joined: Wiring, operators: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """As in `_destinations`, for some operators that are given these places."""
+    reached = (1 << places) @ joined.modulates[operators]
+    return (reached + _OUTPUT * joined.carriers)[operators]
+
 
 @cache
 def _destinations() -> tuple[np.ndarray, np.ndarray]:
@@ -107,6 +131,14 @@ def _destinations() -> tuple[np.ndarray, np.ndarray]:
         destinations.append(np.take_along_axis(by_place, _ORDERS.argsort(axis=1), axis=1))
         looped.append(_ORDERS[:, place])
     return np.concatenate(destinations).astype(np.uint8), np.concatenate(looped)
+
+
+@cache
+def _joining(wanted: tuple[int, ...]) -> np.ndarray:
+    """The arrangements that give the operators these destinations. One with none may have any."""
+    heard = np.flatnonzero(wanted).tolist()
+    destinations = _destinations()[0][:, heard] & (_OUTPUT + sum(1 << i for i in heard))
+    return np.flatnonzero((destinations == np.take(wanted, heard)).all(axis=1))
 
 
 @cache
@@ -125,95 +157,3 @@ def arrangements(
     found = np.flatnonzero(fits & (looped == looped[here]) if keep_loop else fits)
     kinds = heard[found, moved].astype(int) * OPERATORS + looped[found]
     return [found[kinds == kind] for kind in np.unique(kinds)]
-
-
-class Tuning(NamedTuple):
-    """Where a voice's pitch lies, and how it moves."""
-
-    pitch: float
-    detune: float
-    """A step of it, in octaves."""
-    cents: np.ndarray
-    """The pitch curve."""
-
-    def hertz(self, ratios: np.ndarray, detunes: np.ndarray) -> np.ndarray:
-        tuned = self.pitch * ratios * 2 ** (self.detune * (detunes - CENTRED))
-        return np.where(ratios > 0, tuned, -ratios)
-
-
-@dataclass(frozen=True)
-class Fitter:
-    """Least squares against some of the target's frames, for operators on one pitch."""
-
-    target: Frames
-    tuning: Tuning
-    clocks: np.ndarray
-    """Each frame's speed, and its start in samples: for fixed frequencies, and then for ratios."""
-    bounds: np.ndarray
-
-    @classmethod
-    def of(cls, frames: Objective, tuning: Tuning, *, compress: bool) -> Self:
-        """With `compress`, it compares the roots of spectra, so that weak partials count."""
-        wanted, scales, floor = frames.wanted, frames.scales, 0.0
-        if compress:
-            floor = FAINT * float(wanted.max())
-            roots = np.sqrt(wanted + np.float32(floor)) - np.float32(np.sqrt(floor))
-            # A scale is its frame's norm, floored, over the share that the frame stands for.
-            sizes = [np.linalg.norm(each, axis=1) for each in (wanted, roots)]
-            floored = [
-                np.maximum(size, least * size.max())
-                for size, least in zip(sizes, (0.01, 0.1), strict=True)
-            ]
-            wanted, scales = roots, scales / floored[0] * floored[1]
-        seconds, gain = len(frames.target) / RATE, np.log2(1.25 * np.abs(frames.target).max())
-        # Only the attack may be abrupt, since a later leap would click.
-        lowest = [*[0.1] * 3, -9, -6, -6, -4.5] * OPERATORS + [0.1, -7, gain]
-        highest = [*[15] * 3, 4, 4, 4, 8] * OPERATORS + [seconds / HOLD_UNIT, -1, gain]
-        target = Frames(frames.starts, frames.weights, wanted, scales, floor)
-        clock = clock_of(tuning.cents, len(frames.target))
-        speeds = (clock[frames.starts + 3 * HOP // 2] - clock[frames.starts + HOP // 2]) / HOP
-        starts = clock[frames.starts + HOP] + (1 - HOP) * speeds
-        clocks = np.array([[np.ones_like(speeds), speeds], [frames.starts + 1, starts]])
-        return cls(target, tuning, clocks, np.array([lowest, highest]))
-
-    def playable(self, seconds: float, *, struck: bool) -> Self:
-        """With envelopes that still make sense when the key is held for longer than the target."""
-        bounds = self.bounds.copy()
-        lowest, highest = (row[:HOLD].reshape(OPERATORS, STAGES) for row in bounds)
-        lowest[:, RELEASE] = 2
-        lowest[:, _LAST_FALL] = -4  # a quicker change late in a note is heard as a step
-        highest[:, DURATIONS] = np.log2(max(seconds, 0.05))
-        if struck:
-            highest[:, _SUSTAIN], highest[:, _LAST_FALL] = GONE, 5
-        return replace(self, bounds=bounds)
-
-    def fit(
-        self, draft: Draft, steps: int, *, rival: float = np.inf, bounds: np.ndarray | None = None
-    ) -> float:
-        """Improve a draft's envelopes in place, and set its error. Gives its cost in renders."""
-        bounds = self.bounds if bounds is None else bounds
-        _fall_within(draft, bounds[1, :HOLD].reshape(OPERATORS, STAGES)[:, _SUSTAIN])
-        np.clip(draft.point, *bounds, out=draft.point)
-        draft.error, taken = refine(
-            self.target, self.circuit(draft), draft.point, bounds, steps, rival
-        )
-        return (taken * len(self.target.starts) + OVERHEAD) / FRAMES_AN_EVALUATION
-
-    def quadratic(self, draft: Draft) -> tuple[np.ndarray, np.ndarray]:
-        """The Gauss-Newton curvature of the error at a draft, and its steepest descent."""
-        normal = np.empty((SIZE + 1, SIZE + 1))
-        measure(self.target, self.circuit(draft), draft.point, normal)
-        return (normal + np.tril(normal, -1).T)[:-1, :-1], normal[-1, :-1]
-
-    def circuit(self, draft: Draft) -> Circuit:
-        turns = self.tuning.hertz(draft.ratios, draft.detunes)[:, None] / RATE
-        frequencies, phases = turns * self.clocks.take(draft.ratios > 0, axis=1)
-        return Circuit(frequencies, phases, *wiring(draft.algorithm))
-
-
-def _fall_within(draft: Draft, highest: np.ndarray) -> None:
-    """Prolong any last stage that must end far lower than it does, so that it keeps its slope."""
-    for envelope, end in zip(draft.envelopes, highest, strict=True):
-        start, sustain = envelope[_SUSTAIN - 1 : _SUSTAIN + 1]
-        if sustain > end + 1 and start > end:
-            envelope[_LAST_FALL] += np.log2((start - end) / max(start - sustain, 0.25))

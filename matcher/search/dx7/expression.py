@@ -1,11 +1,11 @@
-"""Settings of the pitch envelope and the LFO that follow a target's pitch curve."""
+"""A voice's tuning, with the pitch envelope and the LFO that follow a target's pitch curve."""
 
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from matcher.search.dx7.drafts import Tuning
 from matcher.search.dx7.objective import VoiceObjective
 from matcher.search.objective import Objective
 from matcher.sound import RATE
@@ -20,7 +20,7 @@ from matcher.synth.dx7.units import (
     detune_step,
     lfo_onset,
 )
-from matcher.synth.dx7.voice import SILENCE, UNBENT, Voice
+from matcher.synth.dx7.voice import CENTRED, SILENCE, UNBENT, Voice
 
 FAINTEST_VIBRATO, FAINTEST_GLIDE = 4, 50  # cents
 SPEEDS = range(20, 57)  # of the LFO: 3.3 to 9.3 Hz
@@ -28,8 +28,39 @@ DELAYS = range(0, 80, 5)
 TRIANGLE, SINE = 0, 4
 
 
-def express(objective: VoiceObjective, frames: Objective) -> tuple[Voice, Tuning]:
-    """A silent voice that is tuned and moves as the target does, and the tuning for its drafts."""
+@dataclass(frozen=True)
+class Tuning:
+    """Where a voice's pitch lies, and how it moves. Each draft may add a shift of its own."""
+
+    note: int
+    offset: int
+    """Eighths of a semitone from that key to the target's pitch."""
+    expression: Voice
+    """A silent voice with the pitch envelope and the LFO."""
+    cents: np.ndarray
+    """The pitch curve."""
+    _detunes: dict[int, float] = field(default_factory=dict)
+
+    def pitch(self, shift: int = 0) -> float:
+        return frequency_of(self.note + (self.offset + shift) / 8)
+
+    def voice(self, shift: int) -> Voice:
+        return self.expression.retuned((self.offset + shift) / 8)
+
+    def detune(self, shift: int) -> float:
+        """A step of it, in octaves."""
+        if shift not in self._detunes:
+            key = self.note + self.voice(shift).transposition
+            self._detunes[shift] = detune_step(frequency_of(key))
+        return self._detunes[shift]
+
+    def hertz(self, shift: int, ratios: np.ndarray, detunes: np.ndarray) -> np.ndarray:
+        tuned = self.pitch(shift) * ratios * 2 ** (self.detune(shift) * (detunes - CENTRED))
+        return np.where(ratios > 0, tuned, -ratios)
+
+
+def express(objective: VoiceObjective, frames: Objective) -> Tuning:
+    """The tuning that lies and moves as the target's does."""
     cents, note = objective.cents, objective.voices.note
     times = np.linspace(0, len(objective.target) / RATE, len(cents))
     levels = np.interp(times, (frames.starts + HOP) / RATE, frames.scales)
@@ -37,13 +68,11 @@ def express(objective: VoiceObjective, frames: Objective) -> tuple[Voice, Tuning
     voice = with_glide(SILENCE, times, cents, weights)
     left = cents - cents_of(voice, times)
     shift = np.average(left, weights=weights) / 100 if voice != SILENCE else 0
-    offset = round(8 * (objective.key + shift - note)) / 8  # as near as a voice can be tuned
+    offset = round(8 * (objective.key + shift - note))  # as near as a voice can be tuned
     voice = with_vibrato(voice, times, left, weights, insist=not objective.is_error)
     # By ear, drafts follow the target's own curve, lest a vibrato out of step should dull them.
     curve = cents_of(voice, times) if objective.is_error else cents - 100 * shift
-    voice = voice.retuned(offset)
-    detune = detune_step(frequency_of(note + voice.transposition))
-    return voice, Tuning(frequency_of(note + offset), detune, curve)
+    return Tuning(note, offset, voice, curve)
 
 
 def cents_of(voice: Voice, times: np.ndarray) -> np.ndarray:

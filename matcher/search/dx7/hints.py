@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from matcher.search.dx7.drafts import RATIOS, Tuning
+from matcher.search.dx7.drafts import RATIOS
+from matcher.search.dx7.expression import Tuning
 from matcher.search.objective import Objective
 from matcher.search.pursuit.partials import find_partials, sideband_pairs
 from matcher.sound import RATE
@@ -37,7 +38,7 @@ class Hints:
 
     @classmethod
     def of(cls, frames: Objective, flat: np.ndarray, tuning: Tuning) -> Self:
-        pitch, partials = tuning.pitch, find_partials(flat)
+        pitch, partials = tuning.pitch(), find_partials(flat)
         ratios = np.r_[1, *(each.frequencies / pitch for each in partials[:1])]
         powers = np.r_[0.001, *(each.powers for each in partials[:1])]
         counts = np.ceil(30 * powers**0.3).astype(int)

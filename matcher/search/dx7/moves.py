@@ -1,11 +1,20 @@
-"""First drafts, and the moves that vary what least squares cannot: ratios, detunes and wiring."""
+"""First drafts, and the moves that vary what least squares cannot: tuning, ratios and wiring."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from matcher.search.dx7.drafts import ALGORITHMS, FIXED, RATIOS, Draft, arrangements
+from matcher.search.dx7.drafts import (
+    ALGORITHMS,
+    FAINT_FEEDBACK,
+    FIXED,
+    MUTED,
+    OCTAVE,
+    RATIOS,
+    Draft,
+    arrangements,
+)
 from matcher.search.dx7.hints import Hints
 from matcher.synth.compiled.operators import (
     DURATIONS,
@@ -20,7 +29,6 @@ from matcher.synth.dx7.engine import wiring
 from matcher.synth.dx7.voice import CENTRED, OPERATORS
 
 SILENT = 0.01  # an operator of less strength may be put anywhere
-MUTED = 3  # a level at which least squares leaves an operator alone
 MOST_DETUNE = 2 * CENTRED
 _ORDERS = np.arange(-2, 5)[:, None, None]  # of the sidebands by which detunes are chosen
 
@@ -28,11 +36,14 @@ _ORDERS = np.arange(-2, 5)[:, None, None]  # of the sidebands by which detunes a
 class Moves:
     """Each move changes a draft in place, and least squares then settles its envelopes.
 
-    No draft has more than `heard` operators that are not muted.
+    No draft has more than `heard` operators that are not muted. `mates` are the best drafts of
+    other lines.
     """
 
-    def __init__(self, hints: Hints, heard: int, rng: np.random.Generator) -> None:
-        self.hints, self.heard, self.rng = hints, heard, rng
+    def __init__(
+        self, hints: Hints, heard: int, rng: np.random.Generator, mates: Sequence[Draft] = ()
+    ) -> None:
+        self.hints, self.heard, self.rng, self.mates = hints, heard, rng, mates
         self._parent: Draft | None = None
         # In proportion to what each gained for its cost, on sounds kept for tuning.
         odds: dict[Callable[[Draft], None], int] = {
@@ -46,6 +57,8 @@ class Moves:
             self.double: 3,
             self.feed_back: 2,
             self.rehold: 3,
+            self.rekey: 2,
+            self.cross: 10 if mates else 0,
         }
         self._moves = [move for move, count in odds.items() for _ in range(count)]
 
@@ -59,7 +72,8 @@ class Moves:
         lead = np.r_[levels, np.log2([*np.diff(times, prepend=0), speed])]
         detunes = np.full(OPERATORS, CENTRED)
         draft = Draft(self._any(ALGORITHMS), np.ones(OPERATORS), detunes.copy(), np.zeros(SIZE))
-        draft.point[[HOLD, FEEDBACK]] = hold / HOLD_UNIT, self.rng.uniform(-5, -1)
+        draft.point[[HOLD, FEEDBACK]] = hold / HOLD_UNIT, self.rng.uniform(FAINT_FEEDBACK, -1)
+        draft.shift = self._any([0, 0, OCTAVE])  # many voices are built on ratios of a half
         for i in range(OPERATORS):
             self._renew(draft, i, lead)
         draft.envelopes[2:, LEVELS] -= self.rng.uniform(0, 3, (OPERATORS - 2, 1))
@@ -95,7 +109,7 @@ class Moves:
         draft.detunes[branch] = draft.detunes[i]
         if carriers[i] and len(self.hints.pairs) and self.rng.random() < 0.5:
             for j, ratio in zip(branch, self._any(self.hints.pairs), strict=False):
-                draft.ratios[j] = _nearest_ratio(ratio)
+                draft.ratios[j] = _nearest_ratio(ratio / 2**draft.octave)
         self._admit(draft, i)
 
     def retune(self, draft: Draft) -> None:
@@ -110,7 +124,7 @@ class Moves:
         elif chance < 0.55:
             draft.ratios[i] = _nearest_ratio(ratio + step * max(int(ratio), 0.5) / 100)
         else:
-            draft.ratios[i] = self._ratio(wiring(draft.algorithm).carriers[i])
+            draft.ratios[i] = self._ratio(draft, i)
 
     def detune(self, draft: Draft) -> None:
         """Change how an operator, or its whole branch, beats against the rest."""
@@ -122,11 +136,7 @@ class Moves:
 
     def align(self, draft: Draft) -> None:
         """Detune a strong operator's branch so that its partials lie on the target's."""
-        modulates, carriers, _ = wiring(draft.algorithm)
-        i = self._strong()
-        while not carriers[i]:
-            i = int(modulates[:, i].argmax())
-        self._align(draft, i)
+        self._align(draft, _carrier_of(draft, self._strong()))
 
     def rewire(self, draft: Draft) -> None:
         """Send an operator elsewhere as it is."""
@@ -182,6 +192,38 @@ class Moves:
                 envelope[DURATIONS] = np.log2(np.diff(times, prepend=0))
         draft.point[HOLD] = hold / HOLD_UNIT
 
+    def rekey(self, draft: Draft) -> None:
+        """Tune the voice a little, or count its ratios from another octave."""
+        if self.rng.random() < 0.4:
+            draft.shift += self._any([-1, 1])
+        else:
+            self._transpose(draft, 0 if draft.octave else self._any([-1, 1, 1]))
+
+    def cross(self, draft: Draft) -> None:
+        """Take a branch from another line, usually in place of one of the draft's own."""
+        mate = self._any(self.mates).copy()
+        self._transpose(mate, draft.octave)
+        strengths = mate.strengths(self.hints.times)
+        carrier = _carrier_of(mate, self._strong(strengths))
+        given = _branch(mate, carrier) & (strengths >= min(SILENT, strengths[carrier]))
+        given = self._trimmed(mate, given, self._any([2, 3, 4, 4]))
+        kept = self._strengths >= SILENT
+        if self.rng.random() < 0.7:
+            kept &= ~_branch(draft, self._any(np.flatnonzero(wiring(draft.algorithm).carriers)))
+        kept = self._trimmed(draft, kept, self.heard - given.sum())
+        if not draft.graft(kept, mate, given, self.rng):
+            self.regrow(draft)
+
+    def _transpose(self, draft: Draft, octave: int) -> None:
+        """Keep the frequencies as nearly as may be. Each octave has its own steps of ratio and of
+        detune, so it can make beats that the others cannot."""
+        detune, up, tuned = self.hints.tuning.detune, octave - draft.octave, draft.ratios > 0
+        steps = (draft.detunes - CENTRED) * detune(draft.shift) / detune(draft.shift + OCTAVE * up)
+        draft.shift += OCTAVE * up
+        draft.ratios[tuned] = [_nearest_ratio(ratio / 2**up) for ratio in draft.ratios[tuned]]
+        either_way = self.rng.uniform(-0.25, 0.25, OPERATORS)
+        draft.detunes = (CENTRED + steps + either_way).round().astype(int).clip(0, MOST_DETUNE)
+
     def _admit(self, draft: Draft, i: int) -> None:
         """What follows a new operator."""
         if self.rng.random() < 0.5:
@@ -192,7 +234,9 @@ class Moves:
         """Draw an operator's detune by where its partials would lie. A carrier's branch follows."""
         modulates, carriers, _ = wiring(draft.algorithm)
         detunes, above = draft.detunes, np.flatnonzero(modulates[i])
-        hertz = self.hints.tuning.hertz(draft.ratios[:, None], np.arange(MOST_DETUNE + 1))
+        hertz = self.hints.tuning.hertz(
+            draft.shift, draft.ratios[:, None], np.arange(MOST_DETUNE + 1)
+        )
         if not carriers[i]:
             below = modulates[:, i].argmax()
             _, detunes[i] = self._supported(hertz[below, detunes[below]] + _ORDERS * hertz[i])
@@ -211,16 +255,21 @@ class Moves:
         return np.unravel_index(np.argmax(odds + self.rng.gumbel(size=odds.shape)), odds.shape)
 
     def _prune(self, draft: Draft) -> None:
-        """Mute operators, from the tops of their branches, until few enough are heard."""
+        """Mute operators until few enough are heard."""
         if self.heard == OPERATORS:
             return
         modulates, carriers, _ = wiring(draft.algorithm)
         heard = draft.envelopes[:, LEVELS].max(axis=1) > MUTED + 1
         for j in np.flatnonzero(~carriers):
             heard[j] &= modulates[heard, j].any()
-        while heard.sum() > self.heard:
-            heard[self._any(np.flatnonzero(heard & ~modulates[:, heard].any(axis=1)))] = False
-        draft.envelopes[~heard, LEVELS] = MUTED
+        draft.envelopes[~self._trimmed(draft, heard, self.heard), LEVELS] = MUTED
+
+    def _trimmed(self, draft: Draft, chosen: np.ndarray, most: int) -> np.ndarray:
+        """Leave operators out, from the tops of their branches, until there are few enough."""
+        modulates = wiring(draft.algorithm).modulates
+        while chosen.sum() > most:
+            chosen[self._any(np.flatnonzero(chosen & ~modulates[:, chosen].any(axis=1)))] = False
+        return chosen
 
     def _any(self, choices: Sequence[Any] | np.ndarray) -> Any:
         return choices[int(self.rng.random() * len(choices))]
@@ -228,8 +277,9 @@ class Moves:
     def _weak(self) -> int:
         return int(np.argmax(self.rng.gumbel(size=OPERATORS) - np.log(self._strengths + SILENT)))
 
-    def _strong(self) -> int:
-        return int(np.argmax(self.rng.gumbel(size=OPERATORS) + np.log(self._strengths + 1e-3) / 2))
+    def _strong(self, strengths: np.ndarray | None = None) -> int:
+        strengths = self._strengths if strengths is None else strengths
+        return int(np.argmax(self.rng.gumbel(size=OPERATORS) + np.log(strengths + 1e-3) / 2))
 
     def _lead(self, draft: Draft) -> np.ndarray:
         """The envelope of the strongest carrier."""
@@ -239,22 +289,24 @@ class Moves:
         """Three times, of which the first is likely to be early, as an attack's end is."""
         return np.sort(hold * self.rng.random(3) ** [4, 2, 0.4]) + np.array([0.002, 0.02, 0.04])
 
-    def _ratio(self, is_carrier: bool) -> float:
+    def _ratio(self, draft: Draft, i: int) -> float:
+        is_carrier, scale = wiring(draft.algorithm).carriers[i], 2**draft.octave
         if self.rng.random() < (0.08 if is_carrier else 0.025):
             return -FIXED[int(len(FIXED) * self.rng.random() ** 3)]
         chance = self.rng.random()
         if len(self.hints.strays) and chance < 0.3:
             # A stray partial is a carrier, or a sideband of a low harmonic.
             carrier = 0 if is_carrier else self._any([-3, -2, -1, -1, -0.5, 0.5, 1, 1, 2, 3])
-            return _nearest_ratio(abs(self._any(self.hints.strays) + carrier))
+            return _nearest_ratio(abs(self._any(self.hints.strays) + carrier) / scale)
         if is_carrier or chance > 0.75:
-            return _nearest_ratio(self._any(self.hints.harmonics))
-        return min(int((1 - self.rng.random()) ** -0.9), 31)  # mostly low, as in real voices
+            return _nearest_ratio(self._any(self.hints.harmonics) / scale)
+        whole = min(int((1 - self.rng.random()) ** -0.9), 31)  # mostly low, as in real voices
+        return _nearest_ratio(whole / self._any([1, scale]))
 
     def _renew(self, draft: Draft, i: int, lead: np.ndarray) -> None:
         """A new ratio, and an envelope after the lead's or else a burst."""
         rng, is_carrier = self.rng, wiring(draft.algorithm).carriers[i]
-        draft.ratios[i] = self._ratio(is_carrier)
+        draft.ratios[i] = self._ratio(draft, i)
         draft.detunes[i] = self._any([*draft.detunes, *[CENTRED] * 4, *rng.integers(15, size=4)])
         draft.envelopes[i] = lead
         levels = draft.envelopes[i, LEVELS]
@@ -278,14 +330,22 @@ class Moves:
     def _move(self, draft: Draft, i: int, keep_loop: bool = True) -> int:
         """Send an operator somewhere at random, and give its new place."""
         looped = wiring(draft.algorithm).looped
-        matters = draft.point[FEEDBACK] > -5 and looped != i and self._strengths[looped] >= SILENT
-        groups = self._arrangements(draft, i, bool(keep_loop and matters))
+        is_heard = draft.point[FEEDBACK] > FAINT_FEEDBACK and self._strengths[looped] >= SILENT
+        groups = self._arrangements(draft, i, bool(keep_loop and is_heard and looped != i))
         if not groups:
             return i
         places = draft.rearrange(self._any(self._any(groups)))
         if wiring(draft.algorithm).looped != places[looped]:
-            draft.point[FEEDBACK] = self.rng.uniform(-5, -1)
+            draft.point[FEEDBACK] = self.rng.uniform(FAINT_FEEDBACK, -1)
         return int(places[i])
+
+
+def _carrier_of(draft: Draft, i: int) -> int:
+    """This operator if it is a carrier, or else one that it reaches."""
+    modulates, carriers, _ = wiring(draft.algorithm)
+    while not carriers[i]:
+        i = int(modulates[:, i].argmax())
+    return i
 
 
 def _branch(draft: Draft, i: int) -> np.ndarray:

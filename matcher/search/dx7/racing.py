@@ -8,9 +8,10 @@ import numpy as np
 
 from matcher.evolution.run import Result
 from matcher.search.algorithms import Task
-from matcher.search.dx7.drafts import Draft, Fitter
+from matcher.search.dx7.drafts import Draft
 from matcher.search.dx7.expression import express
 from matcher.search.dx7.finishing import Finisher
+from matcher.search.dx7.fitting import Fitter
 from matcher.search.dx7.hints import Hints
 from matcher.search.dx7.moves import Moves
 from matcher.search.dx7.objective import VoiceObjective
@@ -57,7 +58,7 @@ class _Race:
         self.frames = Objective(objective.target, "dynamic-1", frames="all")
         # Other metrics hear weak partials and vibrato, which relative spectral error forgives.
         self.by_ear = not objective.is_error
-        self.expression, self.tuning = express(objective, self.frames)
+        self.tuning = express(objective, self.frames)
         self.hints = Hints.of(self.frames.sketch(12), objective.flat, self.tuning)
 
     def report(self, error: float = np.inf, finished: bool = False) -> None:
@@ -72,7 +73,8 @@ class _Race:
         drafts: list[Draft] = []
         for lines, heard, frames, share in HEATS:
             count = max(round(lines * min(self.total / EFFORT, 4)), self.task.matches + SPARE)
-            line = partial(self._line, self._fitter(frames), heard, share * self.total / count)
+            budget, mates = share * self.total / count, drafts[: 2 * count]
+            line = partial(self._line, self._fitter(frames), heard, budget, mates)
             ends = self.task.pool.map(line, drafts[:count] or [None] * count, self.rng.spawn(count))
             drafts = []
             for draft, cost in ends:
@@ -93,11 +95,12 @@ class _Race:
         fitter: Fitter,
         heard: int,
         budget: float,
+        mates: list[Draft],
         start: Draft | None,
         rng: np.random.Generator,
     ) -> tuple[Draft, float]:
         """Simulated annealing. Gives the best draft met, and the cost."""
-        moves = Moves(self.hints, heard, rng)
+        moves = Moves(self.hints, heard, rng, mates)
         starts = [start] if start else [moves.first() for _ in range(STARTS)]
         cost = sum(fitter.fit(each, STEPS) for each in starts)
         best = here = min(starts, key=attrgetter("error"))
@@ -136,7 +139,7 @@ class _Race:
         """On the caller's thread, since a user's function may not bear any other."""
         objective, finishers = self.objective, []
         for rounding in roundings:
-            voice, hold = rounding.voice(self.expression), rounding.draft.hold
+            voice, hold = rounding.voice(), rounding.draft.hold
             finisher = Finisher(objective, voice, hold, self.task.settings["in_tune"], self.rng)
             finishers.append(finisher)
             self.spent += finisher.spent

@@ -11,11 +11,21 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from matcher.search.dx7.drafts import FIXED, RATIO_GRID, Draft, Fitter
+from matcher.search.dx7.drafts import FIXED, Draft
+from matcher.search.dx7.fitting import Fitter
 from matcher.sound import RATE
 from matcher.synth.compiled.operators import FEEDBACK, GAIN, LEVELS, RELEASE, STAGES, rise_time
 from matcher.synth.dx7.engine import wiring
-from matcher.synth.dx7.units import BLOCK, FULL, JUMP, PAUSES, SPEEDS, VELOCITY_STEP, feedbacks
+from matcher.synth.dx7.units import (
+    BLOCK,
+    FULL,
+    JUMP,
+    PAUSES,
+    RATIO_GRID,
+    SPEEDS,
+    VELOCITY_STEP,
+    feedbacks,
+)
 from matcher.synth.dx7.voice import CENTRED, OPERATORS, Operator, Voice
 
 # An operator's highest level, by output level from 20 up and by the half step that velocity adds.
@@ -39,13 +49,12 @@ class Rounding:
             choices = _roundings(self.draft.envelopes[i])
             self._pin(_PLACES[i], choices[np.argsort(self._losses(_PLACES[i], choices))[:TRIED]])
 
-    def voice(self, expression: Voice) -> Voice:
-        """With the pitch envelope and LFO of `expression`."""
+    def voice(self) -> Voice:
         draft = self.draft
         feedback = int(np.abs(feedbacks(draft.algorithm) - draft.point[FEEDBACK]).argmin())
         operators = list(map(_operator, draft.envelopes, draft.ratios, draft.detunes))
         settings = {"operators": operators, "algorithm": draft.algorithm, "feedback": feedback}
-        return expression.model_copy(update=settings)
+        return self.fitter.tuning.voice(draft.shift).model_copy(update=settings)
 
     def _lift(self) -> None:
         """Raise the carriers by whole octaves, since the engine's steps make a faint one gritty."""

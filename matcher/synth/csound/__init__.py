@@ -105,9 +105,9 @@ def _voice(patch: Patch, pitch: float) -> str:
 def _hertz(operator: Operator) -> str:
     detune = operator.detune - CENTRED
     if operator.fixed:
-        hertz = 10 ** (operator.coarse % 4 + operator.fine / 100)
+        hertz = units.FIXED_GRID[operator.coarse, operator.fine]
         return f"{hertz * 2 ** (0.0008021 * max(detune, 0)):.7g}"
-    ratio = (operator.coarse or 0.5) * (1 + operator.fine / 100)
+    ratio = units.RATIO_GRID[operator.coarse, operator.fine]
     return f"kHertz * {ratio:g}" + (f" * iDetune ^ ({detune})" if detune else "")
 
 

@@ -18,6 +18,10 @@ _SETTINGS = np.arange(100)
 _QUARTERS, _DEPTHS = _SETTINGS * 41 // 64, _SETTINGS * 165 // 64
 _EIGHTHS = np.interp(_SETTINGS, [0, 5, 15, 20, 99], [0, 20, 41, 48, 127]).round()
 
+RATIO_GRID = np.outer([0.5, *range(1, 32)], 1 + _SETTINGS / 100).round(3)
+"""An operator's frequency ratio, by its coarse and fine settings."""
+FIXED_GRID = 10 ** (np.arange(32)[:, None] % 4 + _SETTINGS / 100)
+"""Likewise its fixed frequency."""
 SPEEDS = (4 + _QUARTERS % 4) * 2.0 ** (2 + _QUARTERS // 4) * RATE / 2**24
 """Of each rate of an operator's envelope, in octaves a second."""
 # fmt: off

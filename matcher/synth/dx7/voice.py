@@ -118,7 +118,7 @@ class Voice(Part):
         return self.name.ljust(10).encode("ascii")
 
     def retuned(self, semitones: float) -> Self:
-        """Moved by up to a few semitones, to the nearest eighth of one.
+        """Moved by up to about an octave, to the nearest eighth of a semitone.
 
         A voice has no fine tuning, but steps of its pitch envelope and of `transpose` combine.
         """

@@ -9,8 +9,9 @@ import pytest
 import matcher
 from evalapp.simulator import simulate
 from evalapp.studies.export import study_results
-from matcher.search.dx7.drafts import ALGORITHMS, Draft, Fitter, Tuning, arrangements
-from matcher.search.dx7.expression import cents_of, with_glide, with_vibrato
+from matcher.search.dx7.drafts import ALGORITHMS, MUTED, OCTAVE, Draft, arrangements
+from matcher.search.dx7.expression import Tuning, cents_of, with_glide, with_vibrato
+from matcher.search.dx7.fitting import Fitter
 from matcher.search.dx7.rounding import Rounding, _roundings
 from matcher.search.objective import Objective
 from matcher.sound import RATE
@@ -19,7 +20,6 @@ from matcher.sound.pitch import estimate_pitch
 from matcher.sound.pitch_curve import find_curve
 from matcher.synth.compiled.operators import GAIN, SIZE, measure
 from matcher.synth.dx7.engine import play_voice, wiring
-from matcher.synth.dx7.units import detune_step
 from matcher.synth.dx7.voice import Operator, Voice
 from tests.support import new_study
 
@@ -65,7 +65,7 @@ def any_draft(algorithm):
 @cache
 def fitter_of(compress=False):
     """For drafts on A4 that move as `MOVING` does."""
-    tuning = Tuning(440, detune_step(440), cents_of(MOVING, np.linspace(0, SAMPLES / RATE, 180)))
+    tuning = Tuning(69, 0, MOVING, cents_of(MOVING, np.linspace(0, SAMPLES / RATE, 180)))
     return Fitter.of(Objective(keys(), "dynamic-1", frames=24), tuning, compress=compress)
 
 
@@ -75,17 +75,26 @@ def test_the_stand_in_predicts_what_the_engine_plays(algorithm):
     draft = any_draft(algorithm)
     draft.ratios[algorithm % 6] = -1.0
     rounding = Rounding(draft, fitter_of(), TIMES)
-    draft, voice = rounding.draft, rounding.voice(MOVING)
+    draft, voice = rounding.draft, rounding.voice()
     played = play_voice(voice, 69, draft.hold, SAMPLES) * 2 ** (draft.point[GAIN] + 1)
     on_engine = matcher.relative_spectral_error(keys(), played, frames=24)
     assert draft.error == pytest.approx(on_engine, abs=0.03)
+
+
+@pytest.mark.parametrize("shift", [-OCTAVE, -1, 1, OCTAVE + 1])
+def test_a_draft_in_another_key_is_played_at_the_frequencies_that_were_fitted(shift):
+    tuning = Tuning(69, 0, STILL, np.zeros(180))
+    operator = Operator(output_level=90, coarse=2, detune=14)
+    voice = tuning.voice(shift).model_copy(update={"operators": [operator, *[Operator()] * 5]})
+    spectrum = np.abs(np.fft.rfft(play_voice(voice, 69, 2, 2 * RATE), 20 * RATE))
+    assert spectrum.argmax() / 20 == pytest.approx(tuning.hertz(shift, 2, 14), rel=3e-4)
 
 
 def test_operators_of_every_faintness_can_be_rounded():
     draft = any_draft(31)
     draft.envelopes[1:, :3] = np.c_[[0.1, 3, 4.2, 4.6, 5.5]]
     draft.envelopes[0, :3] = 14.5
-    voice = Rounding(draft, fitter_of(), TIMES).voice(STILL)
+    voice = Rounding(draft, fitter_of(), TIMES).voice()
     assert [each.output_level for each in voice.operators[1:3]] == [0, 0]
     for top in np.arange(0.1, 15, 0.3):
         assert len(_roundings(np.r_[top, top / 2, 0.1, -5, -2, -1, 2]))
@@ -121,6 +130,33 @@ def test_moving_one_operator_leaves_the_others_joined_as_they_were(algorithm):
         assert np.array_equal(after.modulates[places][:, places][:, :5], before.modulates[:, :5])
 
 
+def joins(draft):
+    """By their ratios, where the heard operators send their output. 0 is the ear."""
+    modulates, carriers, _ = wiring(draft.algorithm)
+    heard = draft.envelopes[:, :3].max(axis=1) > MUTED
+    return {
+        draft.ratios[i]: {0}
+        if carriers[i]
+        else set(draft.ratios[modulates[:, i].astype(bool) & heard])
+        for i in np.flatnonzero(heard)
+    }
+
+
+def test_a_grafted_branch_and_the_operators_that_are_kept_stay_joined_as_they_were():
+    draft, donor = any_draft(4), any_draft(0)  # three pairs; a pair and a stack of four
+    draft.ratios, donor.ratios = np.arange(1.0, 7), np.arange(11.0, 17)
+    kept, given = np.isin(draft.ratios, [3, 4]), np.isin(donor.ratios, [13, 14, 15])
+    assert draft.graft(kept, donor, given, np.random.default_rng(0))
+    assert joins(draft) == {3: {0}, 4: {3}, 13: {0}, 14: {13}, 15: {14}}
+
+
+def test_a_graft_that_no_algorithm_has_room_for_changes_nothing():
+    draft, donor = any_draft(31), any_draft(0)  # no algorithm has a stack of four and two carriers
+    before = draft.copy()
+    assert not draft.graft(np.arange(6) < 2, donor, np.arange(6) >= 2, np.random.default_rng(0))
+    assert np.array_equal(draft.point, before.point)
+
+
 def test_a_hidden_voice_is_found_with_its_note_tuning_and_release():
     target = keys()
     found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=800)
@@ -142,6 +178,15 @@ def test_two_carriers_that_beat_are_found():
     target = play_voice(voice, 60, 1, RATE).astype(float)
     found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=600)
     assert found.matches[0].error < 0.05
+
+
+def test_a_voice_on_ratios_of_a_half_is_found_with_its_own_beats():
+    """Detune moves in steps that depend on the key, so the octave below cannot make these beats."""
+    pair = [Operator(output_level=90, coarse=0, detune=each) for each in (3, 8)]
+    voice = Voice(operators=[*pair, *[Operator()] * 4], algorithm=31)
+    target = play_voice(voice, 96, 2, 2 * RATE).astype(float)
+    found = matcher.find_matches(target, model="dx7", objective=ERROR, evaluations=800)
+    assert found.matches[0].error < 0.015
 
 
 @pytest.mark.parametrize("insist", [False, True])
