@@ -156,7 +156,10 @@ class Definition(StudySettings):
     )
     seed: int = Field(0, description="Settles the counterbalanced orders.")
     loudness_ceiling: float = Field(
-        -18, ge=-50, le=-10, description="LUFS over both ears. A louder trial is lowered whole."
+        -18,
+        ge=-50,
+        le=-10,
+        description="In LUFS. If any sound is louder, all are lowered by one gain.",
     )
     set_volume: bool = Field(
         True, description="Have participants set the volume. Turn off only for a calibrated lab."
