@@ -61,6 +61,6 @@ def command_line(*words: object) -> str:
 
 
 def csv_output() -> TextIO:
-    """Standard output in UTF-8, keeping CSV's own line ends, which Windows would double."""
-    sys.stdout.reconfigure(newline="", encoding="utf-8")  # type: ignore[union-attr]
+    """Standard output, keeping CSV's own line ends, which Windows would double."""
+    sys.stdout.reconfigure(newline="")  # type: ignore[union-attr]
     return sys.stdout

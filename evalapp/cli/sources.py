@@ -1,6 +1,5 @@
 """What the commands that analyse a study or a table share: options, reading and a summary."""
 
-import sys
 from collections.abc import Callable, Iterator
 from functools import reduce
 from pathlib import Path
@@ -185,6 +184,6 @@ def read_source(
 
 
 def echo(text: str, *, err: bool = False) -> None:
-    """Print to a terminal that may have no Greek."""
-    plain, encoding = text.replace("ρ", "rho").replace("α", "alpha"), sys.stdout.encoding
-    click.echo(plain.encode(encoding, "replace").decode(encoding), err=err)
+    """Print a report's sentences with their figures in ASCII, as scripts and logs expect."""
+    plain = {"ρ": "rho", "α": "alpha", "−": "-", "\N{NO-BREAK SPACE}": " "}
+    click.echo(text.translate(str.maketrans(plain)), err=err)

@@ -1,5 +1,7 @@
 """The kind of command group that both programs are."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -19,6 +21,9 @@ class Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Redirected on Windows, it would have a code page that lacks most names' letters.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except self.failures as error:

@@ -188,6 +188,20 @@ main()"""
         assert not {"pandas", "matplotlib", "scipy"} & set(done.stdout.split())
 
 
+def test_a_negative_figure_keeps_its_sign_in_any_log(tmp_path):
+    rows = [
+        f"p{p},t{t},s{s},{(s + p * t) % 5 + 1},{-s}"
+        for p in range(3)
+        for t in range(3)
+        for s in range(3)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["rater,item,system,score,pesq", *rows]))
+    said = run(
+        "report", tmp_path / "t.csv", "--out", tmp_path / "out", "--only", "report.json"
+    ).output
+    assert said.isascii() and " -0." in said
+
+
 def test_the_report_command(tmp_path):
     table = saved(answers("ranking", 4, 3), tmp_path)
     done = run("report", table, "--out", tmp_path / "out")
