@@ -1,7 +1,7 @@
 """Creating, finding, changing and deleting studies. Everything here needs an app context."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -33,7 +33,7 @@ from evalapp.studies.contents import Contents, carried_over, without_sources
 from evalapp.studies.definition import Definition, read_definition
 from matcher.common.errors import suggest
 from matcher.common.files import scratch_folder
-from matcher.common.progress import Progress
+from matcher.common.progress import Progress, Tell
 from matcher.common.settings import InvalidSettings, check_settings, mistake
 from matcher.common.wording import listed
 
@@ -44,8 +44,6 @@ MOST_INVITATIONS = 10_000
 SITTINGS_AT_ONCE = 10
 METRICS = "metrics"
 SAVED_MEANWHILE = "the study was saved elsewhere meanwhile; save again to replace that"
-
-Tell = Callable[[str], None]
 
 
 def untold(message: str) -> None:

@@ -11,11 +11,12 @@ import matcher
 from evalapp.errors import EvalappError
 from evalapp.storage.folder import data_folder
 from evalapp.storage.tables import Study
-from evalapp.studies.catalogue import Tell, changing, contents, is_frozen, untold
+from evalapp.studies.catalogue import changing, contents, is_frozen, untold
 from evalapp.studies.contents import Spot, Values, flat, nested
 from matcher.common.directions import Direction, known_direction
 from matcher.common.errors import no_such, suggest
 from matcher.common.files import distinct, safe_name
+from matcher.common.progress import Tell
 from matcher.common.tables import Table, column_key, read_table, write_csv
 from matcher.sets.manifest import Stimulus
 
@@ -63,9 +64,9 @@ def read_sheet(
 ) -> dict[str, Values]:
     """The sheet's new columns of numbers, and any added earlier whose numbers have changed.
 
-    `tell` hears of new columns that hold something else.
+    `tell` hears of whatever is left out.
     """
-    table = read_table(path, name=name, expect=COLUMNS)
+    table = read_table(path, name=name, expect=COLUMNS).without_totals(tell)
     table.require("trial", "stimulus")
     rows = _matched(table, list(_heard(study)))
     known = {*COLUMNS, *map(column_key, own_metrics(study))}
@@ -77,7 +78,7 @@ def read_sheet(
             tell(f"The column {column!r:.100} is left out, since it does not hold plain numbers.")
             continue
         _check_name(study, column, table)
-        numbers = zip(rows, table.numbers(column), strict=True)
+        numbers = zip(rows, table.metric(column, tell), strict=True)
         values = nested({row.spot: x for some, x in numbers for row in some if not math.isnan(x)})
         if values != study.added_metrics.get(column, {}).get("values"):
             found[column] = values

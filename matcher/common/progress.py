@@ -11,6 +11,8 @@ Progress = Callable[[float, float, Any], object]
 
 The note is a few words, or the best error so far if the work is a search.
 """
+Tell = Callable[[str], None]
+"""Hears of whatever the work leaves out or changes on its way."""
 
 
 @contextmanager

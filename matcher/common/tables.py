@@ -10,14 +10,15 @@ import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, count, islice, zip_longest
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, Self, TextIO
 
 from matcher.common.errors import MatcherError
-from matcher.common.wording import listed
+from matcher.common.progress import Tell
+from matcher.common.wording import counted, listed
 from matcher.common.zips import Limits, ZipError, open_zip
 
 MAX_BYTES = 200_000_000  # of a file, or of a workbook once unpacked
@@ -29,6 +30,8 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_TOTAL = re.compile(r"(totals?|sum|mean|average|avg|median|std|stdev)\W*", re.IGNORECASE)
 _MARKUP = re.compile(rb"""\s*(<[?!]?\w[^>,;\t]*>|[\[{]\s*["\[{])""")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -72,12 +75,41 @@ class Table:
                 found = listed(self.columns)
                 raise TableError(f"{self.source}: no column is called {name!r}; it has {found}")
 
+    def selected(self, indices: Sequence[int]) -> Self:
+        columns = {key: [cells[i] for i in indices] for key, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=[self.rows[i] for i in indices])
+
+    def without_totals(self, tell: Tell) -> Self:
+        """Less the rows of means or totals that a spreadsheet has at its foot."""
+        key, cells = next(iter(self.columns.items()), ("", []))
+        end = len(cells)
+        while end and (not cells[end - 1] or _TOTAL.fullmatch(cells[end - 1])):
+            end -= 1
+        above, below = set(cells[:end]), cells[end:]
+        # A form stamps every answer, so there a row needs no label to be known for a total.
+        is_stamped = key == "timestamp" and "" not in above
+        # Among the names of several systems, one may well be `mean`.
+        is_labelled = all(below) and len(set(below)) == len(below) and above.isdisjoint(below)
+        if not (above and below and (is_stamped or is_labelled)):
+            return self
+        tell(f"Left out as totals: {counted(len(below), 'row')}, from row {self.rows[end]}.")
+        return self.selected(range(end))
+
     def is_numeric(self, name: str) -> bool:
         """Whether most of what a column holds is numbers."""
         counts = Counter(self.columns[name])
         filled = {cell: n for cell, n in counts.items() if cell.casefold() not in MISSING}
         numeric = sum(n for cell, n in filled.items() if _NUMBER.fullmatch(_plain(cell)))
-        return 2 * numeric > sum(filled.values())
+        return 2 * numeric > sum(n for cell, n in filled.items() if not _INFINITE.fullmatch(cell))
+
+    def metric(self, name: str, tell: Tell) -> list[float]:
+        """As `numbers`, with NaN for an infinity too, such as a hidden reference's SDR."""
+        cells = self.columns[name]
+        if not (endless := set(filter(_INFINITE.fullmatch, set(cells)))):
+            return self.numbers(name)
+        tell(f"Where {name} is infinite, it was read as blank.")
+        finite = ["" if cell in endless else cell for cell in cells]
+        return replace(self, columns=self.columns | {name: finite}).numbers(name)
 
     def numbers(self, name: str) -> list[float]:
         """A column as numbers, with NaN for an empty cell. Decimal commas are understood."""

@@ -19,7 +19,6 @@ from evalapp.reports.reading import checking, naming, webmushra
 from evalapp.reports.reading.layout import EXPECTED, Layout, Roles, called
 from evalapp.reports.reading.others import Others
 from evalapp.reports.reading.points import as_points
-from evalapp.reports.reading.shapes import without_totals
 from evalapp.reports.reading.tools import TOOLS
 from evalapp.reports.results import Results, completed
 from evalapp.reports.sets import manifest_of, with_pair_metrics, with_set
@@ -122,7 +121,7 @@ def _in_long_form(
         for name in () if called("participant", table.columns.keys() - {"name"}) else methods.NAMES:
             if (convert := methods.columns_of(name).layout) and (matrix := convert(table)):
                 return _Long(matrix, f"a {name} matrix", is_native=True, repeats=0)
-        table = without_totals(table, notes)
+        table = table.without_totals(notes.append)
         for name, adapt in TOOLS.items():
             if found := adapt(table, notes):
                 table = found

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from matcher.common.tables import Table, TableError
 MOST_METRICS = 100
 SLIPS = 0.1  # of rows: fewer that differ are slips in a metric, and more are something else
 _IDENTIFYING = re.compile(r"timestamp|date$|e_?mail|(?<![a-z])name$")
-_INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _SUMMARY = re.compile(r"(mean_|avg_)?(mos|score|rating)(_(mean|avg|std|sd|ci\d*))?|std|sd|ci\d*")
 
 
@@ -53,7 +52,7 @@ class Others:
         if not is_named and (self._add_trait(name) or not is_numeric):
             return
         try:
-            values = pd.Series(self._numbers(name), dtype=float)
+            values = pd.Series(self.table.metric(name, self.notes.append), dtype=float)
         except TableError as error:
             if is_named:
                 raise
@@ -69,15 +68,6 @@ class Others:
             self.notes.append(f"The column {name} is not a metric: {objection}.")
         elif values.notna().any():
             self.metrics[name] = values
-
-    def _numbers(self, name: str) -> list[float]:
-        """With none for an infinity, which is a hidden reference's SDR."""
-        cells = self.table.columns[name]
-        if not (endless := set(filter(_INFINITE.fullmatch, set(cells)))):
-            return self.table.numbers(name)
-        self.notes.append(f"Where {name} is infinite, it was read as blank.")
-        finite = ["" if cell in endless else cell for cell in cells]
-        return replace(self.table, columns={name: finite}).numbers(name)
 
     def _objection(self, name: str, values: pd.Series) -> str:
         """Why a column with an unknown name and one value for each sound is still no metric."""

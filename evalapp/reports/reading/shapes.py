@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from matcher.common.tables import MISSING, Table
-from matcher.common.wording import counted
 
 Facts = dict[str, dict[str, str]]  # by column: what is true of all its cells, by role
 
@@ -14,30 +13,7 @@ SIDES = ("A", "B")
 TIES = ("tie", "equal", "same", "neither", "none", "both", "no preference", "no difference")
 # Google Forms: the question, then [the row of its grid]. `read_table` numbers one that repeats.
 _HEADING = re.compile(r"(?P<title>.*?)(?:\s*\[(?P<row>.+)\])?(?P<turn> \(\d+\))?", re.DOTALL)
-_TOTAL = re.compile(r"(totals?|sum|mean|average|avg|median|std|stdev)\W*", re.IGNORECASE)
 _QUALITY = re.compile(r"(ness|ity|overall|\?)\W*$", re.IGNORECASE)  # naturalness, clarity
-
-
-def selected(table: Table, indices: Sequence[int]) -> Table:
-    columns = {key: [cells[i] for i in indices] for key, cells in table.columns.items()}
-    return replace(table, columns=columns, rows=[table.rows[i] for i in indices])
-
-
-def without_totals(table: Table, notes: list[str]) -> Table:
-    """Less the rows of means or totals that a spreadsheet has below its answers."""
-    key, cells = next(iter(table.columns.items()), ("", []))
-    end = len(cells)
-    while end and (not cells[end - 1] or _TOTAL.fullmatch(cells[end - 1])):
-        end -= 1
-    above, below = set(cells[:end]), cells[end:]
-    # A form stamps every answer, so there a row needs no label to be known for a total.
-    is_stamped = key == "timestamp" and "" not in above
-    # Among the names of several systems, one may well be `mean`.
-    is_labelled = all(below) and len(set(below)) == len(below) and above.isdisjoint(below)
-    if not (above and below and (is_stamped or is_labelled)):
-        return table
-    notes.append(f"Left out as totals: {counted(len(below), 'row')}, from row {table.rows[end]}.")
-    return selected(table, range(end))
 
 
 def by_row(table: Table) -> Table:

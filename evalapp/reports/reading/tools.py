@@ -15,7 +15,7 @@ import pandas as pd
 from evalapp.methods.guessing import SOUND_FILE
 from evalapp.reports.reading.layout import ABOUT, called
 from evalapp.reports.reading.points import as_points
-from evalapp.reports.reading.shapes import by_row, paired, selected, stacked, unnumbered
+from evalapp.reports.reading.shapes import by_row, paired, stacked, unnumbered
 from matcher.common.tables import MISSING, Table, column_key
 from matcher.common.wording import counted
 
@@ -56,7 +56,7 @@ def go_listen(table: Table, notes: list[str]) -> Table | None:
             columns[f"{place}/{n}"] = [each[n] if n < len(each) else "" for each in ratings]
             name = cells[0] if has_files else f"sound {n + 1}"
             facts[f"{place}/{n}"] = {"trial": item, "stimulus": name}
-    answers = selected(replace(table, columns=columns), range(has_files, len(table)))
+    answers = replace(table, columns=columns).selected(range(has_files, len(table)))
     return stacked(by_row(answers), "rating", facts)
 
 
@@ -89,7 +89,7 @@ def jspsych(table: Table, notes: list[str]) -> Table | None:
         places = [int(each) if each.isdecimal() else 0 for each in table.columns["trial_index"]]
         starts = accumulate((after <= before for before, after in pairwise(places)), initial=1)
         columns["participant"] = [f"listener {n}" for n in starts]
-    table = selected(replace(table, columns=columns), indices)
+    table = replace(table, columns=columns).selected(indices)
     own = {"stimulus": sounds, "response": replies}
     if len(set(scales)) > 1:
         own["scale"] = scales
@@ -227,7 +227,7 @@ def qualtrics(table: Table, notes: list[str]) -> Table | None:
         words = {key: f"{table.headings[key]} {text}" for key, text in words.items()}
     columns = {column_key(text): table.columns[key] for key, text in words.items()}
     headings = {column_key(text): text for text in words.values()}
-    return selected(replace(table, columns=columns, headings=headings), range(2, len(table)))
+    return replace(table, columns=columns, headings=headings).selected(range(2, len(table)))
 
 
 def choices(table: Table, notes: list[str]) -> Table | None:

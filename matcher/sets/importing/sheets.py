@@ -9,6 +9,7 @@ from pathlib import PurePosixPath as Name
 from matcher.common.directions import Direction, is_label, known_direction
 from matcher.common.errors import one_of
 from matcher.common.files import inside
+from matcher.common.progress import Tell
 from matcher.common.tables import MISSING, Table, TableError, column_key
 from matcher.common.wording import listed
 from matcher.sets.importing.inventory import names_sound
@@ -137,10 +138,10 @@ class Sheet:
         cells = [(cell, row) for row, found in enumerate(rows) for cell in found if cell]
         return dict(reversed(cells))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self, tell: Tell) -> Iterator[Entry]:
         """Their `file` is the cell as it was typed."""
         self._check_roles()
-        metrics = {key: self.table.numbers(key) for key in self.keys(*METRIC_ROLES)}
+        metrics = {key: self.table.metric(key, tell) for key in self.keys(*METRIC_ROLES)}
         targets: dict[str, str] = {}
         trial = ""
         for row in range(len(self.table)):

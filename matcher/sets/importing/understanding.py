@@ -156,7 +156,8 @@ class _Reader:
         return [each._replace(file=str(root / each.file)) for each in entries]
 
     def _from_sheet(self, name: Name) -> list[Entry]:
-        table = self.inventory.table(name, self.inventory.files[name])
+        tell = self.plan.notes.append
+        table = self.inventory.table(name, self.inventory.files[name]).without_totals(tell)
         self.plan.columns = Sheet(table, {}).columns  # to correct, should the next line fail
         sheet = Sheet(table, self.options.columns)
         self.plan.columns = sheet.columns
@@ -164,7 +165,7 @@ class _Reader:
         self.plan.guesses += sheet.guesses
         self.plan.metrics = [own_name(_name(key)) for key in sheet.keys(*METRIC_ROLES)]
         self.plan.directions = {own_name(_name(k)): way for k, way in sheet.directions.items()}
-        entries, cells = list(sheet.entries()), sheet.files
+        entries, cells = list(sheet.entries(tell)), sheet.files
         rows = Counter((each.trial, each.file) for each in entries if not each.is_target)
         if repeated := dict.fromkeys(file for (_, file), count in rows.items() if count > 1):
             self.plan.notes.append(f"Listed, and so judged, twice in a trial: {listed(repeated)}.")

@@ -60,11 +60,13 @@ def test_a_study_is_run_archived_and_deleted(app, run, tmp_path):
     run("study", "include", "study", stored(app, Sitting)[0].participant)
     assert stored(app, Sitting)[0].excluded is None
 
-    (tmp_path / "sheet.csv").write_text("trial,stimulus,My score\nTone1,MATCH1,3\n")
+    sheet = "trial,stimulus,My score\nTone1,MATCH1,3\ntone1,match2,inf\nMean,,inf\n"
+    (tmp_path / "sheet.csv").write_text(sheet)
     assert "--smaller or --larger: my_score" in run(
         "study", "add-metrics", "study", "sheet.csv", status=1
     )
-    run("study", "add-metrics", "study", "sheet.csv", "--larger", "My score")
+    said = run("study", "add-metrics", "study", "sheet.csv", "--larger", "My score")
+    assert "Left out as totals: 1 row" in said and "Where my_score is infinite" in said
     assert stored(app, Study)[0].added_metrics["my_score"]["higher_is_closer"]
 
     run("archive", "export", "study")

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import sys
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -331,6 +332,24 @@ def test_the_command_shows_what_it_understood_and_a_dry_run_makes_nothing():
     assert "intelligible (larger is closer)" in shown and not Path("set").exists()
     assert CliRunner().invoke(main, command).output.startswith(shown)
     assert matcher.read_manifest("set").directions["intelligible"] == "larger"
+
+
+def test_the_command_prints_any_name_when_redirected_on_windows(monkeypatch):
+    folder("in", sounds("скрипка/ref.wav скрипка/x.wav"))
+    redirected = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", redirected)
+    main(["import", "in", "--dry-run"], standalone_mode=False)
+    assert "1 (скрипка)" in redirected.buffer.getvalue().decode()
+
+
+def test_a_sheets_row_of_means_and_infinite_values_are_left_out_and_told():
+    sheet = "trial,file,SDR\na,a/same.wav,inf\na,a/x.wav,3\nMean,,inf"
+    plan = plan_import(folder("in", sounds("a/same.wav a/x.wav") | {"list.csv": sheet}))
+    assert [each.metrics for each in plan.trials[0].sounds] == [{}, {"sdr": 3}]
+    assert plan.notes == [
+        "Left out as totals: 1 row, from row 4.",
+        "Where sdr is infinite, it was read as blank.",
+    ]
 
 
 def test_files_that_differ_only_in_suffix_stay_apart():
