@@ -7,6 +7,7 @@ import click
 from evalapp.cli.account import owner_option
 from evalapp.cli.options import on_site
 from evalapp.cli.sets import account_of
+from matcher.common.commands import FileOf
 
 
 @click.group()
@@ -16,9 +17,7 @@ def archive() -> None:
 
 @archive.command()
 @click.argument("study")
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), help="By default, STUDY.evalapp.zip."
-)
+@click.option("--out", type=FileOf(".zip"), help="By default, STUDY.evalapp.zip.")
 @on_site
 def export(study: str, out: Path | None) -> None:
     """Write a study's archive. It holds recruitment identifiers and recordings."""

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from evalapp.cli.options import data_option
+from matcher.common.commands import FileOf
 
 if TYPE_CHECKING:
     from evalapp.studies.backup import Holdings
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FileOf(".zip"))
 @data_option
 def backup(file: Path, data: Path) -> None:
     """Write every study, answer, account and sound to the ZIP file FILE, even while serving."""

@@ -9,6 +9,7 @@ import click
 from evalapp.cli.options import site
 from evalapp.cli.sources import echo, read_source, reading_notes, source_options
 from evalapp.errors import EvalappError
+from matcher.common.commands import FileOf
 
 if TYPE_CHECKING:
     from matcher.sound.timbre import FittedMetric
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     "--out",
     required=True,
     metavar="METRIC.json",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FileOf(".json"),
     help="The file to write. Give it wherever a metric is named.",
 )
 @click.option("--add", is_flag=True, help="Study: also add the metric to it, marked as fitted.")

@@ -8,6 +8,7 @@ import click
 from evalapp.cli.account import owner_option
 from evalapp.cli.options import data_option, site, yes_option
 from evalapp.errors import EvalappError
+from matcher.common.commands import FileOf
 
 if TYPE_CHECKING:
     from evalapp.storage.tables import Account
@@ -63,7 +64,7 @@ def list_sets(owner: str | None, data: Path) -> None:
 
 @stimulus_set.command()
 @click.argument("name")
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--out", required=True, type=FileOf(".zip"))
 @owner_option
 @data_option
 def export(name: str, out: Path, owner: str | None, data: Path) -> None:

@@ -9,6 +9,7 @@ import click
 
 from evalapp.cli.options import address_option, csv_output, data_option, on_site, site, yes_option
 from evalapp.errors import EvalappError
+from matcher.common.commands import FileOf
 
 if TYPE_CHECKING:
     from evalapp.storage.tables import Study, StudyState
@@ -39,7 +40,7 @@ def _study_command(verb: str | None = None, help: str | None = None) -> Callable
 
 
 @study.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FileOf(".toml"))
 @click.option("--draft", is_flag=True, help="Admit nobody until `evalapp study open`.")
 @click.option("--replace", is_flag=True, help="Update the study of the same name.")
 @address_option
@@ -145,7 +146,7 @@ def include(found: "Study", participant: str) -> None:
 
 
 @_study_command()
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--out", required=True, type=FileOf(".zip"))
 def stimuli(found: "Study", out: Path) -> None:
     """Write a zip of the exact files heard, and a sheet to add metrics to."""
     from evalapp.studies.metrics import write_sheet

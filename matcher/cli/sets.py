@@ -7,6 +7,7 @@ import click
 
 import matcher
 from matcher.cli.options import out_option, print_table, set_option, workers_option
+from matcher.common.commands import FileOf
 from matcher.common.progress import progress_bar
 from matcher.common.settings import InvalidSettings
 
@@ -109,7 +110,7 @@ def _as_option(problem: "Problem") -> str:
 
 
 @click.command()
-@click.argument("recipe", metavar="RECIPE.toml", type=click.Path(path_type=Path))
+@click.argument("recipe", metavar="RECIPE.toml", type=FileOf(".toml"))
 @out_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster: tcp://host:8786.")
 @workers_option

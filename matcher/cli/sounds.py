@@ -7,12 +7,13 @@ import click
 
 import matcher
 from matcher.cli.options import print_table
+from matcher.common.commands import FileOf
 from matcher.common.progress import progress_bar
 
 
 @click.command()
-@click.argument("patch", metavar="PATCH.json", type=click.Path(path_type=Path))
-@click.argument("out", metavar="OUT.wav", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("patch", metavar="PATCH.json", type=FileOf(".json"))
+@click.argument("out", metavar="OUT.wav", type=FileOf(".wav"))
 @click.option("--note", help="Play it at this pitch: G3, F#3, a MIDI number, or 196Hz.")
 @click.option("--seconds", type=float, help="Play it for this long, release included.")
 def render(patch: Path, out: Path, note: str | None, seconds: float | None) -> None:
@@ -21,16 +22,14 @@ def render(patch: Path, out: Path, note: str | None, seconds: float | None) -> N
 
 
 @click.command()
-@click.argument("patch", metavar="PATCH.json", type=click.Path(path_type=Path))
+@click.argument("patch", metavar="PATCH.json", type=FileOf(".json"))
 @click.option(
     "--to",
     type=click.Choice(["csound", "syx"], case_sensitive=False),
     required=True,
     help="A Csound instrument with a score, or the voice of a dx7 patch.",
 )
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The new file."
-)
+@click.option("--out", type=FileOf(".csd", ".syx"), required=True, help="The new file.")
 def export(patch: Path, to: str, out: Path) -> None:
     """Write a patch for another synthesiser."""
     from matcher.sets.trials import read_patch

@@ -1,12 +1,29 @@
-"""The kind of command group that both programs are."""
+"""The kind of command group that both programs are, and the files that their commands take."""
 
 import io
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from matcher.common.errors import MatcherError
+
+_FORMATS = "wav aif aiff flac ogg mp3 m4a json toml yaml csv tsv xlsx zip syx csd sqlite3"
+
+
+class FileOf(click.Path):
+    """Refuses a name that belongs to another format, lest a slip overwrite someone's data."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self.suffixes = suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        suffix = Path(value).suffix.lower()
+        if suffix not in self.suffixes and suffix[1:] in _FORMATS.split():
+            self.fail(f"{value} should be a {' or '.join(self.suffixes)} file", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 class Commands(click.Group):

@@ -92,7 +92,7 @@ def test_import():
         ("match a.wav --out a.wav", "is a file"),
         ("match *.flac --out set", "no sound files"),
         ("batch r.toml --out set", "r.toml: No such file"),
-        ("render a.wav b.wav", "not UTF-8"),
+        ("render a.wav b.wav", "a.wav should be a .json file"),
         ("compare a.wav b.wav", "b.wav: cannot be read"),
         ("import b.zip --out set", "b.zip"),
         ("algorithms cse", "did you mean 'ces'"),
