@@ -13,6 +13,7 @@ from evalapp.analysis import psychometric
 from evalapp.analysis.crossed import ROUGH_BELOW, Crossed, crossed_mean
 from evalapp.analysis.estimate import Estimate, t_interval
 from evalapp.analysis.panel import numbered
+from evalapp.methods.threshold.task import FEWEST_ANSWERS
 from evalapp.reports.sections import plots
 from evalapp.reports.sections import wording as say
 from evalapp.reports.sections.base import MethodReport, Part
@@ -20,7 +21,6 @@ from evalapp.reports.sections.blocks import Figure, Gauge, Headline, ReportTable
 from evalapp.reports.sections.listeners import comments_topic
 from matcher import METRICS
 
-FEWEST_ANSWERS = 10  # of a track that is fitted
 MOST_PANELS = 12
 MOST_LINES = 30  # of a panel
 MEASURED, SHORT = "measured", "too few answers"
@@ -192,7 +192,8 @@ class ThresholdReport(MethodReport):
             return Headline(QUESTION, "These tracks cannot be averaged.", mixed)
         if not self.threshold.defined:
             if not ends:
-                return Headline(QUESTION, "There are too few answers to say yet.")
+                need = f"A track needs {FEWEST_ANSWERS} answers, and must have stopped descending."
+                return Headline(QUESTION, "There are too few answers to say yet.", need)
             harder = counts["at_floor"] >= counts["at_ceiling"]
             side, remedy = ("hardest", "closer to") if harder else ("easiest", "further from")
             verdict = f"The threshold lies beyond the ladder’s {side} rung."

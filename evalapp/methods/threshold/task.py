@@ -15,6 +15,7 @@ from matcher.sets.manifest import Manifest, Stimulus, Trial
 
 SLOTS = "ABC"
 FEWEST_RUNGS = 2
+FEWEST_ANSWERS = 10  # of a track that is fitted
 ADVISED_RUNGS, ADVISED_ANSWERS = 6, 20
 LONG_SITTING = 400  # pages, which take about an hour
 FIRST_STEPS = 8  # a long ladder is first descended in about this many steps
@@ -96,7 +97,9 @@ class Threshold(Task):
         found = []
         if (rungs := min(len(trial.stimuli) for trial in trials)) < ADVISED_RUNGS:
             found.append(f"a ladder of {rungs} rungs places a threshold roughly; ten are better")
-        if self.answers < ADVISED_ANSWERS:
+        if self.answers < FEWEST_ANSWERS:
+            found.append(f"a track of under {FEWEST_ANSWERS} answers gives no threshold at all")
+        elif self.answers < ADVISED_ANSWERS:
             found.append(f"{self.answers} answers are too few for a track to settle; 40 are usual")
         tracks = self.trials_per_sitting or len(trials) - len(self.practice_trials)
         if (pages := tracks * self.answers) > LONG_SITTING:

@@ -108,6 +108,14 @@ def test_a_sitting_of_hours_is_warned_of():
     assert not Threshold(stimuli="set", trials_per_sitting=4).warnings(trials)
 
 
+def test_tracks_too_short_to_fit_are_warned_of_and_explained(tmp_path):
+    trials = [Trial(name="t", stimuli=[Stimulus(name=n, file="a.wav") for n in "abcdef"])]
+    assert "no threshold" in Threshold(stimuli="set", answers=9).warnings(trials)[0]
+    rows = tracks(LADDER, np.full((4, 2), 0.1), Random(0)).groupby(["participant", "trial"]).head(9)
+    report = report_on(rows.assign(stimulus=rows["rung"]), tmp_path, method="threshold")
+    assert "A track needs 10 answers" in export_bytes(report, "report.html").decode()
+
+
 def answer(participant, hears_from):
     """Find the odd one if it is at least that many rungs from the target, and else miss it."""
     page = participant.page
