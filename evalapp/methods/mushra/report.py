@@ -159,7 +159,7 @@ def _short_scale(rows: pd.DataFrame) -> bool:
 def _failing(failed: pd.Series, what: str) -> dict[str, str]:
     tally = failed.groupby("participant").agg(["sum", "count"])
     return {
-        name: f"rated {what} in {failures} of {trials} trials"
+        name: f"rated {what} in {failures} of {say.counted(trials, 'trial')}"
         for name, failures, trials in tally.itertuples()
         if failures / trials > TOLERATED
     }

@@ -10,6 +10,7 @@ from evalapp.methods.columns import Columns, outside
 from evalapp.methods.page import REFERENCE, Answer, Labels, Page
 from evalapp.methods.processing import low_pass
 from evalapp.methods.reference import ReferenceTask, with_hidden_reference
+from matcher.common.wording import counted
 from matcher.sets.manifest import Trial
 
 ANCHORS = {"anchor35": 3_500, "anchor70": 7_000}  # cut-offs in hertz
@@ -77,7 +78,8 @@ class Mushra(ReferenceTask):
                 names = ", ".join(dull[:NAMED_TRIALS]) + ", …" * (len(dull) > NAMED_TRIALS)
                 found.append(
                     f"{anchor} may sound like the reference, which has next to nothing above "
-                    f"{cutoff / 1000:g} kHz, in {len(dull)} of {len(trials)} trials: {names}"
+                    f"{cutoff / 1000:g} kHz, in {len(dull)} of {counted(len(trials), 'trial')}: "
+                    f"{names}"
                 )
         return found
 

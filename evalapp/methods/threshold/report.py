@@ -75,8 +75,8 @@ class ThresholdReport(MethodReport):
         order = "were interleaved" if self.part.design.settings["shuffle_trials"] else "ran in turn"
         return [
             f"The odd sound followed a two-down, one-up staircase (Levitt, 1971) along a ladder in "
-            f"{say.metric_name(self.measure)}, for {answers} answers a track, without feedback. "
-            f"The targets’ tracks {order}."
+            f"{say.metric_name(self.measure)}, for {say.counted(answers, 'answer')} a track, "
+            f"without feedback. The targets’ tracks {order}."
         ]
 
     def definitions(self) -> dict[str, str]:

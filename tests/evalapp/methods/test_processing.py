@@ -68,7 +68,7 @@ def test_the_experimenter_is_told_when_a_dull_sound_equals_its_anchor(
     contents, _ = study_on(app, tmp_path, tone, 44_100)
     warnings = contents.step("mushra").warnings(contents.materials.parts["mushra"].trials)
     assert [warning.split()[0] for warning in warnings] == warned
-    assert all(warning.endswith("1 of 1 trials: tone1") for warning in warnings)
+    assert all(warning.endswith("1 of 1 trial: tone1") for warning in warnings)
 
 
 def test_a_catch_trials_noise_is_ten_decibels_below_the_sound():
