@@ -11,6 +11,7 @@ from matcher.cli import main as matcher
     ("program", "command", "mine", "wanted"),
     [
         (matcher, "render patch.json {}", "patch.json", ".wav"),
+        (matcher, "render patch.json {}", "take.opus", ".wav"),
         (matcher, "render {} a.wav", "voice.syx", ".json"),
         (matcher, "export patch.json --to csound --out {}", "patch.json", ".csd or .syx"),
         (evalapp, "fit answers.csv --out {}", "answers.csv", ".json"),

@@ -16,9 +16,8 @@ from evalapp.errors import EvalappError
 from evalapp.methods.base import Task
 from evalapp.studies.definition import Definition
 from evalapp.studies.steps import Text
-from matcher.common.files import inside
+from matcher.common.files import SOUND_SUFFIXES, inside
 from matcher.common.settings import Place, mistakes
-from matcher.sound import SUFFIXES
 
 PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
 PICTURE_BYTES = 5_000_000  # every participant downloads it, some on a phone
@@ -54,7 +53,7 @@ class Inclusion(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return self.suffix in SUFFIXES
+        return self.suffix in SOUND_SUFFIXES
 
 
 @lru_cache(maxsize=256)

@@ -8,8 +8,13 @@ from typing import Any
 import click
 
 from matcher.common.errors import MatcherError
+from matcher.common.files import SOUND_SUFFIXES
 
-_FORMATS = "wav aif aiff flac ogg mp3 m4a json toml yaml csv tsv xlsx zip syx csd sqlite3"
+_FORMATS = (
+    SOUND_SUFFIXES
+    | {".json", ".toml", ".yaml", ".csv", ".tsv", ".xlsx"}
+    | {".zip", ".syx", ".csd", ".sqlite3"}
+)
 
 
 class FileOf(click.Path):
@@ -21,7 +26,7 @@ class FileOf(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         suffix = Path(value).suffix.lower()
-        if suffix not in self.suffixes and suffix[1:] in _FORMATS.split():
+        if suffix not in self.suffixes and suffix in _FORMATS:
             self.fail(f"{value} should be a {' or '.join(self.suffixes)} file", param, ctx)
         return super().convert(value, param, ctx)
 

@@ -19,6 +19,10 @@ from matcher.common.errors import MatcherError, SettingError
 PARTIAL = ".partial-"  # begins the name of work in progress, and of the lock that its maker holds
 LOCK = ".lock"
 STRAY_SECONDS = 60
+SOUND_SUFFIXES = frozenset(
+    {".wav", ".wave", ".bwf", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac"}
+    | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mp4", ".wma", ".webm"}
+)
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _PLAIN_PATH = re.compile(r"\w[\w .-]*(/\w[\w .-]*)*")

@@ -13,8 +13,8 @@ import soundfile
 import soxr
 
 from matcher.common.errors import SoundError
-from matcher.common.files import whole_file
-from matcher.sound import RATE, SUFFIXES
+from matcher.common.files import SOUND_SUFFIXES, whole_file
+from matcher.sound import RATE
 from matcher.sound.spectra import FRAME
 
 if TYPE_CHECKING:
@@ -182,7 +182,9 @@ def _check_whole(stated: float, found: float, name: str) -> None:
 
 def is_sound(path: Path) -> bool:
     """Whether a file found in a folder is meant as a sound, readable or not."""
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
+    return (
+        path.suffix.lower() in SOUND_SUFFIXES and not path.name.startswith(".") and path.is_file()
+    )
 
 
 def name_of(source: Source) -> str:

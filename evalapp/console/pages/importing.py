@@ -13,9 +13,9 @@ from evalapp.console.importing import Importing
 from evalapp.console.pages.site import go, me, page
 from evalapp.console.uploads import Uploads
 from evalapp.storage.tables import Job, StimulusSet
+from matcher.common.files import SOUND_SUFFIXES
 from matcher.common.settings import InvalidSettings
 from matcher.sets.importing.plan import LAYOUTS, NO_TARGET, ROLES, ImportPlan
-from matcher.sound import SUFFIXES
 
 LEVELS = {
     "": "Keep their differences",
@@ -52,7 +52,7 @@ def review_page(
         uploads=uploads,
         plan=importing.last_survey(uploads).plan,
         settings=typed or job.request["settings"],
-        suffixes=tuple(SUFFIXES),
+        suffixes=tuple(SOUND_SUFFIXES),
         errors=errors or {},
         words={"layouts": LAYOUTS, "roles": ROLES, "levels": LEVELS, "none": NO_TARGET},
     )

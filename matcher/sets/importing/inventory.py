@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from matcher.common.errors import MatcherError, SoundError
-from matcher.common.files import natural_order, printable, safe_name, whole_folder
+from matcher.common.files import SOUND_SUFFIXES, natural_order, printable, safe_name, whole_folder
 from matcher.common.progress import Progress
 from matcher.common.tables import Table, TableError, read_table
 from matcher.common.wording import listed
@@ -19,7 +19,7 @@ from matcher.common.workers import Share, run_all
 from matcher.common.zips import LIMITS, Limits, Zip, open_zip
 from matcher.sets.importing.conversion import read_headers
 from matcher.sets.manifest import MANIFEST
-from matcher.sound import SUFFIXES, audio
+from matcher.sound import audio
 
 MAX_FILES = 20_000
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -33,7 +33,7 @@ Key = tuple[str, ...]
 
 
 def names_sound(name: Name | str) -> bool:
-    return Name(name).suffix.lower() in SUFFIXES
+    return Name(name).suffix.lower() in SOUND_SUFFIXES
 
 
 def is_sheet(name: Name | Path) -> bool:
